@@ -1,0 +1,56 @@
+// Package verdict tells when the scheduler last wrote a pod's verdict.
+//
+// The condition cannot tell: its lastTransitionTime is the first failure. The
+// time on the managedFields entry that owns the condition's message can. That
+// entry's manager name differs between distributions, so it is not used.
+package verdict
+
+import (
+	"bytes"
+	"encoding/json"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const (
+	conditionKey = `k:{"type":"PodScheduled"}`
+	messageOnly  = `{"f:status":{"f:conditions":{"k:{\"type\":\"PodScheduled\"}":{"f:message":{}}}}}`
+)
+
+// WrittenAt returns the time of the scheduler's latest write to pod's verdict,
+// by the API server's clock. It returns false if managedFields do not tell.
+func WrittenAt(pod *v1.Pod) (time.Time, bool) {
+	var latest time.Time
+	for _, entry := range pod.ManagedFields {
+		if entry.Time != nil && entry.Time.After(latest) && ownsMessage(entry.FieldsV1) {
+			latest = entry.Time.Time
+		}
+	}
+	return latest, !latest.IsZero()
+}
+
+// MessageFields returns the smallest field set that [WrittenAt] accepts.
+func MessageFields() *metav1.FieldsV1 { return metav1.NewFieldsV1(messageOnly) }
+
+func ownsMessage(fields *metav1.FieldsV1) bool {
+	if fields == nil {
+		return false
+	}
+	raw := fields.GetRawBytes()
+	if string(raw) == messageOnly {
+		return true
+	}
+	if !bytes.Contains(raw, []byte(v1.PodScheduled)) {
+		return false
+	}
+	var set struct {
+		Status struct {
+			Conditions map[string]struct {
+				Message *struct{} `json:"f:message"`
+			} `json:"f:conditions"`
+		} `json:"f:status"`
+	}
+	return json.Unmarshal(raw, &set) == nil && set.Status.Conditions[conditionKey].Message != nil
+}
