@@ -1,0 +1,30 @@
+package trim
+
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Node returns a copy of node with what decides whether, and since when, it
+// could hold a pod.
+func Node(node *v1.Node) *v1.Node {
+	out := &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              node.Name,
+			UID:               node.UID,
+			ResourceVersion:   node.ResourceVersion,
+			CreationTimestamp: node.CreationTimestamp,
+			DeletionTimestamp: node.DeletionTimestamp,
+			Labels:            node.Labels,
+		},
+		Spec:   v1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
+		Status: v1.NodeStatus{Allocatable: node.Status.Allocatable},
+	}
+	for _, c := range node.Status.Conditions {
+		if c.Type == v1.NodeReady || c.Type == v1.NodeNetworkUnavailable {
+			out.Status.Conditions = append(out.Status.Conditions,
+				v1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime})
+		}
+	}
+	return out
+}

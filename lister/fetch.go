@@ -1,0 +1,41 @@
+package lister
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/sorted"
+)
+
+// Fetch reads the pods in the given states once, with no watch and no cache.
+// With no states it returns what [Lister.List] would, in the same order.
+func Fetch(ctx context.Context, client kubernetes.Interface, options Options, states ...conditions.State) ([]*v1.Pod, error) {
+	if options.Informer != nil {
+		return nil, fmt.Errorf("%w: Fetch reads from the API server; use New with an Informer", ErrInvalidOptions)
+	}
+	if err := options.validate(client); err != nil {
+		return nil, err
+	}
+	if len(states) == 0 {
+		states = verdictStates()
+	}
+	pods, err := options.source(client).List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
+		state := conditions.StateOf(pod)
+		return state == conditions.None || !slices.Contains(states, state) || !options.selection().Has(pod)
+	})
+	sorted.Pods(pods, conditions.TransitionTime)
+	return pods, nil
+}
+
+func verdictStates() []conditions.State {
+	return []conditions.State{conditions.Unschedulable, conditions.Nominated}
+}

@@ -1,0 +1,184 @@
+// Package lister lists the pods that the scheduler cannot place.
+//
+// A [Lister] keeps them in memory, fed by a watch of its own or by an informer
+// that the host program already runs. [Fetch] reads them once.
+//
+// Pods that a Lister hands out are shared and must not be modified.
+package lister
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/sorted"
+)
+
+// ErrNotSynced means that the first list has not arrived, so nothing is known
+// about the pods. It never means that there are none.
+var ErrNotSynced = errors.New("the pod cache has not synced yet")
+
+// Lister is a cache of the pods that wait for a node. Like any informer it can
+// lag behind the API server. It is safe for concurrent use.
+type Lister struct {
+	selection    selection.Pods
+	own          *feed.Feed[*v1.Pod] // Nil on a host's informer.
+	informer     Informer
+	registration cache.ResourceEventHandlerRegistration
+	synced       func() bool
+	started      atomic.Bool
+
+	// delivery is held from a change until its subscribers have returned. It
+	// is taken before mu, so that subscribers can list.
+	delivery    sync.Mutex
+	subscribers []*subscriber
+
+	mu      sync.RWMutex
+	byName  map[types.NamespacedName]*item
+	byAge   sorted.Set[*item]
+	changed chan struct{} // Nil while nobody waits.
+}
+
+type item struct {
+	pod   *v1.Pod
+	state conditions.State
+	key   sorted.Key
+}
+
+func (i *item) SortKey() sorted.Key { return i.key }
+
+// New returns a Lister. With [Options.Informer], client may be nil and the
+// Lister follows that informer at once. Otherwise it needs [Lister.Run].
+func New(client kubernetes.Interface, options Options) (*Lister, error) {
+	if err := options.validate(client); err != nil {
+		return nil, err
+	}
+	l := &Lister{selection: options.selection(), informer: options.Informer, byName: map[types.NamespacedName]*item{}}
+	var err error
+	if l.informer == nil {
+		if l.own, err = feed.New(options.source(client)); err != nil {
+			return nil, fmt.Errorf("set up the pod watch: %w", err)
+		}
+		l.informer = l.own
+	}
+	if l.registration, err = l.informer.AddEventHandler(feed.Handler[*v1.Pod]{Set: l.set, Delete: l.delete}); err != nil {
+		return nil, fmt.Errorf("follow the pod informer: %w", err)
+	}
+	l.synced = feed.SyncState(l.informer, l.registration)
+	return l, nil
+}
+
+// Run keeps the cache current until ctx ends, and then returns nil. It retries
+// every API error with backoff: see [Lister.Err]. It may be called once.
+//
+// On a host's informer Run is optional. It only detaches the Lister from that
+// informer when ctx ends.
+func (l *Lister) Run(ctx context.Context) error {
+	if l.started.Swap(true) {
+		return errors.New("the lister has already been run")
+	}
+	if l.own != nil {
+		l.own.Serve(ctx)
+		return nil
+	}
+	<-ctx.Done()
+	return l.informer.RemoveEventHandler(l.registration)
+}
+
+// WaitForSync blocks until the first list has arrived. It fails with
+// [ErrNotSynced] and the cause if ctx ends first, or if the API server answers
+// the Lister's own watch with 401 or 403.
+func (l *Lister) WaitForSync(ctx context.Context) error {
+	var err error
+	if l.own != nil {
+		err = l.own.WaitForSync(ctx, l.registration)
+	} else {
+		err = feed.Poll(ctx, l.synced)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotSynced, err)
+	}
+	return nil
+}
+
+// Err returns nil while the cache is synced and its watch is open, and
+// otherwise why it may be out of date. A healthy watch is reopened every few
+// minutes, so a brief error is normal. Err cannot see a connection that has
+// silently died, nor the health of a host's informer.
+func (l *Lister) Err() error {
+	var err error
+	if l.own != nil {
+		err = l.own.Err()
+	}
+	if !l.synced() {
+		return errors.Join(ErrNotSynced, err)
+	}
+	return err
+}
+
+// List returns the Unschedulable and Nominated pods, oldest verdict first and
+// then by namespace and name. Before the first sync it returns [ErrNotSynced].
+// During an outage it returns the last known pods.
+func (l *Lister) List() ([]*v1.Pod, error) { return l.ListByState(verdictStates()...) }
+
+// ListByState is like [Lister.List] for the given states. Its cost depends on
+// the number of waiting pods, and not on that of running ones.
+func (l *Lister) ListByState(states ...conditions.State) ([]*v1.Pod, error) {
+	if !l.synced() {
+		return nil, ErrNotSynced
+	}
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	pods := make([]*v1.Pod, 0, len(l.byAge))
+	for _, it := range l.byAge {
+		if slices.Contains(states, it.state) {
+			pods = append(pods, it.pod)
+		}
+	}
+	return pods, nil
+}
+
+// Changed returns a channel that is closed when a waiting pod next appears,
+// changes or leaves. To miss nothing, take the channel before listing.
+func (l *Lister) Changed() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.changed == nil {
+		l.changed = make(chan struct{})
+	}
+	return l.changed
+}
+
+// store replaces old by pod. Either may be nil.
+func (l *Lister) store(old *item, pod *v1.Pod) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if old != nil {
+		delete(l.byName, nameOf(old.pod))
+		l.byAge.Delete(old)
+	}
+	if pod != nil {
+		it := &item{pod, conditions.StateOf(pod), sorted.KeyOf(pod, conditions.TransitionTime(pod))}
+		l.byName[nameOf(pod)] = it
+		l.byAge.Insert(it)
+	}
+	if l.changed != nil {
+		close(l.changed)
+		l.changed = nil
+	}
+}
+
+func nameOf(pod *v1.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+}
