@@ -1,0 +1,141 @@
+package reset
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/newnodes"
+	"github.com/unschedwatch/unschedwatch/internal/record"
+)
+
+const maxCooldownFactor = 12
+
+type action int
+
+const (
+	leave action = iota
+	resetVerdict
+	restoreVerdict
+)
+
+func (a action) outcome() Outcome {
+	if a == restoreVerdict {
+		return Restored
+	}
+	return Reset
+}
+
+// decision is what to do with one version of a pod at one moment.
+type decision struct {
+	action action
+	// When action is leave, why says so in words, and recheck, if set, is when
+	// time alone could change the decision.
+	why     string
+	recheck time.Time
+	// stale is set for a stale verdict, even if a brake holds its reset back.
+	stale bool
+	// refreshing is set from when a reset is in prospect until it has ended.
+	refreshing bool
+}
+
+// whyNot says why a pod was not given the action that had been planned for it.
+func (d decision) whyNot() string { return cmp.Or(d.why, "another writer got there first") }
+
+// rules make every decision of both the pass and the loop. They do no I/O.
+type rules struct {
+	policy       Policy
+	nodes        *newnodes.Tracker // Set under the nodes policy.
+	restoreAfter time.Duration     // Zero is never.
+	cooldown     time.Duration
+	// restoreNow brings every restore forward, for a process about to stop.
+	restoreNow bool
+}
+
+func (r rules) decide(pod *v1.Pod, now time.Time) decision {
+	state, rec := conditions.StateOf(pod), record.Of(pod)
+	switch {
+	case state == conditions.None && pod.Spec.NodeName != "":
+		return decision{why: "the pod has been scheduled"}
+	case state == conditions.None:
+		return decision{why: "the pod is terminating or has finished"}
+	case isOutstanding(pod, rec):
+		return r.decideRestore(rec, now)
+	case state != conditions.Unschedulable:
+		return decision{why: "the pod's state is now " + string(state)}
+	default:
+		return r.decideReset(pod, rec, now)
+	}
+}
+
+func (r rules) decideRestore(rec record.Record, now time.Time) decision {
+	d := decision{why: "the pod is already reset", refreshing: true}
+	if r.restoreAfter == 0 {
+		return d
+	}
+	due := rec.ResetAt.Add(r.restoreAfter)
+	misdated := rec.ResetAt.After(now.Add(r.restoreAfter)) // By a writer whose clock is ahead.
+	if r.restoreNow || misdated || !due.After(now) {
+		return decision{action: restoreVerdict, refreshing: true}
+	}
+	d.recheck = due
+	return d
+}
+
+func (r rules) decideReset(pod *v1.Pod, rec record.Record, now time.Time) decision {
+	const fresh = "the verdict is no longer stale"
+	verdict := later(conditions.TransitionTime(pod), rec.ResetAt.Time)
+	staleAt, ever := r.policy.StaleAt(pod, verdict)
+	switch {
+	case !ever:
+		return decision{why: fresh}
+	case staleAt.After(now):
+		return decision{why: fresh, recheck: staleAt}
+	case rec.FromLaterRelease():
+		return decision{stale: true, why: "a later release of unschedwatch keeps this pod's record"}
+	}
+	if rec.Valid() && r.cooldown > 0 {
+		// A reset ends with its restore, or with the scheduler's new verdict.
+		until := later(verdict, rec.RestoredAt.Time).Add(cooldownAfter(rec.Count, r.cooldown))
+		if until.After(now) {
+			return decision{stale: true, why: "in cooldown until " + until.UTC().Format(time.RFC3339), recheck: until}
+		}
+	}
+	if r.nodes != nil {
+		if until := r.nodes.SettledAt(staleAt); until.After(now) {
+			return decision{stale: true, refreshing: true, why: "giving the scheduler time to settle", recheck: until}
+		}
+	}
+	return decision{action: resetVerdict, stale: true, refreshing: true}
+}
+
+// cooldownAfter returns the cooldown that follows a pod's nth reset.
+func cooldownAfter(n int, base time.Duration) time.Duration {
+	factor := min(time.Duration(1)<<min(n-1, maxCooldownFactor), maxCooldownFactor)
+	return min(base, math.MaxInt64/factor) * factor
+}
+
+// isOutstanding reports whether pod still shows the reset that rec describes.
+// Any other Unknown is someone else's.
+func isOutstanding(pod *v1.Pod, rec record.Record) bool {
+	c, _ := conditions.Get(pod, v1.PodScheduled)
+	return rec.Valid() && c.Status == v1.ConditionUnknown && c.LastTransitionTime.Equal(&rec.ResetAt) &&
+		conditions.StateOf(pod) != conditions.None
+}
+
+// howEnded classifies pod, which no longer shows the reset that was followed.
+func howEnded(pod *v1.Pod, followed record.Record) Outcome {
+	switch rec := record.Of(pod); {
+	case pod.Spec.NodeName != "":
+		return Scheduled
+	case conditions.StateOf(pod) == conditions.None:
+		return Gone
+	case rec.SameReset(followed) && rec.Restored():
+		return Restored
+	default:
+		return Confirmed
+	}
+}
