@@ -1,0 +1,40 @@
+package await
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Why a wait failed. A cancelled wait wraps its context's error instead, and a
+// wait that never managed to read the pods wraps the API error.
+var (
+	// ErrInvalidOptions means that the wait did not start.
+	ErrInvalidOptions = errors.New("invalid wait options")
+	// ErrTimeout means that [Options.Timeout] ran out.
+	ErrTimeout = errors.New("timed out")
+	// ErrImpossible means that a named pod failed or was deleted.
+	ErrImpossible = errors.New("can no longer succeed")
+	// ErrUnschedulable means that [Options.FailUnschedulableAfter] ran out.
+	ErrUnschedulable = errors.New("unschedulable for too long")
+)
+
+// maxReasons bounds the pods that an error's text names.
+const maxReasons = 5
+
+// explained wraps cause with the last known reasons.
+func (o Options) explained(cause error, statuses []Status) error {
+	var reasons []string
+	if want := max(1, o.Count); len(statuses) < want {
+		reasons = append(reasons, fmt.Sprintf("%d of %d pod(s) exist", len(statuses), want))
+	}
+	for _, s := range statuses {
+		if !s.Reached {
+			reasons = append(reasons, fmt.Sprintf("%s/%s: %s", s.Namespace, s.Name, s.Reason))
+		}
+	}
+	if extra := len(reasons) - maxReasons; extra > 0 {
+		reasons = append(reasons[:maxReasons], fmt.Sprintf("and %d more", extra))
+	}
+	return fmt.Errorf("wait for pods to be %s: %w: %s", o.For, cause, strings.Join(reasons, "; "))
+}
