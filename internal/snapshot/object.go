@@ -1,0 +1,146 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/trim"
+)
+
+// present notes that a field is there, without decoding it.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error { *p = true; return nil }
+
+// header is enough of any object to tell whether the rest is wanted.
+type header struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name      string `json:"name"`
+		Namespace string `json:"namespace"`
+	} `json:"metadata"`
+	Spec struct {
+		NodeName   string  `json:"nodeName"`
+		Containers present `json:"containers"`
+	} `json:"spec"`
+	Status struct {
+		Allocatable present `json:"allocatable"`
+		NodeInfo    present `json:"nodeInfo"`
+	} `json:"status"`
+	Items   present `json:"items"`
+	Message string  `json:"message"` // Of an API error.
+	// A watch event wraps its object.
+	Type   watch.EventType `json:"type"`
+	Object json.RawMessage `json:"object"`
+}
+
+// parseHeader tolerates fields of other types, which other kinds may have.
+func parseHeader(raw []byte) (header, error) {
+	var h header
+	err := unmarshal(raw, &h)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mismatch.Field == "" {
+			return h, fmt.Errorf("found a %s where an object belongs", mismatch.Value)
+		}
+		return h, nil
+	}
+	return h, err
+}
+
+// kind returns the object's kind. The items of a raw API reply have none, so it
+// then comes from their list or, failing that, from their shape.
+func (h header) kind(fromList string) string {
+	switch kind := cmp.Or(h.Kind, fromList); {
+	case strings.Contains(h.APIVersion, "/") && (kind == "Pod" || kind == "Node"):
+		return h.APIVersion + " " + kind // A custom resource of the same name.
+	case kind != "":
+		return kind
+	case bool(h.Spec.Containers):
+		return "Pod"
+	case bool(h.Status.Allocatable || h.Status.NodeInfo):
+		return "Node"
+	default:
+		return ""
+	}
+}
+
+// add takes in one object or watch event.
+func (s *Snapshot) add(raw []byte, kindOfList string) error {
+	h, err := parseHeader(raw)
+	deleted := false
+	if err == nil && h.Type != "" && h.Object != nil && (h.Kind == "" || h.Kind == "WatchEvent") {
+		if h.Type == watch.Bookmark {
+			return nil
+		}
+		raw, deleted = h.Object, h.Type == watch.Deleted
+		h, err = parseHeader(raw)
+	}
+	if err != nil {
+		return err
+	}
+
+	kind := h.kind(kindOfList)
+	switch {
+	case kind == "Status":
+		return fmt.Errorf("this is an error from the API server: %s", h.Message)
+	case kind == "Table":
+		return errTable
+	case bool(h.Items) && strings.HasSuffix(kind, "List"):
+		return errors.New("a list within a list is not supported")
+	case (kind == "Pod" || kind == "Node") && h.Metadata.Name == "":
+		return fmt.Errorf("the %s that starts here has no name", kind)
+	case len(s.pods)+len(s.nodes) >= maxKept:
+		return fmt.Errorf("there are more waiting pods and nodes than the limit of %d", maxKept)
+	case kind == "Pod":
+		err = s.addPod(raw, h, deleted)
+	case kind == "Node":
+		err = s.addNode(raw, h, deleted)
+	case kind == "":
+		return nil
+	}
+	s.objects++
+	return err
+}
+
+func (s *Snapshot) addPod(raw []byte, h header, deleted bool) error {
+	s.sawPods = true
+	name := types.NamespacedName{Namespace: cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault), Name: h.Metadata.Name}
+	delete(s.pods, name)
+	named := slices.Contains(s.named, name.Name)
+	if deleted || (h.Spec.NodeName != "" && !named) {
+		return nil
+	}
+	var pod v1.Pod
+	if err := json.Unmarshal(raw, &pod); err != nil {
+		return fmt.Errorf("pod %s: %w", name, err)
+	}
+	pod.Namespace = name.Namespace
+	if named || conditions.StateOf(&pod) != conditions.None {
+		s.pods[name] = s.trimmer.Trim(&pod)
+	}
+	return nil
+}
+
+func (s *Snapshot) addNode(raw []byte, h header, deleted bool) error {
+	if deleted {
+		delete(s.nodes, h.Metadata.Name)
+		return nil
+	}
+	var node v1.Node
+	if err := json.Unmarshal(raw, &node); err != nil {
+		return fmt.Errorf("node %s: %w", h.Metadata.Name, err)
+	}
+	s.nodes[node.Name] = trim.Node(&node)
+	return nil
+}
