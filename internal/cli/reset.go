@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/reset"
+)
+
+// passReport is a released format: fields may be added, but not changed or removed.
+type passReport struct {
+	DryRun bool       `json:"dryRun"`
+	Items  []passItem `json:"items"`
+}
+
+type passItem struct {
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	Outcome   reset.Outcome `json:"outcome"`
+	Detail    string        `json:"detail"`
+}
+
+type resetCommand struct {
+	*app
+	source sourceFlags
+	policy policyFlags
+	writes writeFlags
+	format format
+	wait   bool
+}
+
+func (a *app) resetCommand() *cobra.Command {
+	c := &resetCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "reset",
+		Short: "Restore overdue resets and set stale verdicts to Unknown, once",
+		Long: `Restore overdue resets, and then set stale verdicts to Unknown, once.
+
+A reset does not requeue a pod. Up to Kubernetes 1.31 the scheduler retries at
+once; from 1.32 it can take five and a half minutes. Until then Cluster
+Autoscaler ignores the pod. Use --wait to have the verdict put back on time.`,
+		Example: a.examples(
+			"# See what would be reset", "reset -A --dry-run",
+			"# From cron: stay until each reset is answered or restored", "reset -A --wait",
+			"# Only verdicts that a new node has put in doubt", "reset -A --on-new-nodes --wait"),
+		Args: cobra.NoArgs,
+		RunE: c.run,
+	}
+	c.source.bind(cmd)
+	c.policy.bind(cmd)
+	c.writes.bind(cmd)
+	c.format.bind(cmd)
+	cmd.Flags().BoolVar(&c.wait, "wait", false, "stay until every outstanding reset has ended")
+	return cmd
+}
+
+func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx, clk := cmd.Context(), c.source.clock()
+	policy, err := c.policy.policy(cmd, clk)
+	if err != nil {
+		return err
+	}
+	options, err := c.writes.options(policy, clk)
+	if err != nil {
+		return err
+	}
+	if len(c.source.files) > 0 && !options.DryRun {
+		return badInputf("-f needs --dry-run: a file cannot be reset")
+	}
+	src, err := c.source.open(ctx, c.app)
+	if err != nil {
+		return err
+	}
+
+	ticker, sofar := c.startProgress("looking for stale verdicts"), tally{}
+	count := func(outcome reset.Outcome) { sofar[outcome]++; ticker.set(sofar.String()) }
+	options.OnResult = func(r reset.Result) { count(r.Outcome) }
+	options.OnEnd = func(end reset.Ending) {
+		if end.Outcome != reset.Restored { // Counted as a result.
+			count(end.Outcome)
+		}
+	}
+	pass := passOnce
+	if c.wait && !options.DryRun {
+		pass = passAndWait
+	}
+	results, err := pass(ctx, src, options)
+	ticker.end()
+	if err != nil && len(results) == 0 {
+		return err
+	}
+	if printErr := passOutput(results, options.DryRun, src.selection.Namespace == "").print(c.stdout, c.format); printErr != nil {
+		return errors.Join(err, printErr)
+	}
+	c.summarize(results, src)
+	if errors.Is(err, context.Canceled) && !errors.Is(err, reset.ErrWriteFailed) {
+		return errors.New("interrupted before the pass was complete; run it again for the skipped pods")
+	}
+	return err
+}
+
+func passOnce(ctx context.Context, src *source, options reset.Options) ([]reset.Result, error) {
+	pods, err := src.pods(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := src.feedPolicy(ctx, options.Policy, pods); err != nil {
+		return nil, err
+	}
+	var client kubernetes.Interface
+	if src.cluster != nil {
+		client = src.cluster
+	}
+	return reset.Once(ctx, client, pods, options)
+}
+
+func passAndWait(ctx context.Context, src *source, options reset.Options) ([]reset.Result, error) {
+	cache, err := lister.New(src.cluster, listerOptions(src.selection))
+	if err != nil {
+		return nil, err
+	}
+	// The watch goes on after Ctrl-C, while resets are being restored.
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	background.Go(func() { _ = cache.Run(watching) }) // Its own watch ends with nil.
+
+	syncing := ctx
+	if limit := src.cluster.timeout; limit > 0 {
+		var cancel context.CancelFunc
+		syncing, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	if err := cache.WaitForSync(syncing); err != nil {
+		return nil, err
+	}
+	pods, err := cache.ListByState(conditions.States()...)
+	if err != nil {
+		return nil, err
+	}
+	if err := src.feedPolicy(ctx, options.Policy, pods); err != nil {
+		return nil, err
+	}
+	loop, err := reset.NewLoop(src.cluster, cache, options)
+	if err != nil {
+		return nil, err
+	}
+	return loop.RunOnce(ctx)
+}
+
+func (c *resetCommand) summarize(results []reset.Result, src *source) {
+	total := tally{}
+	for _, r := range results {
+		total[r.Outcome]++
+	}
+	switch {
+	case len(results) == 0:
+		c.notef("Nothing is stale or due for restore %s.", describeScope(src.selection))
+	case c.writes.dryRun:
+		c.notef("Dry run, nothing was written: %s.", total)
+	case total[reset.Reset] > 0:
+		c.notef("%s. Cluster Autoscaler ignores the %s left Unknown until the scheduler answers (up to 5m30s) or a later pass restores them.",
+			total, report.Count(total[reset.Reset], "pod"))
+	default:
+		c.notef("%s.", total)
+	}
+}
+
+type tally map[reset.Outcome]int
+
+func (t tally) String() string {
+	var parts []string
+	for _, o := range []reset.Outcome{reset.Reset, reset.Scheduled, reset.Confirmed, reset.Restored, reset.Gone, reset.Skipped, reset.Failed} {
+		if t[o] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", t[o], o))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func passOutput(results []reset.Result, dryRun, namespaces bool) output[passReport] {
+	o := output[passReport]{data: passReport{DryRun: dryRun, Items: []passItem{}}}
+	for _, r := range results {
+		o.data.Items = append(o.data.Items, passItem{r.Pod.Namespace, r.Pod.Name, r.Outcome, r.Detail})
+		o.names = append(o.names, r.Pod.Namespace+"/"+r.Pod.Name)
+	}
+	o.text = func(w io.Writer, wide bool) {
+		t := newTable(w, namespaces, wide, 1)
+		t.row("NAMESPACE", "NAME", "OUTCOME", "DETAIL", "CAUSE")
+		parsed := report.Causes{}
+		for _, r := range results {
+			outcome := string(r.Outcome)
+			if dryRun {
+				outcome += " (dry run)"
+			}
+			t.row(r.Pod.Namespace, r.Pod.Name, outcome, r.Detail, report.MainCause(parsed.Of(r.Pod)))
+		}
+		t.flush()
+	}
+	return o
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/lister"
+)
+
+// sourceFlags choose between a cluster and files, and the pods within them.
+type sourceFlags struct {
+	selectionFlags
+	files []string
+	now   timeValue
+}
+
+func (f *sourceFlags) bind(cmd *cobra.Command) {
+	f.selectionFlags.bind(cmd)
+	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read this dump file or folder, and no cluster; - is stdin; repeatable")
+	cmd.Flags().Var(&f.now, "now", "with -f, take this RFC 3339 time as the present")
+}
+
+// clock returns the real clock, or one that --now has stopped.
+func (f *sourceFlags) clock() clock.WithTicker {
+	if f.now.IsZero() {
+		return clock.RealClock{}
+	}
+	return stoppedClock{now: f.now.Time}
+}
+
+type stoppedClock struct {
+	clock.RealClock
+	now time.Time
+}
+
+func (c stoppedClock) Now() time.Time { return c.now }
+
+func (c stoppedClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
+
+// source is where pods and nodes come from. Exactly one of cluster and dump is set.
+type source struct {
+	cluster   *cluster
+	dump      *snapshot.Snapshot
+	selection selection.Pods
+}
+
+func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.NamespacedName) (*source, error) {
+	selected, err := f.resolve(a)
+	if err != nil {
+		return nil, err
+	}
+	if len(f.files) > 0 {
+		dump, err := a.readFiles(ctx, f.files, named)
+		return &source{dump: dump, selection: selected}, err
+	}
+	if !f.now.IsZero() {
+		return nil, badInputf("--now goes with -f: a live cluster is judged by the real clock")
+	}
+	c, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	return &source{cluster: c, selection: f.within(c, selected)}, c.probe(ctx)
+}
+
+func (a *app) readFiles(ctx context.Context, files []string, named []types.NamespacedName) (*snapshot.Snapshot, error) {
+	var names []string
+	for _, name := range named {
+		names = append(names, name.Name)
+	}
+	dump := snapshot.New(names...)
+	done := make(chan error, 1)
+	go func() { // A read from stdin cannot be cancelled, so it is left behind.
+		var err error
+		for i := 0; i < len(files) && err == nil; i++ {
+			if files[i] == "-" {
+				err = dump.Read("stdin", a.stdin)
+			} else {
+				err = dump.ReadPath(files[i])
+			}
+		}
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, fmt.Errorf("interrupted: %w", ctx.Err())
+	case err := <-done:
+		if err != nil {
+			return nil, badInput(err)
+		}
+	}
+	if !dump.SawPods() {
+		a.notef("Warning: the input holds only other kinds than Pod. Save pods with: kubectl get pods,nodes -A -o json")
+	}
+	return dump, nil
+}
+
+// pods returns the selected pods that wait for a node, in the lister's order.
+func (s *source) pods(ctx context.Context) ([]*v1.Pod, error) {
+	if s.dump == nil {
+		return lister.Fetch(ctx, s.cluster, listerOptions(s.selection), conditions.States()...)
+	}
+	return slices.DeleteFunc(s.dump.Pods(), func(pod *v1.Pod) bool {
+		return conditions.StateOf(pod) == conditions.None || !s.selection.Has(pod)
+	}), nil
+}
+
+// named returns the pods with a name, whatever their state. A dump of all
+// namespaces can have several.
+func (s *source) named(ctx context.Context, name types.NamespacedName) ([]*v1.Pod, error) {
+	scope := selection.Pods{Namespace: cmp.Or(name.Namespace, s.selection.Namespace)}
+	var pods []*v1.Pod
+	switch {
+	case s.dump != nil:
+		pods = slices.DeleteFunc(s.dump.Pods(), func(pod *v1.Pod) bool { return pod.Name != name.Name || !scope.Has(pod) })
+	case scope.Namespace == "":
+		return nil, badInputf("with -A, name the pod as NAMESPACE/%s", name.Name)
+	default:
+		pod, err := s.cluster.CoreV1().Pods(scope.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+		if err == nil {
+			pods = append(pods, pod)
+		} else if !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("get pods: %w", err)
+		}
+	}
+	if len(pods) == 0 {
+		return nil, badInputf("pod %q not found %s; check the name and -n", name.Name, describeScope(scope))
+	}
+	return pods, nil
+}
+
+// nodes returns all nodes. For a dump with none it returns nil: it cannot tell.
+func (s *source) nodes(ctx context.Context) ([]*v1.Node, error) {
+	if s.dump != nil {
+		return s.dump.Nodes(), nil
+	}
+	nodes, err := feed.Nodes(s.cluster).List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return append([]*v1.Node{}, nodes...), nil
+}

@@ -1,0 +1,110 @@
+package monitor
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
+
+	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/reset"
+)
+
+const (
+	// failuresBeforeEvent is when a write counts as one that keeps failing.
+	failuresBeforeEvent = 3
+	maxEventLength      = 1000
+	maxRecent           = 30
+)
+
+// runLoop runs the reset loop. When ctx ends it restores and returns. When term
+// ends it stops at once, since it no longer has the right to write.
+func (m *monitor) runLoop(ctx, term context.Context) error {
+	logger := klog.FromContext(ctx)
+	broadcaster := record.NewBroadcaster(record.WithContext(term))
+	defer broadcaster.Shutdown()
+	if !m.Reset.DryRun {
+		broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: m.client.CoreV1().Events("")})
+	}
+	events := broadcaster.NewRecorder(scheme.Scheme, v1.EventSource{Component: "unschedwatch"})
+
+	options := m.Reset
+	options.OnResult = func(r reset.Result) { m.onResult(logger, events, r) }
+	options.OnEnd = func(end reset.Ending) { m.onEnd(logger, end) }
+	loop, err := reset.NewLoop(m.client, m.pods, options)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(term, loop.Halt)()
+	m.writing.Store(!m.Reset.DryRun)
+	defer m.writing.Store(false)
+	logger.Info("Running the reset loop", "dryRun", m.Reset.DryRun)
+	return loop.Run(ctx)
+}
+
+func (m *monitor) onResult(logger klog.Logger, events record.EventRecorder, r reset.Result) {
+	pod := klog.KObj(r.Pod)
+	switch {
+	case r.Outcome == reset.Skipped:
+		logger.V(2).Info("Skipped a reset", "pod", pod, "why", r.Detail)
+	case r.Outcome == reset.Failed:
+		m.metrics.writeFailures.Inc()
+		if r.Failures != failuresBeforeEvent {
+			logger.V(2).Info("Write failed and will be retried", "pod", pod, "failures", r.Failures, "err", plain.Line(r.Detail))
+			return
+		}
+		logger.Error(nil, "Write keeps failing and will be retried", "pod", pod, "err", plain.Line(r.Detail))
+		events.Event(r.Pod, v1.EventTypeWarning, "ResetFailed", plain.Shorten("Cannot write the PodScheduled condition: "+r.Detail, maxEventLength))
+		m.recent.add(recentReset{m.clock.Now(), pod.String(), r.Outcome, r.Detail})
+	case m.Reset.DryRun:
+		logger.Info("Dry run", "pod", pod, "outcome", r.Outcome)
+	case r.Outcome == reset.Reset:
+		m.metrics.resets.Inc()
+		logger.Info("Reset a stale verdict", "pod", pod)
+		m.recent.add(recentReset{At: m.clock.Now(), Pod: pod.String(), Outcome: r.Outcome})
+	}
+}
+
+func (m *monitor) onEnd(logger klog.Logger, end reset.Ending) {
+	after := end.After.Round(100 * time.Millisecond)
+	logger.Info("Reset ended", "pod", klog.KObj(end.Pod), "outcome", end.Outcome, "after", after)
+	if m.Reset.DryRun { // The reset was another process's, which counts it.
+		return
+	}
+	m.metrics.outcomes.WithLabelValues(string(end.Outcome)).Inc()
+	if end.Outcome == reset.Scheduled || end.Outcome == reset.Confirmed {
+		m.metrics.answer.Observe(end.After.Seconds())
+	}
+	m.recent.add(recentReset{m.clock.Now(), klog.KObj(end.Pod).String(), end.Outcome, "after " + after.String()})
+}
+
+// recent is the latest few things that the loop did, newest first.
+type recent struct {
+	mu    sync.Mutex
+	items []recentReset
+}
+
+type recentReset struct {
+	At      time.Time
+	Pod     string
+	Outcome reset.Outcome
+	Detail  string
+}
+
+func (r *recent) add(item recentReset) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.items = slices.Insert(r.items[:min(len(r.items), maxRecent-1)], 0, item)
+}
+
+func (r *recent) list() []recentReset {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.items)
+}

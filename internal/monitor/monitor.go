@@ -1,0 +1,107 @@
+// Package monitor is the long-running process: a pod cache with metrics, health
+// checks and a status page, and optionally the reset loop under a Lease.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/unschedwatch/unschedwatch/internal/newnodes"
+	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/reset"
+)
+
+// Options configures [Run].
+type Options struct {
+	Version string
+	Pods    lister.Options
+	// Reset must have its Policy and Clock set. The policy also defines what the
+	// metrics call stale. The hooks are the monitor's.
+	Reset reset.Options
+	// Write runs the reset loop. With Lease, it runs only while that is held.
+	Write bool
+	Lease *Lease
+	// Probe tells whether the API server answers.
+	Probe func(context.Context) error
+	// Metrics and Status may be nil. Run closes them.
+	Metrics, Status net.Listener
+}
+
+type monitor struct {
+	Options
+	client  kubernetes.Interface
+	clock   clock.WithTicker
+	pods    *lister.Lister
+	health  *health
+	metrics *metrics
+	recent  *recent
+	writing atomic.Bool
+}
+
+func newMonitor(client kubernetes.Interface, options Options) (*monitor, error) {
+	pods, err := lister.New(client, options.Pods)
+	if err != nil {
+		return nil, err
+	}
+	m := &monitor{Options: options, client: client, clock: options.Reset.Clock, pods: pods, recent: &recent{}}
+	m.health = &health{clock: m.clock, probe: options.Probe}
+	m.metrics = newMetrics(m)
+	return m, nil
+}
+
+// Run works until ctx ends. It waits out an API server that is down, even at the
+// start, but fails if its first list is answered with 401 or 403.
+func Run(ctx context.Context, client kubernetes.Interface, options Options) error {
+	m, err := newMonitor(client, options)
+	if err != nil {
+		return err
+	}
+	// The cache and the servers go on while resets are restored.
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	background.Go(func() { _ = m.pods.Run(lasting) }) // Its own watch ends with nil.
+	background.Go(func() { m.health.run(lasting, m.pods.Err) })
+	background.Go(func() { serve(lasting, "metrics", m.Metrics, m.metricsRoutes()) })
+	background.Go(func() { serve(lasting, "status", m.Status, m.statusRoutes()) })
+
+	if err := m.pods.WaitForSync(ctx); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	watchErr := m.pods.Err
+	if tracker, ok := m.Reset.Policy.(*newnodes.Tracker); ok {
+		nodes, err := tracker.Follow(ctx, client, nil, m.pods)
+		if err != nil {
+			return unlessStopped(ctx, err)
+		}
+		defer nodes.Stop()
+		watchErr = func() error { return errors.Join(m.pods.Err(), nodes.Err()) }
+	}
+	defer m.followChanges(klog.FromContext(ctx))()
+	m.health.markSynced(watchErr)
+
+	switch {
+	case !m.Write:
+		<-ctx.Done()
+		return nil
+	case m.Lease == nil:
+		return m.runLoop(ctx, lasting)
+	default:
+		return m.Lease.hold(ctx, client, m.runLoop)
+	}
+}
+
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,111 @@
+// Package report holds the JSON that list prints and the monitor serves, and the
+// short forms in which both show ages and causes.
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/reset"
+)
+
+// List is a released format: fields may be added, but not changed or removed.
+type List struct {
+	Items []Pod `json:"items"`
+}
+
+// Pod is one waiting pod.
+type Pod struct {
+	Namespace          string           `json:"namespace"`
+	Name               string           `json:"name"`
+	UID                types.UID        `json:"uid"`
+	State              conditions.State `json:"state"`
+	Stale              bool             `json:"stale"`
+	Since              metav1.Time      `json:"since"`
+	LastTransitionTime metav1.Time      `json:"lastTransitionTime"`
+	Message            string           `json:"message"`
+	Workload           explain.Workload `json:"workload"`
+	Causes             []explain.Cause  `json:"causes"`
+}
+
+// NewList describes pods, in their order.
+func NewList(pods []*v1.Pod, policy reset.Policy, now time.Time) List {
+	list := List{Items: make([]Pod, len(pods))}
+	parsed := Causes{}
+	for i, pod := range pods {
+		c, _ := conditions.Get(pod, v1.PodScheduled)
+		list.Items[i] = Pod{
+			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
+			State: conditions.StateOf(pod), Stale: reset.IsStale(policy, pod, now),
+			Since: metav1.NewTime(conditions.Since(pod)), LastTransitionTime: c.LastTransitionTime,
+			Message: c.Message, Workload: explain.WorkloadOf(pod), Causes: parsed.Of(pod),
+		}
+	}
+	return list
+}
+
+// Causes parses each distinct message once.
+type Causes map[stateAndMessage][]explain.Cause
+
+type stateAndMessage struct {
+	state   conditions.State
+	message string
+}
+
+// Of is like [explain.Causes], but never nil. The result is shared.
+func (parsed Causes) Of(pod *v1.Pod) []explain.Cause {
+	c, _ := conditions.Get(pod, v1.PodScheduled)
+	key := stateAndMessage{conditions.StateOf(pod), c.Message}
+	causes, ok := parsed[key]
+	if !ok {
+		causes = append([]explain.Cause{}, explain.Causes(pod)...)
+		parsed[key] = causes
+	}
+	return causes
+}
+
+// MainCause names the first of causes.
+func MainCause(causes []explain.Cause) string {
+	if len(causes) == 0 {
+		return "<none>"
+	}
+	return causes[0].String()
+}
+
+// Age writes the time since a moment as kubectl does.
+func Age(since, now time.Time) string {
+	if since.IsZero() {
+		return "<unknown>"
+	}
+	return duration.HumanDuration(max(0, now.Sub(since)))
+}
+
+// Resources writes a list as "cpu=2, memory=1Gi".
+func Resources(list v1.ResourceList) string {
+	if len(list) == 0 {
+		return "<none>"
+	}
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		parts = append(parts, fmt.Sprintf("%s=%s", name, new(list[name])))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Count writes "1 pod" or "2 pods".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
