@@ -37,14 +37,21 @@ func inspect(g *Group, pod *v1.Pod, nodes []*v1.Node) {
 
 	if selected == 0 && len(nodes) > 0 && pinnedNode(pod) == "" {
 		g.Findings = append(g.Findings, unmatched(pod, nodes)...)
-		g.NewNodeHelps, g.NextStep = remedy(Cause{Code: NodeAffinity})
+		g.revise(remedy(Cause{Code: NodeAffinity}))
 	}
 	if len(taints) > 0 && (len(usable) == 0 || hasKeylessTaint(g.Causes)) {
 		g.Findings = append(g.Findings, describeTaints(taints))
 	}
 	if tooLarge := oversized(pod, usable); len(tooLarge) > 0 {
 		g.Findings = append(g.Findings, tooLarge...)
-		g.NewNodeHelps, g.NextStep = Unknown, "Lower the request, or add a larger kind of node: more of the same will not help."
+		g.revise(Unknown, "Lower the request, or add a larger kind of node: more of the same will not help.")
+	}
+}
+
+// revise replaces the advice, unless no node could remove the main cause anyway.
+func (g *Group) revise(helps Answer, nextStep string) {
+	if g.NewNodeHelps != No {
+		g.NewNodeHelps, g.NextStep = helps, nextStep
 	}
 }
 

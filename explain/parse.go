@@ -13,7 +13,8 @@ import (
 type grammar struct {
 	// suffix starts what PostFilter plugins add, which gives no causes.
 	suffix *regexp.Regexp
-	// nested joins a gang's own trouble to that of one of its pods.
+	// nested joins a gang's own trouble to that of one of its pods. What it
+	// captures belongs to the latter.
 	nested *regexp.Regexp
 	// header starts a list of "3 reason" clauses, or one reason with no count.
 	header, counted, nextCounted *regexp.Regexp
@@ -29,7 +30,8 @@ var theGrammar = sync.OnceValue(func() *grammar {
 	return &grammar{
 		suffix: regexp.MustCompile(`(?:^|[.,:] +)(?:(?:pod group )?preemption: |no new claims to deallocate|still not schedulable|` +
 			`(?:deallocation|deletion|deallocation and deletion) of (?:PodGroup )?ResourceClaims? completed|All PostFilter plugins are skipped)`),
-		nested: regexp.MustCompile(`\. Origin reason is (?:[^\s:]+: )?|\. Additional pods cannot be scheduled due to:? |, first placement status: `),
+		nested: regexp.MustCompile(`\. Origin reason is (?:[^\s:]+: )?|\. Additional pods cannot be scheduled due to:? |` +
+			`, first placement status: |, (\d+/\d+ nodes are available)`),
 		header: regexp.MustCompile(`^(?:\d+/\d+ nodes are (?:un)?available|all nodes are unavailable|` +
 			`no nodes with enough resources were found)(?::\s*|$)`),
 		counted:     regexp.MustCompile(`(?s)^(\d{1,9}) (.+)$`),
@@ -66,9 +68,14 @@ func Parse(message string) []Cause {
 		body = body[:at[0]]
 	}
 	var clauses []clause
-	for _, part := range g.nested.Split(body, -1) {
-		clauses = append(clauses, g.clauses(part)...)
+	start := 0
+	for _, at := range g.nested.FindAllStringSubmatchIndex(body, -1) {
+		clauses = append(clauses, g.clauses(body[start:at[0]])...)
+		if start = at[1]; at[2] >= 0 {
+			start = at[2]
+		}
 	}
+	clauses = append(clauses, g.clauses(body[start:])...)
 	if len(clauses) == 0 {
 		return []Cause{{Code: Other, Detail: message}}
 	}
