@@ -67,12 +67,13 @@ func adviceFor(err error) string {
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, network := errors.AsType[net.Error](err)
+	_, silent := errors.AsType[noAnswerError](err)
 	switch {
 	case errors.Is(err, context.Canceled), exitCode(err) != exitCluster:
 		return ""
 	case untrusted:
 		return "Check the server address and certificate authority in the kubeconfig."
-	case network:
+	case network, silent:
 		return "Check that the cluster is up and that --context is right. If it is only slow, raise --request-timeout."
 	default:
 		return ""

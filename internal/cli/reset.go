@@ -139,7 +139,7 @@ func passAndWait(ctx context.Context, src *source, options reset.Options) ([]res
 	syncing := ctx
 	if limit := src.cluster.timeout; limit > 0 {
 		var cancel context.CancelFunc
-		syncing, cancel = context.WithTimeout(ctx, limit)
+		syncing, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("watch pods: %w", noAnswerError{limit}))
 		defer cancel()
 	}
 	if err := cache.WaitForSync(syncing); err != nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/internal/report"
@@ -71,25 +72,29 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 	if (len(names) > 0) == (selected.Labels != nil) {
 		return badInputf("give either pod names or -l")
 	}
-	client, err := c.client()
-	if err != nil {
-		return err
-	}
-	selected = c.selection.within(client, selected)
-	options.Namespace, options.Selector, options.SchedulerName = selected.Namespace, selected.Labels, selected.SchedulerName
-	for i, name := range names {
-		namespace := cmp.Or(name.Namespace, selected.Namespace)
-		if i > 0 && namespace != options.Namespace {
-			return badInputf("the named pods must be in one namespace")
+	// Flags are checked before the kubeconfig, which gives the default namespace.
+	options.Selector, options.SchedulerName = selected.Labels, selected.SchedulerName
+	for _, name := range names {
+		if name.Namespace != names[0].Namespace {
+			return badInputf("the named pods must be in one namespace: give it for all of them, or with -n")
 		}
-		options.Namespace, options.Names = namespace, append(options.Names, name.Name)
+		options.Namespace, options.Names = name.Namespace, append(options.Names, name.Name)
 	}
 	if options.Timeout == 0 {
 		options.Timeout = await.CheckOnce
 	}
-	if err := options.Validate(); err != nil {
+	trial := options
+	if !c.selection.allNamespaces {
+		trial.Namespace = metav1.NamespaceDefault
+	}
+	if err := trial.Validate(); err != nil {
 		return err
 	}
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	options.Namespace = cmp.Or(options.Namespace, c.selection.within(client, selected).Namespace)
 	if err := client.probe(ctx); err != nil {
 		return err
 	}
