@@ -100,7 +100,9 @@ func Owner(kind, name string) Option {
 }
 
 // Created sets the creation time.
-func Created(at time.Time) Option { return func(p *v1.Pod) { p.CreationTimestamp = metav1.NewTime(at) } }
+func Created(at time.Time) Option {
+	return func(p *v1.Pod) { p.CreationTimestamp = metav1.NewTime(at) }
+}
 
 // Bound puts the pod on a node.
 func Bound(p *v1.Pod) { p.Spec.NodeName = "node" }

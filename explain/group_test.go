@@ -1,0 +1,94 @@
+package explain_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/unschedwatch/unschedwatch/explain"
+	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+)
+
+var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
+
+func TestGroups(t *testing.T) {
+	web := func(name, hash string, options ...pt.Option) *v1.Pod {
+		return pt.With(pt.Pod(name, pt.Owner("ReplicaSet", "web-"+hash), pt.Label("pod-template-hash", hash), pt.CPU("500m"), pt.Verdict(noon)), options...)
+	}
+	var got []string
+	for _, g := range explain.Groups([]*v1.Pod{
+		pt.Pod("bare-set", pt.Owner("ReplicaSet", "a-b"), pt.Verdict(noon), pt.Message("")),
+		web("new", "aaa"), web("reset", "bbb", pt.Outstanding(noon.Add(-time.Hour), noon)), web("bound", "aaa", pt.Bound),
+		web("other-cause", "aaa", pt.Message("no nodes available to schedule pods")), web("other-namespace", "aaa", pt.In("z")),
+	}, nil) {
+		got = append(got, fmt.Sprintf("%s %s %v %s %s %s", g.Namespace, g.Workload, pt.Names(g.Pods), g.Causes[0], g.Requests.Cpu(), g.Since.UTC().Format("15h")))
+	}
+	assert.Equal(t, []string{
+		"default Deployment/web [new reset] InsufficientResource(cpu) 1 11h",
+		"default ReplicaSet/a-b [bare-set] Other 0 12h",
+		"default Deployment/web [other-cause] NoNodes 500m 12h",
+		"z Deployment/web [other-namespace] InsufficientResource(cpu) 500m 12h",
+	}, got)
+}
+
+func TestRequestsAreCountedAsTheSchedulerDoes(t *testing.T) {
+	cpu := func(amount string) v1.ResourceRequirements {
+		return v1.ResourceRequirements{Requests: v1.ResourceList{v1.ResourceCPU: resource.MustParse(amount)}}
+	}
+	pod := pt.Pod("pod", pt.CPU("1"), func(p *v1.Pod) {
+		p.Spec.InitContainers = []v1.Container{{Resources: cpu("2"), RestartPolicy: new(v1.ContainerRestartPolicyAlways)}, {Resources: cpu("4")}}
+		p.Spec.Overhead = cpu("100m").Requests
+	})
+	before := pod.DeepCopy()
+	assert.Equal(t, "12200m", new(explain.Requests([]*v1.Pod{pod, pod})[v1.ResourceCPU]).String())
+	assert.Equal(t, before, pod)
+}
+
+func TestAdvice(t *testing.T) {
+	nodes := []*v1.Node{pt.Node("small", "6", noon), pt.Node("large", "64", noon, pt.Tainted)}
+	verdict := pt.Verdict(noon)
+	says := func(clause string) pt.Option { return pt.Message("0/2 nodes are available: 2 " + clause) }
+	gpu := func(p *v1.Pod) {
+		p.Spec.Containers[0].Resources.Requests = v1.ResourceList{"a.io/gpu": resource.MustParse("1")}
+	}
+	zone := func(p *v1.Pod) {
+		p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0] = v1.NodeSelectorTerm{
+			MatchExpressions: []v1.NodeSelectorRequirement{{Key: "zone", Operator: v1.NodeSelectorOpIn, Values: []string{"a", "b"}}},
+		}
+	}
+	for finding, c := range map[string]struct {
+		options []pt.Option
+		helps   explain.Answer
+	}{
+		"": {[]pt.Option{verdict, pt.CPU("6")}, explain.Yes},
+		"asks for 8 cpu; the largest node that it may use has 6": {[]pt.Option{verdict, pt.CPU("8")}, explain.Unknown},
+		"asks for 1 a.io/gpu; no node that it may use has any":   {[]pt.Option{verdict, gpu}, explain.Unknown},
+		"no node has the label gpu=yes":                          {[]pt.Option{verdict, pt.Selects("gpu", "yes")}, explain.Unknown},
+		"no node matches zone In a,b":                            {[]pt.Option{verdict, pt.Pinned(""), zone}, explain.Unknown},
+		"example.com/starting (on 1)":                            {[]pt.Option{verdict, says("node(s) had untolerated taint(s)")}, explain.Unknown},
+		"pinned to the node small":                               {[]pt.Option{verdict, pt.Pinned("small")}, explain.No},
+		"pinned to the node lost, which no longer exists":        {[]pt.Option{verdict, pt.Pinned("lost")}, explain.No},
+		"nominated for the node node, which no longer exists":    {[]pt.Option{verdict, pt.Nominated}, explain.Yes},
+		"example.com/gate":                                       {[]pt.Option{pt.Gated}, explain.No},
+		`"default-scheduler" has not answered`:                   {nil, explain.Unknown},
+		`reason "Waiting"`:                                       {[]pt.Option{pt.Condition(v1.ConditionFalse, "Waiting", noon)}, explain.Unknown},
+		"has 6":                                                  {[]pt.Option{verdict, pt.CPU("8"), says("pod has unbound immediate PersistentVolumeClaims")}, explain.No},
+	} {
+		pods := []*v1.Pod{pt.Pod("pod", c.options...)}
+		g := explain.Groups(pods, nodes)[0]
+		assert.Equal(t, c.helps, g.NewNodeHelps, finding)
+		assert.NotEmpty(t, g.NextStep)
+		if finding == "" {
+			assert.Empty(t, g.Findings)
+			continue
+		}
+		require.Len(t, g.Findings, 1, finding)
+		assert.Contains(t, g.Findings[0], finding)
+		assert.NotContains(t, fmt.Sprint(explain.Groups(pods, nil)[0].Findings), "no longer exists", "unknown nodes are not missing nodes")
+	}
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const (
+	testdata = "../../testdata/"
+	dumps    = " -f " + testdata + "dump.json -f " + testdata + "states.yaml --now 2026-12-25T07:00:00Z"
+)
+
+func execute(t *testing.T, stdin, commandLine string) (code int, stdout, stderr string) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	var out, errOut strings.Builder
+	a := &app{version: "v1.2.3", stdin: strings.NewReader(stdin), stdout: &out, stderr: &errOut, setVerbosity: func(int) error { return nil }}
+	return a.run(t.Context(), strings.Fields(commandLine)), out.String(), errOut.String()
+}
+
+func TestGolden(t *testing.T) {
+	for file, commandLine := range map[string]string{
+		"list.txt": "list", "list-wide.txt": "list --all-states -o wide", "list.json": "list --all-states -o json",
+		"list.yaml": "list -l app=odd -o yaml", "list-name.txt": "list -o name", "list-namespace.txt": "list -n shop --older-than 1h",
+		"explain.txt": "explain", "explain-wide.txt": "explain -o wide shop/db-0 pod/gated web-7d9c6b5f4-4xk2p", "explain.json": "explain -o json",
+		"reset.txt": "reset --dry-run --max-outstanding 3 --older-than 1m", "reset.json": "reset --dry-run -n batch -o json",
+		"none.json": "list -n empty -o json",
+	} {
+		code, stdout, stderr := execute(t, "", commandLine+dumps)
+		require.Zero(t, code, stderr)
+		assert.False(t, strings.ContainsFunc(stdout+stderr, func(r rune) bool {
+			return r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
+		}), "%s has a control character", file)
+
+		if filepath.Ext(file) == ".txt" && stderr != "" {
+			stdout += "--- stderr\n" + stderr
+		}
+		path := testdata + "golden/" + file
+		if *update {
+			require.NoError(t, os.WriteFile(path, []byte(stdout), 0o600))
+		}
+		want, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, string(want), stdout, "after a deliberate change, run go test ./internal/cli -update")
+	}
+}
+
+func TestExitCodes(t *testing.T) {
+	for _, c := range []struct {
+		commandLine string
+		code        int
+		says        string
+	}{
+		{"list", exitCluster, "KUBECONFIG"},
+		{"list --fail-if-stale" + dumps, exitCheckFailed, "4 stale verdicts"},
+		{"list --fail-if-stale --older-than 1h" + dumps, exitDone, "--all-states"},
+		{"explain -f " + testdata + "states.yaml", exitDone, "no nodes"},
+		{"lsit", exitBadInput, "Did you mean"},
+		{"list extra", exitBadInput, "--help"},
+		{"completion tcsh", exitBadInput, "tcsh"},
+		{"list -o xml", exitBadInput, "table, wide"},
+		{"list -v=-1", exitBadInput, "negative"},
+		{"list -n Not/One", exitBadInput, "namespace"},
+		{"list -l =a", exitBadInput, "bad selector"},
+		{"list --context absent", exitBadInput, "absent"},
+		{"list --request-timeout -1s", exitBadInput, "--request-timeout"},
+		{"list --older-than -5m", exitBadInput, "negative"},
+		{"list --older-than 5", exitBadInput, "unit"},
+		{"list --settle 1s", exitBadInput, "--on-new-nodes"},
+		{"list --now 2026-01-01T00:00:00Z", exitBadInput, "goes with -f"},
+		{"list --before 2026-12-25T07:00:01Z" + dumps, exitBadInput, "future"},
+		{"list --on-new-nodes -f " + testdata + "states.yaml", exitBadInput, "needs nodes"},
+		{"list -f absent.json", exitBadInput, "absent.json"},
+		{"list -f -", exitBadInput, "stdin: line 1: the file is empty"},
+		{"explain absent" + dumps, exitBadInput, "not found"},
+		{"reset --older-than 1m --before 2020-01-01T00:00:00Z", exitBadInput, "choose one"},
+		{"reset --write-qps NaN", exitBadInput, "--write-qps"},
+		{"reset --max-outstanding -1", exitBadInput, "--max-outstanding"},
+		{"reset --workers 0", exitBadInput, "--workers"},
+		{"reset" + dumps, exitBadInput, "--dry-run"},
+		{"monitor --on-new-nodes --older-than 1m", exitBadInput, "choose one"},
+		{"wait", exitBadInput, "names or -l"},
+		{"wait a --for done", exitBadInput, "unknown stage"},
+		{"wait a --count 2", exitBadInput, "label selector"},
+		{"wait a/a b/b", exitBadInput, "one namespace"},
+	} {
+		code, stdout, stderr := execute(t, "", c.commandLine)
+		assert.Equal(t, c.code, code, c.commandLine)
+		assert.Contains(t, stderr, c.says, c.commandLine)
+		if code == exitBadInput || code == exitCluster {
+			assert.Empty(t, stdout, c.commandLine)
+		}
+	}
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	_, stdout, _ := execute(t, "", "version")
+	assert.Contains(t, stdout, "unschedwatch v1.2.3")
+	_, stdout, _ = execute(t, "", "completion bash")
+	assert.Contains(t, stdout, "__start_unschedwatch")
+}
+
+func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
+	reference, err := os.ReadFile("../../docs/commands.md")
+	require.NoError(t, err)
+	root := (&app{program: "kubectl-unschedwatch"}).rootCommand()
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+		assert.Contains(t, cmd.Example, "kubectl unschedwatch ", cmd.Name())
+		for _, word := range strings.Fields(cmd.LocalFlags().FlagUsages()) {
+			if strings.HasPrefix(word, "--") && word != "--v" {
+				assert.Contains(t, string(reference), strings.TrimRight(word, ","))
+			}
+		}
+	}
+}

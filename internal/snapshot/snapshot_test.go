@@ -1,0 +1,211 @@
+package snapshot_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+)
+
+const (
+	verdict = `"status":{"phase":"Pending","conditions":[{"type":"PodScheduled","status":"False","reason":"Unschedulable","message":"\\\"]} größe"}]}`
+	bareA   = `"metadata":{"name":"a","creationTimestamp":"2026-01-02T12:00:00Z"},"spec":{"containers":[],"later":1},` + verdict
+	podA    = `{"apiVersion":"v1","kind":"Pod",` + bareA + `}`
+	podB    = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"b"},` + verdict + `}`
+	boundB  = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"b"},"spec":{"nodeName":"n"}}`
+	node    = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n"},"status":{"allocatable":{"cpu":"1"}}}`
+	other   = `{"apiVersion":"example.com/v1","kind":"Pod","metadata":{"name":"x"},"spec":"text","status":7}`
+	list    = `{"apiVersion":"v1","items":[` + podA + "," + other + "," + boundB + "," + node + `],"kind":"List"}`
+	logs    = "==== START logs for container c of pod a/b ====\n{\"kind\": \"Pod\n--- [ \x00==== END logs for container c of pod a/b ====\n"
+)
+
+func toYAML(text string) string {
+	converted, err := yaml.JSONToYAML([]byte(text))
+	if err != nil {
+		panic(err)
+	}
+	return string(converted)
+}
+
+func zipped(text string) string {
+	var b bytes.Buffer
+	w := gzip.NewWriter(&b)
+	_, _ = io.WriteString(w, text)
+	_ = w.Close()
+	return b.String()
+}
+
+func utf16(order unicode.Endianness, bom unicode.BOMPolicy, text string) string {
+	encoded, _ := unicode.UTF16(order, bom).NewEncoder().String(text)
+	return encoded
+}
+
+func event(kind, object string) string { return `{"type":"` + kind + `","object":` + object + "}\n" }
+
+// forms all hold the waiting pod a and the node n.
+func forms() map[string]string {
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, []byte(list), "", "    ")
+	return map[string]string{
+		"list":            indented.String(),
+		"list in YAML":    "# A comment.\n" + toYAML(list),
+		"raw reply":       `{"kind":"PodList","items":[{` + bareA + `}]}` + node,
+		"sorted reply":    `{"items":[{` + bareA + `},{"metadata":{"name":"svc"},"spec":{}}],"kind":"PodList"}{"kind":"EventList","items":null}` + node,
+		"documents":       "%YAML 1.1\n---\n" + toYAML(podA) + "--- # next\n" + toYAML(node) + "...\n---\n",
+		"joined YAML":     toYAML(podA) + "\ufeff" + toYAML(node),
+		"YAML sequence":   toYAML("[" + podA + "," + node + "]"),
+		"YAML alias":      toYAML(podA) + "---\nkind: Node\nmetadata: {name: &n \"n\", labels: {host: *n}}",
+		"array":           "[" + podA + "," + node + "]",
+		"lines":           podB + "\n" + podA + "\n" + node + "\n" + boundB,
+		"events":          event("ADDED", podA) + event("ADDED", podB) + event("BOOKMARK", `{"kind":"Pod"}`) + event("DELETED", podB) + event("MODIFIED", node),
+		"logs":            node + "\n" + logs + podA + logs,
+		"logs in YAML":    toYAML(node) + logs + "---\n" + toYAML(podA),
+		"gzip":            zipped(podA) + zipped(node),
+		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(indented.String(), "\n", "\r\n"),
+		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM, strings.ReplaceAll(toYAML(list), "\n", "\r\n")),
+		"UTF-16, no mark": zipped(utf16(unicode.BigEndian, unicode.IgnoreBOM, list)),
+	}
+}
+
+func read(text string) (*snapshot.Snapshot, error) {
+	s := snapshot.New()
+	return s, s.Read("dump", strings.NewReader(text))
+}
+
+func TestForms(t *testing.T) {
+	for name, text := range forms() {
+		s, err := read(text)
+		require.NoError(t, err, name)
+		require.Equal(t, []string{"a"}, pt.Names(s.Pods()), name)
+		assert.Equal(t, `\"]} größe`, s.Pods()[0].Status.Conditions[0].Message, name)
+		assert.Equal(t, "default", s.Pods()[0].Namespace, name)
+		assert.Len(t, s.Nodes(), 1, name)
+	}
+}
+
+func TestEmptyListIsNoPods(t *testing.T) {
+	for _, text := range []string{`{"items":[],"kind":"List"}`, `{"kind":"PodList","items":null}`, "[]", "apiVersion: v1\nitems: []\nkind: List\n"} {
+		s, err := read(text)
+		require.NoError(t, err, text)
+		assert.True(t, s.SawPods(), text)
+	}
+	s, err := read(node)
+	require.NoError(t, err)
+	assert.False(t, s.SawPods())
+}
+
+func TestBadInput(t *testing.T) {
+	laughs := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
+	for i := range 12 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
+	}
+	for _, c := range [][2]string{
+		{"", "line 1: the file is empty"}, {"# nothing\n\n", "empty"}, {"{}", "no Kubernetes object"}, {"\x00\x01\x02", "bad or cut-off"},
+		{"NAME   READY   STATUS\nweb    0/1     Pending\n", "line 1: this is kubectl's table"},
+		{"Name:         web\nNamespace:    shop\n", "describe"},
+		{"web    0/1     Pending\n", "neither JSON nor YAML"},
+		{`{"kind":"Table","rows":[]}`, "table"},
+		{`{"kind":"Status","status":"Failure","message":"pods is forbidden"}`, "pods is forbidden"},
+		{podA + "\n\n" + podB[:40], "line 3: the file is cut off"},
+		{podA + "\n" + logs[:60], "cut off"},
+		{zipped(list)[:100], "cut off"},
+		{"{\"items\":[\n" + podA + ",\n{\"a\":tru e}]}", "line 3: bad JSON"},
+		{`{"items":[` + podA + `,]}`, "bad JSON"},
+		{`{"items":[7]}`, "found a number"},
+		{podA + " oops", "bad JSON"},
+		{strings.Replace(podA, "2026-01-02T12:00:00Z", "noon", 1), "pod default/a"},
+		{toYAML(podA) + "---\nkind: Pod\n\tbad: tab\n", "line 18: bad or cut-off YAML"},
+		{`{"a":` + strings.Repeat("[", 1000), "deeper than the limit"},
+		{"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "deeper than the limit"},
+		{`{"a":"` + strings.Repeat("x", 17<<20), "larger than the limit"},
+		{laughs, "aliases expand"},
+		{"a: &a " + strings.Repeat("x", 100_000) + "\nb: [" + strings.Repeat("*a,", 1000) + "]", "aliases expand"},
+		{"a: &a [*a]", "aliases expand"},
+	} {
+		_, err := read(c[0])
+		assert.ErrorContains(t, err, c[1])
+		assert.ErrorContains(t, err, "dump: ")
+		assert.ErrorContains(t, err, "kubectl get")
+	}
+}
+
+// A cut is either refused, or so late that nothing of the pod is lost.
+func TestCutOffNeverReadsAsNoPods(t *testing.T) {
+	for _, text := range []string{list, toYAML(list), toYAML(podA)} {
+		for length := range len(text) {
+			s, err := read(text[:length])
+			if err != nil {
+				continue
+			}
+			require.Len(t, s.Pods(), 1, "%q", text[:length])
+			require.Equal(t, conditions.Unschedulable, conditions.StateOf(s.Pods()[0]), "%q", text[:length])
+		}
+	}
+}
+
+func TestLongYAMLListIsReadInBatches(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("apiVersion: v1\nitems:\n")
+	for i := range 3000 {
+		fmt.Fprintf(&text, "  - kind: Pod\n    metadata:\n      name: p%d\n      annotations:\n        a: |\n          - %s\n", i, strings.Repeat("x", 1000))
+	}
+	s, err := read(text.String() + "kind: List\n")
+	require.NoError(t, err)
+	assert.Len(t, s.Pods(), 3000)
+	_, err = read(text.String())
+	assert.ErrorContains(t, err, "cut off")
+	_, err = read(text.String() + "  - a: b: c\n")
+	assert.ErrorContains(t, err, "line 18003")
+}
+
+func TestFolder(t *testing.T) {
+	dir := t.TempDir()
+	assert.ErrorContains(t, snapshot.New().ReadPath(dir), "has no .json")
+	for name, text := range map[string]string{"nodes.json": node, "shop/pods.YAML.gz": zipped(toYAML(list)), "shop/a/logs.txt": "{", ".git/x.json": "{"} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	s := snapshot.New("b")
+	require.NoError(t, s.ReadPath(dir))
+	assert.ElementsMatch(t, []string{"a", "b"}, pt.Names(s.Pods()), "b is bound, but named")
+}
+
+func FuzzRead(f *testing.F) {
+	for _, text := range forms() {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		s, err := read(text)
+		if err != nil {
+			require.ErrorContains(t, err, "dump: ")
+			return
+		}
+		for _, pod := range s.Pods() {
+			require.NotEmpty(t, pod.Name)
+			require.NotEqual(t, conditions.None, conditions.StateOf(pod))
+		}
+	})
+}
+
+func BenchmarkRead(b *testing.B) {
+	dump, err := os.ReadFile("../../testdata/dump.json")
+	require.NoError(b, err)
+	b.SetBytes(int64(len(dump)))
+	for b.Loop() {
+		require.NoError(b, snapshot.New().Read("dump", bytes.NewReader(dump)))
+	}
+}
