@@ -1,0 +1,34 @@
+{{- $monitors := include "unschedwatch.monitors" . }}
+{{- $writes := include "unschedwatch.writes" . }}
+{{- $core := list "" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "unschedwatch.metadata" . | nindent 2 }}
+
+{{- $verbs := list "list" }}
+{{- if or $monitors $writes }}{{ $verbs = append $verbs "watch" }}{{ end }}
+{{- if include "unschedwatch.resets" . | and (or $monitors $writes) }}{{ $verbs = prepend $verbs "get" }}{{ end }}
+{{- $rules := list (dict "apiGroups" $core "resources" (list "pods") "verbs" $verbs) }}
+{{- if $writes }}
+{{- $rules = append $rules (dict "apiGroups" $core "resources" (list "pods/status") "verbs" (list "patch")) }}
+{{- if $monitors }}
+{{- $rules = append $rules (dict "apiGroups" $core "resources" (list "events") "verbs" (list "create" "patch")) }}
+{{- end }}
+{{- end }}
+{{- $scope := ternary "" (include "unschedwatch.watchNamespace" .) .Values.clusterWide }}
+{{- include "unschedwatch.grant" (dict "root" . "name" "pods" "namespace" $scope "rules" $rules) }}
+
+{{- if eq .Values.policy "nodes" }}
+{{- $verbs = ternary (list "list") (list "list" "watch") (empty $monitors) }}
+{{- $rules = list (dict "apiGroups" $core "resources" (list "nodes") "verbs" $verbs) }}
+{{- include "unschedwatch.grant" (dict "root" . "name" "nodes" "namespace" "" "rules" $rules) }}
+{{- end }}
+
+{{- if include "unschedwatch.elects" . }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- $rules = list
+  (merge (dict "verbs" (list "create")) $leases)
+  (merge (dict "verbs" (list "get" "update") "resourceNames" (list (include "unschedwatch.name" .))) $leases) }}
+{{- include "unschedwatch.grant" (dict "root" . "name" "lease" "namespace" .Release.Namespace "rules" $rules) }}
+{{- end }}

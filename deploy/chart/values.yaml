@@ -1,0 +1,67 @@
+# Deployment runs "monitor". CronJob runs "reset --wait", and so always writes.
+mode: Deployment
+
+# No image is published. Build one as docs/deploy.md says, and name it here.
+image:
+  repository: unschedwatch
+  tag: ""  # Empty means the chart's appVersion.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# false watches one namespace, with a Role alone: watchNamespace, or else the release's.
+clusterWide: true
+watchNamespace: ""
+selector: ""
+schedulerName: ""
+
+# Which verdicts are stale: "age" (olderThan) or "nodes" (settle). Nodes are not
+# namespaced, so "nodes" always needs a ClusterRole.
+policy: age
+olderThan: 5m
+settle: 10s
+
+reset:
+  # Whether the Deployment writes.
+  enabled: false
+  dryRun: false
+  # For each of these, 0 turns it off.
+  restoreAfter: 1m
+  cooldown: 5m
+  maxOutstanding: 500
+  writeQPS: 50
+
+deployment:
+  replicas: 1
+  # Applies while the Deployment writes. More than one writing replica needs it.
+  leaderElect: true
+  metricsPort: 9790
+
+cronJob:
+  schedule: "*/10 * * * *"
+  # Must leave time for the pass and for restoreAfter.
+  activeDeadlineSeconds: 300
+
+# Both need the Prometheus Operator and mode Deployment.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# Memory follows waiting pods, not running ones: see docs/performance.md. The
+# request covers 5,000 of them and the limit 50,000.
+resources:
+  requests:
+    cpu: 10m
+    memory: 96Mi
+  limits:
+    memory: 384Mi
+
+extraArgs: []
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
