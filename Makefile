@@ -1,0 +1,55 @@
+# The test module runs a real control plane: see docs/development.md.
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+MATRIX ?= 1.25 1.31 1.32 1.34 1.37
+FUZZTIME ?= 3m
+
+.PHONY: build demo test test-unit test-e2e test-matrix soak fuzz bench bench-go lint manifests image archives controlplane
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
+
+demo:
+	cd test && go run ./cmd/demo
+
+test: test-unit test-e2e
+
+test-unit:
+	go test -race ./...
+
+# Fetched first, because go test would hide the notice of a long build.
+controlplane:
+	cd test && go run ./cmd/fetch
+
+test-e2e: controlplane
+	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m ./...
+
+test-matrix:
+	for version in $(MATRIX); do UNSCHEDWATCH_K8S=$$version $(MAKE) test-e2e || exit; done
+
+soak: controlplane
+	cd test && go test -count=1 -v -timeout 60m ./soak -run '^TestSoak$$' -args -resets 10000 -kills 50 -steady 5m
+
+fuzz:
+	go test ./explain -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/snapshot -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 5s
+
+bench:
+	cd test && UNSCHEDWATCH_K8S=$${UNSCHEDWATCH_K8S:-1.37} go run ./cmd/bench $(BENCHFLAGS)
+
+bench-go:
+	go test -run '^$$' -bench . -benchmem ./...
+
+lint:
+	golangci-lint run ./...
+	cd test && golangci-lint run ./...
+	go vet ./...
+	cd test && go vet ./...
+
+manifests:
+	deploy/render.sh
+
+image:
+	VERSION=$(VERSION) ko build --bare --tags $(VERSION) $(KOFLAGS) ./cmd/unschedwatch
+
+archives:
+	goreleaser release --snapshot --clean

@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/test/controlplane"
+)
+
+func (e *env) restricted() *env {
+	e.kubectl("label", "namespace", e.ns, "pod-security.kubernetes.io/enforce=restricted")
+	return e
+}
+
+func (e *env) apply(manifests string) {
+	path := filepath.Join(e.t.TempDir(), "manifests.yaml")
+	require.NoError(e.t, os.WriteFile(path, []byte(manifests), 0o600))
+	e.kubectl("apply", "-f", path)
+}
+
+// admit creates a pod from a template, since only pods are refused outright.
+func (e *env) admit(template v1.PodTemplateSpec) {
+	e.t.Helper()
+	template.Name = "admitted"
+	must(e.Client.CoreV1().Pods(e.ns).Create(e.ctx, &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))(e.t)
+}
+
+func TestChart(t *testing.T) {
+	helm := tool(t, "helm")
+	cluster := onOwnCluster(t).Cluster
+	for name, c := range map[string]struct {
+		values string
+		writes bool
+		denied []string
+	}{
+		"monitor":                 {"mode=Deployment", false, []string{"patch pods/status", "list nodes", "create events", "get pods"}},
+		"monitor that resets":     {"reset.enabled=true,deployment.replicas=2", true, []string{"list nodes", "patch pods", "delete pods"}},
+		"monitor in a namespace":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0", true, []string{"list pods", "patch pods/status"}},
+		"cron job":                {"mode=CronJob,policy=nodes,settle=0", true, []string{"create events", "watch nodes"}},
+		"cron job in a namespace": {"mode=CronJob,clusterWide=false", true, []string{"list pods", "list nodes"}},
+		"cron job as a dry run":   {"mode=CronJob,reset.dryRun=true", false, []string{"patch pods/status", "watch pods"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home, work := inNamespace(t, cluster).restricted(), inNamespace(t, cluster)
+			values, scope := c.values+",reset.restoreAfter=2s,selector=case="+work.ns, ""
+			if strings.Contains(values, "clusterWide=false") {
+				values, scope = values+",watchNamespace="+work.ns, work.ns
+			}
+			home.apply(home.succeeds(home.spawn(helm, "template", "unschedwatch", "deploy/chart", "-n", home.ns, "--set", values).result()).stdout)
+			work.stalePod("pod", podtest.Label("case", work.ns))
+			nextSecond()
+			work.node(work.ns, "4")
+
+			account := must(cluster.ConfigFor(home.ctx, home.ns, "unschedwatch"))(t)
+			home.untilMayList(account, scope)
+			if strings.Contains(values, "CronJob") {
+				job := must(cluster.Client.BatchV1().CronJobs(home.ns).Get(home.ctx, "unschedwatch", metav1.GetOptions{}))(t)
+				assert.EqualValues(t, "Forbid", job.Spec.ConcurrencyPolicy)
+				template := job.Spec.JobTemplate.Spec.Template
+				home.admit(template)
+				assert.Contains(t, home.succeeds(home.run(append(template.Spec.Containers[0].Args, home.kubeconfig(account))...)).stdout, "pod ")
+			} else {
+				template := must(cluster.Client.AppsV1().Deployments(home.ns).Get(home.ctx, "unschedwatch", metav1.GetOptions{}))(t).Spec.Template
+				home.admit(template)
+				m := home.monitor(append(template.Spec.Containers[0].Args, home.kubeconfig(account))...).untilReady()
+				if c.writes {
+					m.untilMetric(`reset_outcomes_total{outcome="restored"}`, 1)
+				}
+				m.untilMetric(`pods{namespace="`+work.ns+`",state="Unschedulable"}`, 1)
+				assert.NotContains(t, home.succeeds(m.terminate()).stderr, "forbidden")
+			}
+			assert.Equal(t, c.writes, len(work.everReset()) == 1)
+			assert.Len(t, work.inState(conditions.Unschedulable), 1)
+
+			for _, right := range c.denied {
+				verb, what, _ := strings.Cut(right, " ")
+				resource, subresource, _ := strings.Cut(what, "/")
+				review := must(home.client(account).AuthorizationV1().SelfSubjectAccessReviews().Create(home.ctx, &authorizationv1.SelfSubjectAccessReview{
+					Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+						Namespace: "default", Verb: verb, Resource: resource, Subresource: subresource,
+					}},
+				}, metav1.CreateOptions{}))(t)
+				assert.False(t, review.Status.Allowed, right)
+			}
+		})
+	}
+}
+
+func TestChartExtrasAndPlainManifests(t *testing.T) {
+	helm := tool(t, "helm")
+	e := onShared(t)
+	e.succeeds(e.spawn(helm, "lint", "--strict", "deploy/chart").result())
+	out := e.succeeds(e.spawn(helm, "template", "deploy/chart", "--set", "serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.labels.a=b").result()).stdout
+	assert.Contains(t, out, "honorLabels: true")
+	assert.Contains(t, out, "alert: UnschedwatchPodsStuck")
+	for _, bad := range []string{"mode=DaemonSet", "olderThan=-5m", "mode=CronJob,serviceMonitor.enabled=true", "reset.enabled=true,deployment.replicas=2,deployment.leaderElect=false"} {
+		assert.NotZero(t, e.spawn(helm, "template", "deploy/chart", "--set", bad).result().code, bad)
+	}
+
+	dir := t.TempDir()
+	e.succeeds(e.spawn(filepath.Join(controlplane.Root(), "deploy/render.sh"), dir).result())
+	for _, file := range must(os.ReadDir(dir))(t) {
+		committed := must(os.ReadFile(filepath.Join(controlplane.Root(), "deploy/manifests", file.Name())))(t)
+		assert.Equal(t, string(must(os.ReadFile(filepath.Join(dir, file.Name())))(t)), string(committed), "run make manifests")
+	}
+}
+
+func TestSidecar(t *testing.T) {
+	e := onOwnCluster(t)
+	host := &env{e.Cluster, t, e.ctx, "kube-system"}
+	host.restricted().kubectl("apply", "-f", "testdata/autoscaler-host.yaml", "-f", "deploy/sidecar/rbac.yaml")
+	host.kubectl("patch", "deployment", "cluster-autoscaler", "--patch-file", "deploy/sidecar/patch.yaml")
+	template := must(e.Client.AppsV1().Deployments(host.ns).Get(e.ctx, "cluster-autoscaler", metav1.GetOptions{}))(t).Spec.Template
+	host.admit(template)
+	require.Len(t, template.Spec.Containers, 2)
+	sidecar := template.Spec.Containers[0]
+	assert.Nil(t, sidecar.ReadinessProbe)
+
+	e.stalePod("pod")
+	nextSecond()
+	e.node("new", "4")
+	m := host.monitor(append(sidecar.Args, host.kubeconfig(must(e.ConfigFor(e.ctx, host.ns, "cluster-autoscaler"))(t)))...)
+	e.untilCount(conditions.Reset, 1)
+	assert.NotContains(t, host.succeeds(m.terminate()).stderr, "forbidden")
+}
