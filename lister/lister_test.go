@@ -3,6 +3,8 @@ package lister_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 
@@ -169,6 +172,35 @@ func TestStopIsPromptWhileAStreamedListBacksOff(t *testing.T) {
 			}
 		})
 	}
+}
+
+// silence takes every request, and answers none.
+type silence struct{ watches, lists atomic.Int64 }
+
+func (s *silence) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Query().Has("watch") {
+		s.watches.Add(1)
+	} else {
+		s.lists.Add(1)
+	}
+	<-r.Context().Done()
+	return nil, r.Context().Err()
+}
+
+func TestARequestThatGetsNoAnswerIsRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &silence{}
+		client, err := kubernetes.NewForConfig(&rest.Config{Host: "http://silent.invalid", Transport: server})
+		require.NoError(t, err)
+		l, err := lister.New(client, lister.Options{})
+		require.NoError(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+		defer cancel()
+		require.NoError(t, l.Run(ctx))
+		assert.EqualValues(t, 2, server.watches.Load())
+		assert.EqualValues(t, 2, server.lists.Load())
+		assert.ErrorIs(t, l.Err(), lister.ErrNotSynced)
+	})
 }
 
 func TestInvalidOptions(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternalversion "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -17,7 +18,15 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// The reflector would wait for ever on a server, or a proxy, that takes a
+// request and never answers. The API server gives up on a list after a minute.
+const (
+	openTimeout = time.Minute
+	pageTimeout = 2 * time.Minute
+)
+
 var (
+	errNoAnswer = errors.New("no answer within " + openTimeout.String())
 	errNotOpen  = errors.New("the watch is not open")
 	errDeferred = errors.New("streamed list put off")
 )
@@ -36,7 +45,7 @@ type Feed[T Object] struct {
 
 // New returns a feed that has not started.
 func New[T Object](source Source[T]) (*Feed[T], error) {
-	f := &Feed[T]{source: source, err: errNotOpen, denied: make(chan error, 1)}
+	f := &Feed[T]{source: source.withPageTimeout(pageTimeout), err: errNotOpen, denied: make(chan error, 1)}
 	// The reflector needs the whole clientset to see that a fake cannot stream.
 	lw := cache.ToListWatcherWithWatchListSemantics(
 		&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, source.client)
@@ -118,8 +127,14 @@ func (f *Feed[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 
 func (f *Feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	streamed := ptr.Deref(options.SendInitialEvents, false)
+	ctx, cancel := context.WithCancel(ctx)
+	opening := time.AfterFunc(openTimeout, cancel)
 	upstream, err := f.source.watch(ctx, options)
-	if err != nil {
+	if inTime := opening.Stop(); err != nil {
+		cancel()
+		if !inTime {
+			err = errNoAnswer
+		}
 		return nil, f.watchFailed(err, streamed)
 	}
 	if !streamed {
@@ -128,6 +143,7 @@ func (f *Feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.
 	events := make(chan watch.Event)
 	downstream := watch.NewProxyWatcher(events)
 	f.relays.Go(func() {
+		defer cancel()
 		defer close(events)
 		defer upstream.Stop()
 		f.relay(upstream.ResultChan(), events, downstream.StopChan(), streamed)

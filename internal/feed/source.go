@@ -6,6 +6,7 @@ package feed
 import (
 	"context"
 	"fmt"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -60,6 +61,16 @@ func Nodes(client kubernetes.Interface) Source[*v1.Node] {
 		client: client, resource: "nodes", example: &v1.Node{}, reduce: trim.Node, watch: nodes.Watch,
 		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return nodes.List(ctx, o) },
 	}
+}
+
+func (s Source[T]) withPageTimeout(limit time.Duration) Source[T] {
+	list := s.list
+	s.list = func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		return list(ctx, o)
+	}
+	return s
 }
 
 // List reads the selection once.
