@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/unschedwatch/unschedwatch/test/controlplane"
+)
+
+// child is a process that is being measured.
+type child struct {
+	*controlplane.Process
+	started time.Time
+	in      io.Writer
+	out     *bufio.Scanner
+}
+
+func (b *bench) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+b.Kubeconfig, "KUBECACHEDIR="+filepath.Join(b.Dir, "kubectl-cache"))
+	return cmd
+}
+
+func (b *bench) start(cmd *exec.Cmd) *child {
+	in := must(cmd.StdinPipe())
+	out, end, err := os.Pipe() // Unlike cmd's own, this one can be read after the exit.
+	check(err)
+	defer func() { _ = end.Close() }()
+	cmd.Stdout = end
+	log := filepath.Join(b.Dir, "child.log")
+	check(os.RemoveAll(log))
+	started := time.Now()
+	return &child{must(controlplane.StartProcess(cmd, log)), started, in, bufio.NewScanner(out)}
+}
+
+// seconds runs a program to its end.
+func (b *bench) seconds(ctx context.Context, program string, args ...string) float64 {
+	cmd, stderr := b.command(ctx, program, args...), &strings.Builder{}
+	cmd.Stderr = stderr
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		check(fmt.Errorf("%s: %w\n%s", cmd, err, stderr))
+	}
+	return time.Since(start).Seconds()
+}
+
+// number returns the next line that c prints.
+func (c *child) number() int64 {
+	if !c.out.Scan() {
+		check(fmt.Errorf("a child process ended early:\n%s", c.Log()))
+	}
+	return must(strconv.ParseInt(c.out.Text(), 10, 64))
+}
+
+// peakBytes returns the most memory that c has had resident.
+func (c *child) peakBytes() float64 {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid())))), "VmHWM:")
+	return 1024 * must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+}
+
+// cpuSeconds returns how long c's threads have run.
+func (c *child) cpuSeconds() (total float64) {
+	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", c.Pid()))) {
+		total += must(strconv.ParseFloat(strings.Fields(string(must(os.ReadFile(path))))[0], 64)) / 1e9
+	}
+	return total
+}
+
+// monitor is `unschedwatch monitor`, once it is ready.
+type monitor struct {
+	*child
+	metrics, page string
+	readyAfter    float64
+}
+
+func (b *bench) monitor(ctx context.Context, streamed bool, args ...string) *monitor {
+	metrics, status := must(controlplane.FreeAddress(ctx)), must(controlplane.FreeAddress(ctx))
+	cmd := b.command(ctx, b.ours, append([]string{"monitor", "--metrics-address=" + metrics, "--status-address=" + status}, args...)...)
+	cmd.Env = append(cmd.Env, fmt.Sprint("KUBE_FEATURE_WatchListClient=", streamed))
+	m := &monitor{child: b.start(cmd), metrics: "http://" + metrics + "/metrics", page: "http://" + status + "/"}
+	for get(ctx, "http://"+metrics+"/readyz") != nil {
+		select {
+		case <-m.Exited():
+			check(fmt.Errorf("the monitor exited:\n%s", m.Log()))
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	m.readyAfter = time.Since(m.started).Seconds()
+	if want := fmt.Sprintf("waiting=%d\n", b.pending.count); !strings.Contains(m.Log(), want) {
+		check(fmt.Errorf("the monitor did not log %q", want))
+	}
+	return m
+}
+
+func get(ctx context.Context, url string) error {
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, response.Status)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}

@@ -1,0 +1,92 @@
+// Command bench compares unschedwatch with stock client-go and kubectl. Each runs
+// as a process of its own against one real API server, and the medians of
+// alternating runs are printed as a Markdown table. It needs Linux, and at full
+// size about 14 GB of memory.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/unschedwatch/unschedwatch/test/controlplane"
+)
+
+type bench struct {
+	*controlplane.Cluster
+	etcd *clientv3.Client
+	runs int
+
+	ours, embedder, baseline, kubectl string
+	running, pending, nodes           *stored
+}
+
+// failure carries an error up to main. A benchmark can do nothing else with one.
+type failure struct{ error }
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func main() {
+	runs := flag.Int("runs", 3, "runs of each measurement")
+	only := flag.String("only", "signal,reset,nodes,pending,large", "the parts to run")
+	flag.Parse()
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			fmt.Fprintln(os.Stderr, "bench:", cause.error)
+			os.Exit(1)
+		default:
+			panic(cause)
+		}
+	}()
+	run(max(*runs, 1), strings.Split(*only, ","))
+}
+
+func run(runs int, only []string) {
+	b := &bench{runs: runs}
+	parts := map[string]func(context.Context){
+		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster,
+	}
+	if i := slices.IndexFunc(only, func(name string) bool { return parts[name] == nil }); i >= 0 {
+		check(fmt.Errorf("-only: no part is called %q", only[i]))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b.Cluster = must(controlplane.Start(ctx))
+	defer b.Stop()
+	b.etcd = must(clientv3.New(clientv3.Config{Endpoints: []string{b.EtcdURL}}))
+	defer func() { _ = b.etcd.Close() }()
+	b.ours = must(controlplane.Build(ctx, b.Dir, "cmd/unschedwatch"))
+	b.embedder = must(controlplane.Build(ctx, b.Dir, "test/cmd/embedder"))
+	b.baseline = must(controlplane.Build(ctx, b.Dir, "test/cmd/baseline"))
+	b.kubectl = filepath.Join(b.Bin, "kubectl")
+	b.prepare(ctx)
+
+	fmt.Printf("Kubernetes %s, %s, %d cores, medians of %d runs. A running pod takes %s in etcd, and a pending one %s.\n\n",
+		b.Version, runtime.Version(), runtime.NumCPU(), runs,
+		bytes(float64(len(encode(b.running.object(0))))), bytes(float64(len(encode(b.pending.object(0))))))
+	printHeader()
+	for _, name := range only {
+		b.running.resize(ctx, 0)
+		parts[name](ctx)
+	}
+}

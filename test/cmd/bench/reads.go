@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// exercise measures a monitor from its start through some scrapes and page loads.
+func (b *bench) exercise(ctx context.Context, s samples, name string, streamed bool) {
+	m := b.monitor(ctx, streamed)
+	defer m.Kill()
+	for range 5 {
+		for what, url := range map[string]string{"scrape": m.metrics, "page": m.page} {
+			start := time.Now()
+			check(get(ctx, url))
+			s.add(name+" "+what, time.Since(start).Seconds())
+		}
+	}
+	s.add(name+" ready", m.readyAfter)
+	s.add(name+" peak", m.peakBytes())
+}
+
+func (b *bench) expectPending(found int64) {
+	if found != int64(b.pending.count) {
+		check(fmt.Errorf("found %d pending pods, but there are %d", found, b.pending.count))
+	}
+}
+
+func (b *bench) largeCluster(ctx context.Context) {
+	s := samples{}
+	b.pending.resize(ctx, 1_000)
+	for range b.runs {
+		b.exercise(ctx, s, "alone", true)
+	}
+	b.running.resize(ctx, 150_000)
+	for range b.runs {
+		b.exercise(ctx, s, "streamed", true)
+		b.exercise(ctx, s, "paged", false)
+		s.add("list", b.seconds(ctx, b.ours, "list", "-A", "-o", "json"))
+		s.add("bare", b.seconds(ctx, b.baseline, "list"))
+		s.add("kubectl", b.seconds(ctx, b.kubectl, "get", "pods", "-A", "--field-selector=status.phase=Pending", "-o", "json"))
+
+		informer := b.start(b.command(ctx, b.baseline, "all-pods"))
+		informer.number()
+		s.add("informer ready", time.Since(informer.started).Seconds())
+		s.add("informer peak", informer.peakBytes())
+		must(fmt.Fprintln(informer.in))
+		s.add("scan", time.Duration(informer.number()).Seconds())
+		b.expectPending(informer.number())
+		informer.Kill()
+
+		host := b.start(b.command(ctx, b.embedder, "all-pods"))
+		s.add("List", time.Duration(host.number()).Seconds())
+		b.expectPending(host.number())
+		host.Kill()
+	}
+	const peak = "`monitor` peak memory, 150,000 running and 1,000 pending"
+	printRow(peak, s.median("streamed peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/60))
+	printRow("the same", s.median("streamed peak"), "ours with no running pods", s.median("alone peak"), bytes, atMost(1.1))
+	printRow("the same, with no streamed list", s.median("paged peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/60))
+	printRow("`monitor` time until ready, same cluster", s.median("streamed ready"), "all-pods informer", s.median("informer ready"), seconds, atMost(1.0/50))
+	printRow("`list -o json`, same cluster", s.median("list"), "`kubectl get pods` of pending pods", s.median("kubectl"), seconds, atMost(1.0/7))
+	printRow("the same", s.median("list"), "one bare LIST", s.median("bare"), seconds, target{})
+	printRow("`List()` on a host's informer, same cluster", s.median("List"), "scan of all pods", s.median("scan"), seconds, atMost(1.0/500))
+}
+
+func (b *bench) manyPending(ctx context.Context) {
+	const few, many = 5_000, 50_000
+	s := samples{}
+	b.pending.resize(ctx, few)
+	for range b.runs {
+		b.exercise(ctx, s, "few", true)
+		s.add("few explain", b.seconds(ctx, b.ours, "explain", "-A"))
+	}
+	b.pending.resize(ctx, many)
+	for range b.runs {
+		b.exercise(ctx, s, "many", true)
+		b.exercise(ctx, s, "paged", false)
+		s.add("many explain", b.seconds(ctx, b.ours, "explain", "-A"))
+
+		informer := b.start(b.command(ctx, b.baseline, "unbound-pods"))
+		s.add("informer heap", float64(informer.number()))
+		s.add("informer peak", informer.peakBytes())
+		informer.Kill()
+
+		// Every verdict is stale, so a dry run works on every pod.
+		loop := b.monitor(ctx, true, "--reset", "--dry-run")
+		time.Sleep(5 * time.Second)
+		check(get(ctx, loop.metrics))
+		check(get(ctx, loop.page))
+		s.add("loop peak", loop.peakBytes())
+		loop.Kill()
+	}
+	const informer = "informer on `spec.nodeName=`"
+	printRow("`monitor` peak memory, 50,000 pending", s.median("many peak"), informer, s.median("informer peak"), bytes, atMost(1.0/3))
+	printRow("the same, with no streamed list", s.median("paged peak"), informer, s.median("informer peak"), bytes, atMost(1.0/3))
+	printRow("the same, with the loop in a dry run", s.median("loop peak"), informer, s.median("informer peak"), bytes, target{})
+	printRow("what each pending pod adds to the peak", (s.median("many peak")-s.median("few peak"))/(many-few),
+		"that informer's live heap, a pod", s.median("informer heap")/many, bytes, atMost(1.0/3))
+	for _, row := range [][2]string{{"scrape", "a scrape"}, {"page", "the status page"}, {"explain", "`explain`"}} {
+		printRow(row[1]+", 50,000 pending", s.median("many "+row[0]), "ours at 5,000", s.median("few "+row[0]), seconds, atMost(12))
+	}
+}
