@@ -3,7 +3,9 @@ package lister_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -151,37 +153,48 @@ func TestOwnWatchOnAFake(t *testing.T) {
 	})
 }
 
-// streaming hides that a fake cannot stream lists.
-type streaming struct{ kubernetes.Interface }
-
-func TestStopIsPromptWhileAStreamedListBacksOff(t *testing.T) {
+func TestStopIsPromptWhileBackingOff(t *testing.T) {
 	for _, cause := range []error{syscall.ECONNREFUSED, apierrors.NewTooManyRequests("busy", 1)} {
 		synctest.Test(t, func(t *testing.T) {
 			client := fake.NewClientset()
 			client.PrependWatchReactor("pods", func(clienttesting.Action) (bool, watch.Interface, error) { return true, nil, cause })
-			l, err := lister.New(streaming{client}, lister.Options{})
+			l, err := lister.New(client, lister.Options{})
 			require.NoError(t, err)
 			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 			defer cancel()
 			start := time.Now()
 			require.NoError(t, l.Run(ctx))
 			assert.Equal(t, 5*time.Minute, time.Since(start))
-			assert.ErrorIs(t, l.WaitForSync(ctx), cause)
-			for _, action := range client.Actions() {
-				assert.Equal(t, "watch", action.GetVerb(), "a busy server is not sent a list as well")
+			assert.ErrorIs(t, l.Err(), cause)
+			for _, action := range client.Actions()[1:] {
+				assert.Equal(t, "watch", action.GetVerb(), "a busy server is not sent another list")
 			}
 		})
 	}
 }
 
-// silence takes every request, and answers none.
+func TestTheRightToListIsNotEnough(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, denied := fake.NewClientset(), apierrors.NewForbidden(v1.Resource("pods"), "", nil)
+		client.PrependWatchReactor("pods", func(clienttesting.Action) (bool, watch.Interface, error) { return true, nil, denied })
+		l, err := lister.New(client, lister.Options{})
+		require.NoError(t, err)
+		go func() { assert.NoError(t, l.Run(t.Context())) }()
+		assert.ErrorIs(t, l.WaitForSync(t.Context()), denied)
+	})
+}
+
+// silence answers the second list, and no other request.
 type silence struct{ watches, lists atomic.Int64 }
 
 func (s *silence) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL.Query().Has("watch") {
 		s.watches.Add(1)
-	} else {
-		s.lists.Add(1)
+	} else if s.lists.Add(1) == 2 {
+		return &http.Response{
+			StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}},
+			Body: io.NopCloser(strings.NewReader(`{"apiVersion":"v1","kind":"PodList"}`)),
+		}, nil
 	}
 	<-r.Context().Done()
 	return nil, r.Context().Err()
@@ -197,9 +210,9 @@ func TestARequestThatGetsNoAnswerIsRetried(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 		defer cancel()
 		require.NoError(t, l.Run(ctx))
-		assert.EqualValues(t, 2, server.watches.Load())
-		assert.EqualValues(t, 2, server.lists.Load())
-		assert.ErrorIs(t, l.Err(), lister.ErrNotSynced)
+		assert.EqualValues(t, 1, server.watches.Load())
+		assert.EqualValues(t, 3, server.lists.Load(), "one that hangs, one before the watch and one after")
+		assert.Error(t, l.Err())
 	})
 }
 

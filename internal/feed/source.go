@@ -1,5 +1,5 @@
 // Package feed lists and watches pods or nodes with client-go's informer, and
-// adds what that lacks: lists whose memory is bounded by a page, a prompt stop,
+// adds what that lacks: lists whose memory is bounded by a page, time limits,
 // and a way to ask whether the watch is open.
 package feed
 
@@ -20,7 +20,13 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/trim"
 )
 
-const pageSize = 500
+// The first page of unbound pods comes from an index, while those after it walk
+// all pods once between them. So a single read asks for large pages. A feed asks
+// for small ones, because a page in full would set its process's peak memory.
+const (
+	largePage = 2500
+	smallPage = 250
+)
 
 // Object is what a feed carries.
 type Object interface {
@@ -30,7 +36,6 @@ type Object interface {
 
 // Source is a selection of objects on an API server.
 type Source[T Object] struct {
-	client   kubernetes.Interface
 	resource string
 	example  T
 	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
@@ -42,7 +47,7 @@ type Source[T Object] struct {
 func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector string, reduce func(*v1.Pod) *v1.Pod) Source[*v1.Pod] {
 	pods := client.CoreV1().Pods(namespace)
 	return Source[*v1.Pod]{
-		client: client, resource: "pods", example: &v1.Pod{}, reduce: reduce,
+		resource: "pods", example: &v1.Pod{}, reduce: reduce,
 		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			o.LabelSelector, o.FieldSelector = labelSelector, fieldSelector
 			return pods.List(ctx, o)
@@ -58,7 +63,7 @@ func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector s
 func Nodes(client kubernetes.Interface) Source[*v1.Node] {
 	nodes := client.CoreV1().Nodes()
 	return Source[*v1.Node]{
-		client: client, resource: "nodes", example: &v1.Node{}, reduce: trim.Node, watch: nodes.Watch,
+		resource: "nodes", example: &v1.Node{}, reduce: trim.Node, watch: nodes.Watch,
 		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return nodes.List(ctx, o) },
 	}
 }
@@ -75,16 +80,16 @@ func (s Source[T]) withPageTimeout(limit time.Duration) Source[T] {
 
 // List reads the selection once.
 func (s Source[T]) List(ctx context.Context) ([]T, error) {
-	items, _, err := s.listPages(ctx)
+	items, _, err := s.listPages(ctx, largePage)
 	return items, err
 }
 
 // listPages asks for the latest resourceVersion, because at version 0 the
 // server ignores the page size, and it reduces each page before the next.
-func (s Source[T]) listPages(ctx context.Context) (items []T, resourceVersion string, err error) {
+func (s Source[T]) listPages(ctx context.Context, size int64) (items []T, resourceVersion string, err error) {
 	err = retry.OnError(retry.DefaultRetry, apierrors.IsResourceExpired, func() error {
 		items = nil
-		options := metav1.ListOptions{Limit: pageSize}
+		options := metav1.ListOptions{Limit: size}
 		for {
 			page, err := s.list(ctx, options)
 			if err != nil {
