@@ -16,6 +16,29 @@ import (
 
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
 
+func TestRequestsOfPodsThatShareMemory(t *testing.T) {
+	pod := pt.Pod("a", pt.CPU("333m"))
+	pod.Spec.Containers[0].Resources.Requests[v1.ResourceMemory] = resource.MustParse("4Ei")
+	sibling := func(change func(*v1.PodSpec)) *v1.Pod {
+		p := &v1.Pod{Spec: pod.Spec}
+		change(&p.Spec)
+		return p
+	}
+	cpu := v1.ResourceList{v1.ResourceCPU: resource.MustParse("1")}
+	total := explain.Requests([]*v1.Pod{
+		pod, pod, sibling(func(*v1.PodSpec) {}),
+		sibling(func(s *v1.PodSpec) { s.Overhead = cpu }),
+		sibling(func(s *v1.PodSpec) { s.Resources = &v1.ResourceRequirements{Requests: cpu} }),
+		sibling(func(s *v1.PodSpec) {
+			s.InitContainers = []v1.Container{{Resources: v1.ResourceRequirements{Requests: cpu}}}
+		}),
+		sibling(func(s *v1.PodSpec) { s.Containers = s.Containers[:0] }),
+	})
+	assert.Equal(t, "4332m", total.Cpu().String())
+	assert.Equal(t, 6*float64(1<<62), total.Memory().AsFloat64Slow())
+	assert.Equal(t, "333m", pod.Spec.Containers[0].Resources.Requests.Cpu().String())
+}
+
 func TestGroups(t *testing.T) {
 	web := func(name, hash string, options ...pt.Option) *v1.Pod {
 		return pt.With(pt.Pod(name, pt.Owner("ReplicaSet", "web-"+hash), pt.Label("pod-template-hash", hash), pt.CPU("500m"), pt.Verdict(noon)), options...)

@@ -6,8 +6,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/unschedwatch/unschedwatch/internal/fit"
 )
 
 // Workload is what a pod belongs to, in the pod's namespace.
@@ -32,18 +30,4 @@ func WorkloadOf(pod *v1.Pod) Workload {
 		}
 	}
 	return Workload{owner.Kind, owner.Name}
-}
-
-// Requests returns the total that pods ask for, as the scheduler counts it: with
-// init containers, sidecars, pod-level resources and overhead.
-func Requests(pods []*v1.Pod) v1.ResourceList {
-	total := v1.ResourceList{}
-	for _, pod := range pods {
-		for name, amount := range fit.Requests(pod) {
-			sum := total[name]
-			sum.Add(amount)
-			total[name] = sum
-		}
-	}
-	return total
 }

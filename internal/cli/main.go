@@ -41,6 +41,9 @@ func Main(version string) int {
 			return errors.Join(logging.Verbosity().Set(strconv.Itoa(level)), legacy.Set("v", strconv.Itoa(level)))
 		},
 	}
+	if os.Getenv("GOGC") == "" {
+		a.favorMemory = func() { debug.SetGCPercent(50) }
+	}
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && os.Getenv("TERM") != "dumb" {
 		a.terminalWidth = max(width, 40)
 	}

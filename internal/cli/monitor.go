@@ -90,6 +90,9 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		return err
 	}
+	if c.favorMemory != nil {
+		c.favorMemory()
+	}
 	return monitor.Run(ctx, client, options)
 }
 

@@ -19,6 +19,8 @@ type app struct {
 	stdout, stderr   io.Writer
 	terminalWidth    int // Of stderr, or 0 if that is not a terminal.
 	setVerbosity     func(int) error
+	// favorMemory, if set, makes the process spend CPU time to stay small.
+	favorMemory func()
 
 	cluster clusterFlags
 	// parsed is set once cobra has accepted the command line.
