@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (s *Snapshot) readTop(sc *scanner) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(unmarshal(raw, &key), sc.expect(':')); err != nil {
+		if err := cmp.Or(sc.expect(':'), unmarshal(raw, &key)); err != nil {
 			return err
 		}
 		if next, _ := sc.peek(); key == "items" && next == '[' {

@@ -61,7 +61,13 @@ func parseHeader(raw []byte) (header, error) {
 // kind returns the object's kind. The items of a raw API reply have none, so it
 // then comes from their list or, failing that, from their shape.
 func (h header) kind(fromList string) string {
-	switch kind := cmp.Or(h.Kind, fromList); {
+	kind := cmp.Or(h.Kind, fromList)
+	for _, wanted := range []string{"Pod", "Node"} {
+		if strings.EqualFold(kind, wanted) { // As typed by hand.
+			kind = wanted
+		}
+	}
+	switch {
 	case strings.Contains(h.APIVersion, "/") && (kind == "Pod" || kind == "Node"):
 		return h.APIVersion + " " + kind // A custom resource of the same name.
 	case kind != "":

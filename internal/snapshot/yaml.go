@@ -72,6 +72,8 @@ func (s *Snapshot) takeLine(sc *scanner, doc *document, line []byte, number int)
 	switch {
 	case doc.firstKey == "" && tableOutput.Match(line):
 		return sc.at(number, errTable)
+	case bytes.IndexByte(content, '\r') >= 0: // YAML would see more lines, and perhaps documents, than we do.
+		return sc.at(number, errors.New("lines end in a carriage return alone"))
 	case isMarker, key != "" && key == doc.firstKey: // A repeated key means that files were joined.
 		if err := s.endDocument(sc, doc); err != nil {
 			return err

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	yamlnode "sigs.k8s.io/yaml/goyaml.v3" //nolint:staticcheck // The only way to see aliases before they expand, short of another module.
+	yamlnode "sigs.k8s.io/yaml/goyaml.v3" // The only way to see aliases before they expand, short of another module.
 )
 
 // looksCutOff tells whether a YAML document, given as JSON, lacks its end. Most
@@ -63,7 +63,7 @@ func checkAliases(text []byte) error {
 	return nil
 }
 
-type node = yamlnode.Node //nolint:staticcheck // See the import.
+type node = yamlnode.Node
 
 // sizes remembers the expanded size of each anchor.
 type sizes map[*node]int
