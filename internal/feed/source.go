@@ -21,11 +21,13 @@ import (
 )
 
 // The first page of unbound pods comes from an index, while those after it walk
-// all pods once between them. So a single read asks for large pages. A feed asks
-// for small ones, because a page in full would set its process's peak memory.
+// all pods once between them. So a single read asks for large pages. A feed starts
+// with small ones, because a page in full would set its process's peak memory,
+// and lets them grow with what it holds.
 const (
 	largePage = 2500
 	smallPage = 250
+	grownPage = 1000
 )
 
 // Object is what a feed carries.
@@ -111,6 +113,7 @@ func (s Source[T]) listPages(ctx context.Context, size int64) (items []T, resour
 			if options.Continue == "" {
 				return nil
 			}
+			options.Limit = max(size, min(int64(len(items)/10), grownPage))
 		}
 	})
 	if err != nil {

@@ -62,8 +62,13 @@ func (c *child) number() int64 {
 }
 
 // peakBytes returns the most memory that c has had resident.
-func (c *child) peakBytes() float64 {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid())))), "VmHWM:")
+func (c *child) peakBytes() float64 { return c.memory("VmHWM") }
+
+// fileBytes returns how much of c's resident memory is pages of its program file.
+func (c *child) fileBytes() float64 { return c.memory("RssFile") }
+
+func (c *child) memory(field string) float64 {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid())))), field+":")
 	return 1024 * must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
 }
 
@@ -82,10 +87,9 @@ type monitor struct {
 	readyAfter    float64
 }
 
-func (b *bench) monitor(ctx context.Context, streamed bool, args ...string) *monitor {
+func (b *bench) monitor(ctx context.Context, args ...string) *monitor {
 	metrics, status := must(controlplane.FreeAddress(ctx)), must(controlplane.FreeAddress(ctx))
 	cmd := b.command(ctx, b.ours, append([]string{"monitor", "--metrics-address=" + metrics, "--status-address=" + status}, args...)...)
-	cmd.Env = append(cmd.Env, fmt.Sprint("KUBE_FEATURE_WatchListClient=", streamed))
 	m := &monitor{child: b.start(cmd), metrics: "http://" + metrics + "/metrics", page: "http://" + status + "/"}
 	for get(ctx, "http://"+metrics+"/readyz") != nil {
 		select {

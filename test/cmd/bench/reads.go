@@ -7,8 +7,8 @@ import (
 )
 
 // exercise measures a monitor from its start through some scrapes and page loads.
-func (b *bench) exercise(ctx context.Context, s samples, name string, streamed bool) {
-	m := b.monitor(ctx, streamed)
+func (b *bench) exercise(ctx context.Context, s samples, name string) {
+	m := b.monitor(ctx)
 	defer m.Kill()
 	for range 5 {
 		for what, url := range map[string]string{"scrape": m.metrics, "page": m.page} {
@@ -19,6 +19,7 @@ func (b *bench) exercise(ctx context.Context, s samples, name string, streamed b
 	}
 	s.add(name+" ready", m.readyAfter)
 	s.add(name+" peak", m.peakBytes())
+	s.add(name+" data", m.peakBytes()-m.fileBytes())
 }
 
 func (b *bench) expectPending(found int64) {
@@ -31,12 +32,11 @@ func (b *bench) largeCluster(ctx context.Context) {
 	s := samples{}
 	b.pending.resize(ctx, 1_000)
 	for range b.runs {
-		b.exercise(ctx, s, "alone", true)
+		b.exercise(ctx, s, "alone")
 	}
 	b.running.resize(ctx, 150_000)
 	for range b.runs {
-		b.exercise(ctx, s, "streamed", true)
-		b.exercise(ctx, s, "paged", false)
+		b.exercise(ctx, s, "large")
 		s.add("list", b.seconds(ctx, b.ours, "list", "-A", "-o", "json"))
 		s.add("bare", b.seconds(ctx, b.baseline, "list"))
 		s.add("kubectl", b.seconds(ctx, b.kubectl, "get", "pods", "-A", "--field-selector=status.phase=Pending", "-o", "json"))
@@ -45,6 +45,7 @@ func (b *bench) largeCluster(ctx context.Context) {
 		informer.number()
 		s.add("informer ready", time.Since(informer.started).Seconds())
 		s.add("informer peak", informer.peakBytes())
+		s.add("informer data", informer.peakBytes()-informer.fileBytes())
 		must(fmt.Fprintln(informer.in))
 		s.add("scan", time.Duration(informer.number()).Seconds())
 		b.expectPending(informer.number())
@@ -56,10 +57,10 @@ func (b *bench) largeCluster(ctx context.Context) {
 		host.Kill()
 	}
 	const peak = "`monitor` peak memory, 150,000 running and 1,000 pending"
-	printRow(peak, s.median("streamed peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/60))
-	printRow("the same", s.median("streamed peak"), "ours with no running pods", s.median("alone peak"), bytes, atMost(1.1))
-	printRow("the same, with no streamed list", s.median("paged peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/60))
-	printRow("`monitor` time until ready, same cluster", s.median("streamed ready"), "all-pods informer", s.median("informer ready"), seconds, atMost(1.0/50))
+	printRow(peak, s.median("large peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/60))
+	printRow("the same", s.median("large peak"), "ours with no running pods", s.median("alone peak"), bytes, atMost(1.1))
+	printRow("the same, less the pages of the program's file", s.median("large data"), "all-pods informer", s.median("informer data"), bytes, target{})
+	printRow("`monitor` time until ready, same cluster", s.median("large ready"), "all-pods informer", s.median("informer ready"), seconds, atMost(1.0/50))
 	printRow("`list -o json`, same cluster", s.median("list"), "`kubectl get pods` of pending pods", s.median("kubectl"), seconds, atMost(1.0/7))
 	printRow("the same", s.median("list"), "one bare LIST", s.median("bare"), seconds, target{})
 	printRow("`List()` on a host's informer, same cluster", s.median("List"), "scan of all pods", s.median("scan"), seconds, atMost(1.0/500))
@@ -70,22 +71,22 @@ func (b *bench) manyPending(ctx context.Context) {
 	s := samples{}
 	b.pending.resize(ctx, few)
 	for range b.runs {
-		b.exercise(ctx, s, "few", true)
+		b.exercise(ctx, s, "few")
 		s.add("few explain", b.seconds(ctx, b.ours, "explain", "-A"))
 	}
 	b.pending.resize(ctx, many)
 	for range b.runs {
-		b.exercise(ctx, s, "many", true)
-		b.exercise(ctx, s, "paged", false)
+		b.exercise(ctx, s, "many")
 		s.add("many explain", b.seconds(ctx, b.ours, "explain", "-A"))
 
 		informer := b.start(b.command(ctx, b.baseline, "unbound-pods"))
 		s.add("informer heap", float64(informer.number()))
+		s.add("informer ready", time.Since(informer.started).Seconds())
 		s.add("informer peak", informer.peakBytes())
 		informer.Kill()
 
-		// Every verdict is stale, so a dry run works on every pod.
-		loop := b.monitor(ctx, true, "--reset", "--dry-run")
+		// Every verdict is stale, so a dry run works on every pod. It takes a moment.
+		loop := b.monitor(ctx, "--reset", "--dry-run")
 		time.Sleep(5 * time.Second)
 		check(get(ctx, loop.metrics))
 		check(get(ctx, loop.page))
@@ -94,10 +95,10 @@ func (b *bench) manyPending(ctx context.Context) {
 	}
 	const informer = "informer on `spec.nodeName=`"
 	printRow("`monitor` peak memory, 50,000 pending", s.median("many peak"), informer, s.median("informer peak"), bytes, atMost(1.0/3))
-	printRow("the same, with no streamed list", s.median("paged peak"), informer, s.median("informer peak"), bytes, atMost(1.0/3))
 	printRow("the same, with the loop in a dry run", s.median("loop peak"), informer, s.median("informer peak"), bytes, target{})
 	printRow("what each pending pod adds to the peak", (s.median("many peak")-s.median("few peak"))/(many-few),
 		"that informer's live heap, a pod", s.median("informer heap")/many, bytes, atMost(1.0/3))
+	printRow("`monitor` time until ready, 50,000 pending", s.median("many ready"), informer, s.median("informer ready"), seconds, target{})
 	for _, row := range [][2]string{{"scrape", "a scrape"}, {"page", "the status page"}, {"explain", "`explain`"}} {
 		printRow(row[1]+", 50,000 pending", s.median("many "+row[0]), "ours at 5,000", s.median("few "+row[0]), seconds, atMost(12))
 	}

@@ -79,7 +79,7 @@ func (b *bench) nodeEvents(ctx context.Context) {
 		b.pending.resize(ctx, pods)
 		for range b.runs {
 			b.nodes.resize(ctx, nodes)
-			m := b.monitor(ctx, true, "--reset", "--on-new-nodes")
+			m := b.monitor(ctx, "--reset", "--on-new-nodes")
 			cost := func(events int, pause time.Duration, event func(i int)) float64 {
 				time.Sleep(time.Second)
 				before := m.cpuSeconds()
