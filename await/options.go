@@ -16,7 +16,7 @@ import (
 const (
 	// DefaultTimeout is what a zero [Options.Timeout] stands for.
 	DefaultTimeout = 10 * time.Minute
-	// CheckOnce, as [Options.Timeout], looks at the pods once and does not wait.
+	// CheckOnce is the [Options.Timeout] that looks at the pods once and does not wait.
 	CheckOnce time.Duration = math.MinInt32
 )
 

@@ -78,7 +78,7 @@ func holdUp(pod *v1.Pod) string {
 	troubles := containerTroubles(pod)
 	switch {
 	case pod.Status.Phase == v1.PodFailed:
-		return joinNonEmpty(": ", "failed", pod.Status.Reason, pod.Status.Message, troubles)
+		return joinNonEmpty("failed", pod.Status.Reason, pod.Status.Message, troubles)
 	case pod.DeletionTimestamp != nil:
 		return "terminating"
 	case troubles != "":
@@ -87,7 +87,7 @@ func holdUp(pod *v1.Pod) string {
 		return "still running"
 	case pod.Status.Phase == v1.PodRunning:
 		ready, _ := conditions.Get(pod, v1.PodReady)
-		return joinNonEmpty(": ", "not ready", ready.Message)
+		return joinNonEmpty("not ready", ready.Message)
 	default:
 		initialized, _ := conditions.Get(pod, v1.PodInitialized)
 		return cmp.Or(initialized.Message, "waiting for the kubelet on "+pod.Spec.NodeName)
@@ -106,7 +106,7 @@ func schedulingHoldUp(pod *v1.Pod, state conditions.State) string {
 		state = conditions.Unschedulable
 	}
 	c, _ := conditions.Get(pod, v1.PodScheduled)
-	return joinNonEmpty(": ", string(state), cmp.Or(strings.Join(parts, ", "), c.Message, "no word from the scheduler"))
+	return joinNonEmpty(string(state), cmp.Or(strings.Join(parts, ", "), c.Message, "no word from the scheduler"))
 }
 
 func containerTroubles(pod *v1.Pod) string {
@@ -114,14 +114,14 @@ func containerTroubles(pod *v1.Pod) string {
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		switch waiting, ended := c.State.Waiting, c.State.Terminated; {
 		case waiting != nil && waiting.Reason != "" && waiting.Reason != "PodInitializing":
-			troubles = append(troubles, joinNonEmpty(": ", "container "+c.Name, waiting.Reason, waiting.Message))
+			troubles = append(troubles, joinNonEmpty("container "+c.Name, waiting.Reason, waiting.Message))
 		case ended != nil && ended.ExitCode != 0:
-			troubles = append(troubles, joinNonEmpty(": ", fmt.Sprintf("container %s exited with %d", c.Name, ended.ExitCode), ended.Reason))
+			troubles = append(troubles, joinNonEmpty(fmt.Sprintf("container %s exited with %d", c.Name, ended.ExitCode), ended.Reason))
 		}
 	}
 	return strings.Join(troubles, "; ")
 }
 
-func joinNonEmpty(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
+func joinNonEmpty(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
 }

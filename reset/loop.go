@@ -51,7 +51,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		e.startWorkers()
 	})
 	if errors.Is(err, errNeverStarted) && (ctx.Err() != nil || l.isHalted()) {
-		return nil
+		return nil //nolint:nilerr // A stop that was asked for is no failure.
 	}
 	return err
 }

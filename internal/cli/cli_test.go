@@ -20,11 +20,11 @@ const (
 	dumps    = " -f " + testdata + "dump.json -f " + testdata + "states.yaml --now 2026-12-25T07:00:00Z"
 )
 
-func execute(t *testing.T, stdin, commandLine string) (code int, stdout, stderr string) {
+func execute(t *testing.T, commandLine string) (code int, stdout, stderr string) {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	var out, errOut strings.Builder
-	a := &app{version: "v1.2.3", stdin: strings.NewReader(stdin), stdout: &out, stderr: &errOut, setVerbosity: func(int) error { return nil }}
+	a := &app{version: "v1.2.3", stdin: strings.NewReader(""), stdout: &out, stderr: &errOut, setVerbosity: func(int) error { return nil }}
 	return a.run(t.Context(), strings.Fields(commandLine)), out.String(), errOut.String()
 }
 
@@ -36,7 +36,7 @@ func TestGolden(t *testing.T) {
 		"reset.txt": "reset --dry-run --max-outstanding 3 --older-than 1m", "reset.json": "reset --dry-run -n batch -o json",
 		"none.json": "list -n empty -o json",
 	} {
-		code, stdout, stderr := execute(t, "", commandLine+dumps)
+		code, stdout, stderr := execute(t, commandLine+dumps)
 		require.Zero(t, code, stderr)
 		assert.False(t, strings.ContainsFunc(stdout+stderr, func(r rune) bool {
 			return r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
@@ -94,7 +94,7 @@ func TestExitCodes(t *testing.T) {
 		{"wait a --count 2", exitBadInput, "label selector"},
 		{"wait a/a b/b", exitBadInput, "one namespace"},
 	} {
-		code, stdout, stderr := execute(t, "", c.commandLine)
+		code, stdout, stderr := execute(t, c.commandLine)
 		assert.Equal(t, c.code, code, c.commandLine)
 		assert.Contains(t, stderr, c.says, c.commandLine)
 		if code == exitBadInput || code == exitCluster {
@@ -104,9 +104,9 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestVersionAndCompletion(t *testing.T) {
-	_, stdout, _ := execute(t, "", "version")
+	_, stdout, _ := execute(t, "version")
 	assert.Contains(t, stdout, "unschedwatch v1.2.3")
-	_, stdout, _ = execute(t, "", "completion bash")
+	_, stdout, _ = execute(t, "completion bash")
 	assert.Contains(t, stdout, "__start_unschedwatch")
 }
 

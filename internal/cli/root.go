@@ -73,7 +73,7 @@ Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 		Example:       a.examples("explain -A", "list -A --fail-if-stale", "reset -A --dry-run"),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name()},
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+		PersistentPreRunE: func(*cobra.Command, []string) error {
 			if verbosity < 0 {
 				return fmt.Errorf("-v is %d, but must not be negative", verbosity)
 			}

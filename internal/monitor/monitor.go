@@ -101,7 +101,7 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 
 func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // A stop that was asked for is no failure.
 	}
 	return err
 }

@@ -103,9 +103,9 @@ func (e *env) manyPods(prefix string, n int, options ...podtest.Option) {
 	require.NoError(e.t, group.Wait())
 }
 
-func (e *env) setStatus(name string, options ...podtest.Option) *v1.Pod {
+func (e *env) setStatus(name string, options ...podtest.Option) {
 	e.t.Helper()
-	return must(e.PatchStatus(e.ctx, podtest.Pod(name, append(options, podtest.In(e.ns))...)))(e.t)
+	must(e.PatchStatus(e.ctx, podtest.Pod(name, append(options, podtest.In(e.ns))...)))(e.t)
 }
 
 func (e *env) get(name string) *v1.Pod {
@@ -133,9 +133,9 @@ func (e *env) everReset() (names []string) {
 	return names
 }
 
-func (e *env) node(name, cpu string, options ...func(*v1.Node)) *v1.Node {
+func (e *env) node(name, cpu string, options ...func(*v1.Node)) {
 	e.t.Helper()
-	return must(e.Client.CoreV1().Nodes().Create(e.ctx, podtest.Node(name, cpu, time.Now(), options...), metav1.CreateOptions{}))(e.t)
+	must(e.Client.CoreV1().Nodes().Create(e.ctx, podtest.Node(name, cpu, time.Now(), options...), metav1.CreateOptions{}))(e.t)
 }
 
 // until polls on the test's own goroutine, so holds may use require.

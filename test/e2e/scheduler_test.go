@@ -19,7 +19,7 @@ func TestSchedulerAnswersAReset(t *testing.T) {
 	e := withScheduler(t)
 	e.node("small", "1")
 	e.pod("pod", podtest.CPU("2"))
-	e.untilCause("pod", explain.InsufficientResource)
+	e.untilCause(explain.InsufficientResource)
 	since := e.json("list")["pod"].Since
 	nextSecond()
 
@@ -40,7 +40,7 @@ func TestSchedulerAnswersAReset(t *testing.T) {
 func TestSinceSurvivesTheSchedulersAnswer(t *testing.T) {
 	e := withScheduler(t)
 	e.pod("pod", podtest.CPU("2")) // With no nodes, no plugin rejects it, so every version answers.
-	e.untilCause("pod", explain.NoNodes)
+	e.untilCause(explain.NoNodes)
 	since := e.json("list")["pod"].Since
 	nextSecond()
 	assert.Equal(t, "confirmed", e.json("reset", "--older-than=1s", "--wait")["pod"].Outcome)
@@ -53,11 +53,11 @@ func TestSinceSurvivesTheSchedulersAnswer(t *testing.T) {
 func TestSchedulerKeepsTheTransitionTimeButNotTheWriteTime(t *testing.T) {
 	e := withScheduler(t)
 	e.pod("pod", podtest.CPU("2"))
-	e.untilCause("pod", explain.NoNodes)
+	e.untilCause(explain.NoNodes)
 	first := e.get("pod")
 	nextSecond()
 	e.node("small", "1")
-	e.untilCause("pod", explain.InsufficientResource)
+	e.untilCause(explain.InsufficientResource)
 
 	second := e.get("pod")
 	assert.Equal(t, conditions.TransitionTime(first), conditions.TransitionTime(second))
@@ -67,12 +67,12 @@ func TestSchedulerKeepsTheTransitionTimeButNotTheWriteTime(t *testing.T) {
 	assert.Greater(t, after.Sub(before), time.Duration(0))
 }
 
-func (e *env) untilCause(name string, code explain.Code) {
+func (e *env) untilCause(code explain.Code) {
 	e.t.Helper()
 	var c v1.PodCondition
-	defer func() { e.t.Logf("%s: %s", name, c.Message) }()
-	e.until(name+" has the cause "+string(code), func() bool {
-		pod := must(e.Client.CoreV1().Pods(e.ns).Get(e.ctx, name, metav1.GetOptions{}))(e.t)
+	defer func() { e.t.Log(c.Message) }()
+	e.until("the pod has the cause "+string(code), func() bool {
+		pod := must(e.Client.CoreV1().Pods(e.ns).Get(e.ctx, "pod", metav1.GetOptions{}))(e.t)
 		c, _ = conditions.Get(pod, v1.PodScheduled)
 		causes := explain.Causes(pod)
 		return len(causes) > 0 && causes[0].Code == code

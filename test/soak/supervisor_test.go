@@ -91,7 +91,9 @@ func (s *supervisor) pods(ctx context.Context) (map[types.UID]string, error) {
 	return ask[map[types.UID]string](ctx, s, "/pods")
 }
 
-func (s *supervisor) memory(ctx context.Context) (memory, error) { return ask[memory](ctx, s, "/memory") }
+func (s *supervisor) memory(ctx context.Context) (memory, error) {
+	return ask[memory](ctx, s, "/memory")
+}
 
 func ask[T memory | map[types.UID]string](ctx context.Context, s *supervisor, path string) (answer T, err error) {
 	s.mu.Lock()
