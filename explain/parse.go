@@ -17,6 +17,7 @@ type grammar struct {
 	// captures belongs to the latter.
 	nested *regexp.Regexp
 	// header starts a list of "3 reason" clauses, or one reason with no count.
+	// It captures the number of nodes.
 	header, counted, nextCounted *regexp.Regexp
 	// oldHeader starts a list of "Reason (3)" clauses.
 	oldHeader, oldClause *regexp.Regexp
@@ -32,7 +33,7 @@ var theGrammar = sync.OnceValue(func() *grammar {
 			`(?:deallocation|deletion|deallocation and deletion) of (?:PodGroup )?ResourceClaims? completed|All PostFilter plugins are skipped)`),
 		nested: regexp.MustCompile(`\. Origin reason is (?:[^\s:]+: )?|\. Additional pods cannot be scheduled due to:? |` +
 			`, first placement status: |, (\d+/\d+ nodes are available)`),
-		header: regexp.MustCompile(`^(?:\d+/\d+ nodes are (?:un)?available|all nodes are unavailable|` +
+		header: regexp.MustCompile(`^(?:\d+/(\d+) nodes are (?:un)?available|all nodes are unavailable|` +
 			`no nodes with enough resources were found)(?::\s*|$)`),
 		counted:     regexp.MustCompile(`(?s)^(\d{1,9}) (.+)$`),
 		nextCounted: regexp.MustCompile(`[,.]\s+(\d{1,9}) `),
@@ -95,18 +96,27 @@ func (g *grammar) clauses(text string) []clause {
 	if at := g.oldHeader.FindStringIndex(text); at != nil {
 		return g.oldList(text[at[1]:])
 	}
-	if at := g.header.FindStringIndex(text); at != nil {
-		if text = text[at[1]:]; text == "" {
-			return nil
-		}
-		if g.counted.MatchString(text) {
-			return g.countedList(text)
+	if match := g.header.FindStringSubmatch(text); match != nil {
+		if text = text[len(match[0]):]; g.counted.MatchString(text) {
+			return promoteUniversal(g.countedList(text), match[1])
 		}
 	}
 	if text == "" {
 		return nil
 	}
 	return []clause{g.classify(text, 0)}
+}
+
+// promoteUniversal puts first a reason that rules out every node. Some schedulers,
+// such as 1.25, also report what else is wrong with each: that a node is full is
+// beside the point if the pod could not have used it.
+func promoteUniversal(clauses []clause, total string) []clause {
+	for i, c := range clauses {
+		if c.rank > heading && strconv.Itoa(c.Nodes) == total {
+			clauses[i].rank = wholePod
+		}
+	}
+	return clauses
 }
 
 // countedList splits only in front of a count, since commas occur within clauses.

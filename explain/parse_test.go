@@ -40,6 +40,9 @@ var messages = [][2]string{
 	{"0/9 nodes are available: 1 node(s) had untolerated taint(s), 8 node(s) didn't satisfy plugin(s) [NodeAffinity].", "UntoleratedTaint*1 NodeAffinity*8"},
 	{"0/9 nodes are available: 8 node(s) had untolerated taint(s), 1 node(s) were unschedulable.", "NodeUnschedulable*1 UntoleratedTaint*8"},
 	{"0/3 nodes are available: 3 node(s) didn't match pod affinity/anti-affinity, 3 node(s) didn't match pod anti-affinity rules.", "PodAntiAffinity*3 PodAffinity*3"},
+	{"0/3 nodes are available: 2 node(s) didn't match pod anti-affinity rules, 3 node(s) didn't match pod affinity/anti-affinity.", "PodAntiAffinity*2 PodAffinity*3"},
+	{"0/5 nodes are available: 1 Too many pods, 4 node(s) didn't match node selector.", "TooManyPods*1 NodeAffinity*4"},
+	{"0/5 nodes are available: 1 Too many pods, 5 node(s) didn't match node selector.", "NodeAffinity*5 TooManyPods*1"},
 	// Substrings that mislead, and text that is not understood.
 	{"0/1 nodes are available: 1 Insufficient quotas.", "Quota*1"},
 	{"0/1 nodes are available: 1 node(s) had volume node affinity conflict.", "VolumeTopology*1"},

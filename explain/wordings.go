@@ -17,6 +17,8 @@ const (
 	occupied
 	// group is a gang's own trouble, behind which there may be one of the above.
 	group
+	// heading is often only a title for one of the above.
+	heading
 	// misplaced nodes passed the pod's own rules, but are in the wrong place.
 	misplaced
 	unknown
@@ -81,8 +83,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			n+`didn't (?:match pod|satisfy existing pods) anti-affinity rules`,
 			`(?:ExistingPods|Pod)AntiAffinityRulesNotMatch`),
 		says(PodAffinity, occupied, n+`didn't match pod affinity rules`, `PodAffinityRulesNotMatch`),
-		says(PodAffinity, misplaced, // Often only the heading for one of the above.
-			n+`didn't match pod affinity/anti-affinity(?: rules)?`, `MatchInterPodAffinity`),
+		says(PodAffinity, heading, n+`didn't match pod affinity/anti-affinity(?: rules)?`, `MatchInterPodAffinity`),
 		says(TopologySpread, occupied, n+`didn't match pod topology spread constraints`, `EvenPodsSpreadNotMatch`),
 		says(TopologySpread, misplaced, n+`didn't match pod topology spread constraints \(missing required label\)`),
 		says(HostPort, occupied, n+`didn't have free ports for the requested pod ports`, `PodFits(?:Host)?Ports`),

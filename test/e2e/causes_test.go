@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,7 +47,13 @@ func TestSchedulerCauses(t *testing.T) {
 		c, _ := conditions.Get(e.get(pod.Name), v1.PodScheduled)
 		causes := explain.Parse(c.Message)
 		t.Logf("%s: %s", pod.Name, c.Message)
-		assert.Equal(t, want, causes[0].Code, c.Message)
+		i := slices.IndexFunc(causes, func(cause explain.Cause) bool { return cause.Code == want })
+		require.GreaterOrEqual(t, i, 0, "no %s in %s", want, c.Message)
+		// 1.25 gives every reason for every node, so the main cause is certain
+		// only if it covers them all.
+		if e.Minor > 25 || strings.HasPrefix(c.Message, fmt.Sprintf("0/%d ", causes[i].Nodes)) {
+			assert.Equal(t, want, causes[0].Code, c.Message)
+		}
 		for _, cause := range causes {
 			if cause.Code == explain.Other {
 				assert.Equal(t, "node is filtered out by the prefilter result", cause.Detail, c.Message)

@@ -56,8 +56,8 @@ func TestSchedulerKeepsTheTransitionTimeButNotTheWriteTime(t *testing.T) {
 	e.untilCause(explain.NoNodes)
 	first := e.get("pod")
 	nextSecond()
-	e.node("small", "1")
-	e.untilCause(explain.InsufficientResource)
+	e.node("large", "8", podtest.Cordoned) // 1.25 retries a pod only for a node that is large enough.
+	e.untilCause(explain.NodeUnschedulable)
 
 	second := e.get("pod")
 	assert.Equal(t, conditions.TransitionTime(first), conditions.TransitionTime(second))
