@@ -32,9 +32,9 @@ func (a *app) listCommand() *cobra.Command {
 		Example: a.examples(
 			"# Unschedulable pods in all namespaces", "list -A",
 			"# Also the gated, reset and unjudged ones, with the scheduler's words", "list -A --all-states -o wide",
-			"# Exit 3 if a verdict is 15 minutes old", "list -A --older-than 15m --fail-if-stale",
+			"# Exit 3 if a verdict has stood for 15 minutes with no reset", "list -A --older-than 15m --fail-if-stale",
 			"# From a dump, with no cluster", "list -f pods.json"),
-		Args: cobra.NoArgs,
+		Args: noPodNames,
 		RunE: c.run,
 	}
 	c.source.bind(cmd)

@@ -34,7 +34,7 @@ outstanding resets, for at most 10s.`,
 		Example: a.examples(
 			"# Read-only; the page is at http://127.0.0.1:9791", "monitor",
 			"# Reset the verdicts that a new node puts in doubt, from one of several replicas", "monitor --reset --on-new-nodes --leader-elect"),
-		Args: cobra.NoArgs,
+		Args: noPodNames,
 		RunE: c.run,
 	}
 	c.selection.bind(cmd)
@@ -74,6 +74,9 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	options.Pods, options.Probe = listerOptions(selected), client.probe
 
+	if c.writes.dryRun && !c.reset {
+		klog.FromContext(ctx).Info("Ignoring --dry-run: add --reset to see what the loop would write")
+	}
 	if c.leaderElect && c.reset && !c.writes.dryRun {
 		if options.Lease = &c.lease; c.lease.Namespace == "" {
 			c.lease.Namespace = client.namespace

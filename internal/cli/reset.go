@@ -53,7 +53,7 @@ Autoscaler ignores the pod. Use --wait to have the verdict put back on time.`,
 			"# See what would be reset", "reset -A --dry-run",
 			"# From cron: stay until each reset is answered or restored", "reset -A --wait",
 			"# Only verdicts that a new node has put in doubt", "reset -A --on-new-nodes --wait"),
-		Args: cobra.NoArgs,
+		Args: noPodNames,
 		RunE: c.run,
 	}
 	c.source.bind(cmd)

@@ -43,9 +43,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return exitDone
 	}
 	if !a.parsed {
-		err = badInput(fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath()))
-		_, _ = fmt.Fprintf(a.stderr, "Error: %s.\n", plain.Lines(err.Error()))
-		return exitCode(err)
+		text := strings.ReplaceAll(err.Error(), "\n\t", "\n  ") // Cobra indents its suggestions with tabs.
+		_, _ = fmt.Fprintf(a.stderr, "Error: %s\nSee '%s --help'.\n", plain.Lines(text), cmd.CommandPath())
+		return exitBadInput
 	}
 	a.notef("Error: %s", strings.ReplaceAll(err.Error(), "\n", ": "))
 	if advice := adviceFor(err); advice != "" {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -81,4 +82,12 @@ func describeScope(s selection.Pods) string {
 		return "in any namespace"
 	}
 	return "in namespace " + s.Namespace
+}
+
+// noPodNames refuses arguments, for a command that selects pods only by flags.
+func noPodNames(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no pod names, but got %q; select pods with -n and -l", cmd.Name(), args[0])
+	}
+	return nil
 }

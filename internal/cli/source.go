@@ -65,7 +65,13 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 	}
 	if len(f.files) > 0 {
 		dump, err := a.readFiles(ctx, f.files, named)
-		return &source{dump: dump, selection: selected}, err
+		if err != nil {
+			return nil, err
+		}
+		if !f.now.IsZero() && slices.ContainsFunc(dump.Pods(), func(pod *v1.Pod) bool { return pod.CreationTimestamp.After(f.now.Time) }) {
+			a.notef("Warning: some pods were created after --now, so their ages are wrong. Give the time of the dump.")
+		}
+		return &source{dump: dump, selection: selected}, nil
 	}
 	if !f.now.IsZero() {
 		return nil, badInputf("--now goes with -f: a live cluster is judged by the real clock")

@@ -47,7 +47,7 @@ func (v *durationValue) Set(text string) error {
 	d, err := time.ParseDuration(text)
 	switch {
 	case err != nil:
-		return errors.New("want a duration with its unit, such as 90s or 5m")
+		return errors.New("want a duration with the unit s, m or h, such as 90s or 36h")
 	case d < 0:
 		return errors.New("a duration must not be negative")
 	}

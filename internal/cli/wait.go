@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -108,6 +109,9 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	printErr := waitOutput(statuses, options.Namespace == "").print(c.stdout, c.format)
+	if errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("interrupted: %w", err)
+	}
 	if err != nil {
 		return checkFailed(err)
 	}

@@ -116,6 +116,9 @@ func (s *Snapshot) Read(name string, r io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w; %s", name, err, saveAgain)
 	}
+	if looksLikeTar(in) {
+		return fmt.Errorf("%s: this is a tar archive; unpack it, and give the folder", name)
+	}
 	before := s.objects
 	sc := &scanner{in: in, line: 1}
 	if looksLikeJSON(in) {
@@ -167,4 +170,10 @@ func looksLikeJSON(in *bufio.Reader) bool {
 	head, _ := in.Peek(in.Size())
 	head = bytes.TrimSpace(head)
 	return len(head) > 0 && (head[0] == '{' || head[0] == '[')
+}
+
+func looksLikeTar(in *bufio.Reader) bool {
+	const magicOffset = 257
+	head, _ := in.Peek(magicOffset + len("ustar"))
+	return len(head) > magicOffset && string(head[magicOffset:]) == "ustar" && bytes.IndexByte(head, 0) >= 0
 }

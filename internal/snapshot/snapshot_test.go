@@ -1,6 +1,7 @@
 package snapshot_test
 
 import (
+	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
@@ -143,6 +144,13 @@ func TestBadInput(t *testing.T) {
 		assert.ErrorContains(t, err, "dump: ")
 		assert.ErrorContains(t, err, "kubectl get")
 	}
+}
+
+func TestTarArchiveIsRefused(t *testing.T) {
+	var archive strings.Builder
+	require.NoError(t, tar.NewWriter(&archive).WriteHeader(&tar.Header{Name: "pods.json"}))
+	_, err := read(zipped(archive.String()))
+	assert.ErrorContains(t, err, "unpack it")
 }
 
 // A cut is either refused, or so late that nothing of the pod is lost.
