@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -65,8 +66,11 @@ func (w *world) replacePod(ctx context.Context, i int, random *rand.Rand) error 
 
 func (w *world) replaceNode(ctx context.Context) error {
 	nodes := w.client.CoreV1().Nodes()
+	// A node that was left behind would add room, and fewer pods would have to wait.
+	if err := nodes.Delete(ctx, fmt.Sprint("node-", w.nodes+1-nodeCount), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
 	w.nodes++
-	_ = nodes.Delete(ctx, fmt.Sprint("node-", w.nodes-nodeCount), metav1.DeleteOptions{})
 	_, err := nodes.Create(ctx, podtest.Node(fmt.Sprint("node-", w.nodes), "4", time.Now()), metav1.CreateOptions{})
 	return err
 }
