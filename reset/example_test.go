@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -22,7 +23,8 @@ func exampleClient() kubernetes.Interface {
 	return fake.NewClientset(pod)
 }
 
-// List the pods, slice them at a threshold, and reset the stale ones.
+// List the pods, slice them at a threshold, and reset the stale ones. This
+// restores nothing: for that, see the example of Once.
 func Example() {
 	ctx, client := context.Background(), exampleClient()
 	threshold := time.Now().Add(-5 * time.Minute)
@@ -36,6 +38,24 @@ func Example() {
 
 	fmt.Println(results[0].Pod.Name, results[0].Outcome, err)
 	// Output: web reset <nil>
+}
+
+// A pass that is also given the pods in the Reset state restores the overdue ones.
+func ExampleOnce() {
+	ctx, client := context.Background(), exampleClient()
+	clock := clocktesting.NewFakeClock(time.Now())
+	for range 2 {
+		pods, err := lister.Fetch(ctx, client, lister.Options{}, conditions.Unschedulable, conditions.Reset)
+		if err != nil {
+			panic(err)
+		}
+		results, err := reset.Once(ctx, client, pods, reset.Options{Clock: clock})
+		fmt.Println(results[0].Pod.Name, results[0].Outcome, err)
+		clock.Step(reset.DefaultRestoreAfter)
+	}
+	// Output:
+	// web reset <nil>
+	// web restored <nil>
 }
 
 func ExampleLoop() {

@@ -23,6 +23,7 @@ settle: 10s
 reset:
   # Whether the Deployment writes.
   enabled: false
+  # With enabled, or in a CronJob, only report what would be written.
   dryRun: false
   # For each of these, 0 turns it off.
   restoreAfter: 1m
