@@ -34,6 +34,19 @@ func TestDefaultsOverAPodsLife(t *testing.T) {
 	})
 }
 
+func TestWholePodFromAReplyIsDroppedOnceTheWatchHasIt(t *testing.T) {
+	bubble(t, func(h *harness) {
+		h.add(stale("pod", func(pod *v1.Pod) { pod.Spec.Hostname = "not kept by Trim" }))
+		h.newLoop(lister.Options{Trim: true}, reset.Options{})
+		h.runLoop()
+		require.Equal(t, []string{"0s pod reset", "1m0s pod restored"}, h.after(2*time.Minute))
+		pods, err := h.Demand()
+		require.NoError(t, err)
+		require.Len(t, pods, 1)
+		assert.Empty(t, pods[0].Spec.Hostname)
+	})
+}
+
 func TestCapGivesEachPodItsTurnOldestFirst(t *testing.T) {
 	bubble(t, func(h *harness) {
 		for i, name := range []string{"c", "b", "a"} {

@@ -180,8 +180,10 @@ func (s *soak) listerAgrees() bool {
 	})
 }
 
-// checkMemory keeps one writer alive under faults, and compares its live heap in
-// the last third of the time with that in the first.
+// checkMemory keeps one writer alive under faults, and compares its least live
+// heap in the last third of the time with that in the first. A leak raises that
+// floor. The heap above it swings by a third, because the loop keeps the whole
+// pods from its replies for as long as its watch is cut.
 func (s *soak) checkMemory(random *rand.Rand) {
 	var heap, goroutines []uint64
 	starts, resets := s.writer.startCount(), s.watcher.totals().resets
@@ -195,13 +197,12 @@ func (s *soak) checkMemory(random *rand.Rand) {
 	}
 	require.Equal(s.t, starts, s.writer.startCount(), "the writer was restarted")
 	ends := func(samples []uint64) (first, last uint64) {
-		median := func(part []uint64) uint64 { return slices.Sorted(slices.Values(part))[len(part)/2] }
 		third := len(samples) / 3
-		return median(samples[:third]), median(samples[len(samples)-third:])
+		return slices.Min(samples[:third]), slices.Min(samples[len(samples)-third:])
 	}
 	heapBefore, heapAfter := ends(heap)
 	before, after := ends(goroutines)
-	s.t.Logf("steady: %d resets; live heap %d kB, then %d kB; %d goroutines, then %d",
+	s.t.Logf("steady: %d resets; least live heap %d kB, then %d kB; %d goroutines, then %d",
 		s.watcher.totals().resets-resets, heapBefore/1000, heapAfter/1000, before, after)
 	assert.LessOrEqual(s.t, heapAfter, heapBefore+heapBefore/10, "live heap")
 	assert.LessOrEqual(s.t, after, before+2*workers, "goroutines, two of which serve each connection")
