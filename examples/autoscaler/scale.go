@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,10 +13,16 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 )
 
 const boughtLabel = "example.com/bought-by-autoscaler"
+
+// minAge is how long a verdict must have stood. A scheduler that is catching up
+// can answer a reset before it has seen every new node. It then tries again
+// after its backoff, which is at most 10s by default.
+const minAge = 15 * time.Second
 
 // scale buys nodes for the pods in demand, at each interval. It remembers
 // nothing: leaving out the pods that a new node may take is demand's job.
@@ -23,7 +30,8 @@ func scale(ctx context.Context, client kubernetes.Interface, s settings, demand 
 	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		pods, err := demand()
 		if err == nil {
-			err = buy(ctx, client, nodesFor(pods), s.maxNodes)
+			_, standing := conditions.Slice(pods, time.Now().Add(-minAge))
+			err = buy(ctx, client, nodesFor(standing), s.maxNodes)
 		}
 		if err != nil {
 			klog.FromContext(ctx).Info("No decision this time", "err", err)
