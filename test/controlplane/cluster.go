@@ -172,6 +172,16 @@ func (c *Cluster) StartScheduler(ctx context.Context, args ...string) (err error
 	return err
 }
 
+// SchedulerExited reports whether the scheduler has exited, with the end of its log.
+func (c *Cluster) SchedulerExited() (log string, exited bool) {
+	select {
+	case <-c.scheduler.Exited():
+		return tail(c.scheduler.Log()), true
+	default:
+		return "", false
+	}
+}
+
 // PauseScheduler freezes the scheduler.
 func (c *Cluster) PauseScheduler() { c.scheduler.Signal(syscall.SIGSTOP) }
 

@@ -22,6 +22,7 @@ func (s *soak) strike(random *rand.Rand, faults []fault) {
 		mend := faults[i]()
 		time.Sleep(2*time.Second + time.Duration(random.Int64N(int64(2*time.Second))))
 		mend()
+		s.reviveScheduler()
 		s.requireNoViolation()
 	}
 }

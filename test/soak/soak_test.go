@@ -91,13 +91,13 @@ func start(t *testing.T) *soak {
 	cluster, err := controlplane.Start(ctx)
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)
-	require.NoError(t, cluster.StartScheduler(ctx, "--kube-api-qps=200", "--kube-api-burst=200"))
 	_, err = cluster.Client.CoreV1().Namespaces().Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	config, err := cluster.NewUser(ctx, namespace, user, controlplane.LeastRules())
 	require.NoError(t, err)
 
 	s := &soak{Cluster: cluster, t: t, pace: &pace{}, watcher: watchEtcd(t, cluster.EtcdURL), world: &world{client: cluster.Client}}
+	s.startScheduler()
 	s.proxy, err = proxy.Start(config)
 	require.NoError(t, err)
 	t.Cleanup(s.proxy.Stop)
@@ -108,6 +108,19 @@ func start(t *testing.T) *soak {
 	background(t, func(ctx context.Context) { s.world.churn(ctx, random) })
 	s.writer = supervise(t, s.proxy.Config().Host, cluster.Dir)
 	return s
+}
+
+func (s *soak) startScheduler() {
+	require.NoError(s.t, s.StartScheduler(s.t.Context(), "--kube-api-qps=200", "--kube-api-burst=200"))
+}
+
+// reviveScheduler does what a kubelet would. The scheduler of 1.37 can exit
+// during the faults, and without one there are no verdicts to reset.
+func (s *soak) reviveScheduler() {
+	if log, exited := s.SchedulerExited(); exited {
+		s.t.Logf("restarting the scheduler, whose log ends:\n%s", log)
+		s.startScheduler()
+	}
 }
 
 // background runs run until the returned function, or the test's end, stops it.
@@ -141,6 +154,7 @@ func (s *soak) until(what string, holds func() bool) {
 	s.t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(200 * time.Millisecond) {
 		s.requireNoViolation()
+		s.reviveScheduler()
 		require.Less(s.t, time.Since(start), patience, "invariant 4: gave up waiting until %s", what)
 	}
 }
