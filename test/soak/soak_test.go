@@ -114,8 +114,8 @@ func (s *soak) startScheduler() {
 	require.NoError(s.t, s.StartScheduler(s.t.Context(), "--kube-api-qps=200", "--kube-api-burst=200"))
 }
 
-// reviveScheduler does what a kubelet would. The scheduler of 1.37 can exit
-// during the faults, and without one there are no verdicts to reset.
+// reviveScheduler does what a kubelet would. The scheduler of 1.37 can declare
+// its cache corrupt and exit, when it relists pods that namesakes have replaced.
 func (s *soak) reviveScheduler() {
 	if log, exited := s.SchedulerExited(); exited {
 		s.t.Logf("restarting the scheduler, whose log ends:\n%s", log)
