@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 )
 
 // Status is where one pod stands.
@@ -99,7 +99,7 @@ func (t *tracker) source(client kubernetes.Interface) feed.Source[*v1.Pod] {
 	if len(t.Names) == 1 {
 		fieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, t.Names[0]).String()
 	}
-	return feed.Pods(client, t.Namespace, selection.Pods{Labels: t.Selector}.LabelSelector(), fieldSelector, func(pod *v1.Pod) *v1.Pod {
+	return feed.Pods(client, t.Namespace, podset.Selection{Labels: t.Selector}.LabelSelector(), fieldSelector, func(pod *v1.Pod) *v1.Pod {
 		if t.Selector != nil || t.wants(pod) {
 			return pod
 		}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 )
 
 // tracker remembers what one version of a pod cannot show, and judges the wait.
@@ -46,7 +46,7 @@ func newTracker(o Options) *tracker {
 
 func (t *tracker) wants(pod *v1.Pod) bool {
 	if t.Selector != nil {
-		return pod.DeletionTimestamp == nil && selection.Pods{Labels: t.Selector, SchedulerName: t.SchedulerName}.Has(pod)
+		return pod.DeletionTimestamp == nil && podset.Selection{Labels: t.Selector, SchedulerName: t.SchedulerName}.Has(pod)
 	}
 	_, named := slices.BinarySearch(t.Names, pod.Name)
 	return named

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 )
 
 // Fetch reads the pods in the given states once, with no watch and no cache.
@@ -32,7 +32,7 @@ func Fetch(ctx context.Context, client kubernetes.Interface, options Options, st
 		state := conditions.StateOf(pod)
 		return state == conditions.None || !slices.Contains(states, state) || !options.selection().Has(pod)
 	})
-	sorted.Pods(pods, conditions.TransitionTime)
+	podset.Sort(pods, conditions.TransitionTime)
 	return pods, nil
 }
 

@@ -21,8 +21,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/selection"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 )
 
 // ErrNotSynced means that the first list has not arrived, so nothing is known
@@ -32,7 +31,7 @@ var ErrNotSynced = errors.New("the pod cache has not synced yet")
 // Lister is a cache of the pods that wait for a node. Like any informer it can
 // lag behind the API server. It is safe for concurrent use.
 type Lister struct {
-	selection    selection.Pods
+	selection    podset.Selection
 	own          *feed.Feed[*v1.Pod] // Nil on a host's informer.
 	informer     Informer
 	registration cache.ResourceEventHandlerRegistration
@@ -46,17 +45,17 @@ type Lister struct {
 
 	mu      sync.RWMutex
 	byName  map[types.NamespacedName]*item
-	byAge   sorted.Set[*item]
+	byAge   podset.Ordered[*item]
 	changed chan struct{} // Nil while nobody waits.
 }
 
 type item struct {
 	pod   *v1.Pod
 	state conditions.State
-	key   sorted.Key
+	key   podset.Key
 }
 
-func (i *item) SortKey() sorted.Key { return i.key }
+func (i *item) SortKey() podset.Key { return i.key }
 
 // New returns a Lister. With [Options.Informer], client may be nil and the
 // Lister follows that informer at once. Otherwise it needs [Lister.Run].
@@ -169,7 +168,7 @@ func (l *Lister) store(old *item, pod *v1.Pod) {
 		l.byAge.Delete(old)
 	}
 	if pod != nil {
-		it := &item{pod, conditions.StateOf(pod), sorted.KeyOf(pod, conditions.TransitionTime(pod))}
+		it := &item{pod, conditions.StateOf(pod), podset.KeyOf(pod, conditions.TransitionTime(pod))}
 		l.byName[nameOf(pod)] = it
 		l.byAge.Insert(it)
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
 )
 
@@ -65,8 +65,8 @@ func (o Options) validate(client kubernetes.Interface) error {
 	return nil
 }
 
-func (o Options) selection() selection.Pods {
-	return selection.Pods{Namespace: o.Namespace, Labels: o.Selector, SchedulerName: o.SchedulerName}
+func (o Options) selection() podset.Selection {
+	return podset.Selection{Namespace: o.Namespace, Labels: o.Selector, SchedulerName: o.SchedulerName}
 }
 
 // source has the server leave out bound and finished pods, which in a large

@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -31,7 +31,7 @@ func (l *Loop) Demand() ([]*v1.Pod, error) {
 		return nil, fmt.Errorf("the reset loop is not running: %w", lister.ErrNotSynced)
 	}
 	pods := e.demand()
-	sorted.Pods(pods, conditions.Since)
+	podset.Sort(pods, conditions.Since)
 	return pods, nil
 }
 

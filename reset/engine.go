@@ -9,7 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -33,7 +33,7 @@ type engine struct {
 	mu      sync.Mutex
 	rules   rules
 	entries map[podKey]*entry
-	line    sorted.Set[*entry] // Due for a reset, waiting for a slot.
+	line    podset.Ordered[*entry] // Due for a reset, waiting for a slot.
 	slots   int
 	// resetting is set while the engine makes resets of its own.
 	resetting bool

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -36,7 +36,7 @@ type entry struct {
 	followed *record.Record
 
 	// place is the pod's place in the line for a reset, while it is in it.
-	place *sorted.Key
+	place *podset.Key
 	// admitted is set from when the pod gets a slot under the cap until its
 	// reset has been made or called off.
 	admitted bool
@@ -56,7 +56,7 @@ type entry struct {
 	withholding withholding
 }
 
-func (en *entry) SortKey() sorted.Key { return *en.place }
+func (en *entry) SortKey() podset.Key { return *en.place }
 
 // inDoubt reports whether a write of ours may have landed unseen.
 func (en *entry) inDoubt() bool { return en.outdated && len(en.unsure) > 0 }

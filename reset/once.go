@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
 )
 
 // Once makes one pass over pods: it restores the resets that are overdue, and
@@ -89,8 +89,8 @@ func newPass(w *writer, pods []*v1.Pod, do func(*v1.Pod, action) Result, report 
 			p.stale = append(p.stale, pod)
 		}
 	}
-	sorted.Pods(p.overdue, verdictTime)
-	sorted.Pods(p.stale, verdictTime)
+	podset.Sort(p.overdue, verdictTime)
+	podset.Sort(p.stale, verdictTime)
 	return p
 }
 

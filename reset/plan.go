@@ -3,8 +3,8 @@ package reset
 import (
 	"time"
 
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
 )
 
 // The methods in this file need the engine's lock.
@@ -91,9 +91,9 @@ func (e *engine) setSlot(en *entry, held bool) {
 }
 
 func (e *engine) setPlace(en *entry, inLine bool) {
-	var place sorted.Key
+	var place podset.Key
 	if inLine {
-		place = sorted.KeyOf(en.pod, verdictTime(en.pod))
+		place = podset.KeyOf(en.pod, verdictTime(en.pod))
 	}
 	if en.place != nil && *en.place != place {
 		e.line.Delete(en)

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
+	"github.com/unschedwatch/unschedwatch/internal/record"
 )
 
 const (
@@ -73,7 +73,7 @@ func (w *writer) mustRead(t *target, a action) bool {
 	case t.pod.ResourceVersion == "": // The write would have no guard.
 		return true
 	case a == resetVerdict && w.rules.nodes != nil: // The cache may have dropped managedFields.
-		_, known := verdict.WrittenAt(t.pod)
+		_, known := record.VerdictWrittenAt(t.pod)
 		return !known
 	default:
 		return false

@@ -16,7 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
@@ -139,7 +139,7 @@ func explainOutput(groups []explain.Group, nodesKnown bool, now time.Time) outpu
 		for _, g := range o.data.Items {
 			cause := string(g.State)
 			if g.State == conditions.Unschedulable {
-				cause = plain.Shorten(report.MainCause(g.Causes), causeWidth)
+				cause = report.Shorten(report.MainCause(g.Causes), causeWidth)
 			}
 			t.row(g.Namespace, g.Workload.String(), strconv.Itoa(g.Count), report.Age(g.Since.Time, now), cause, string(g.NewNodeHelps))
 		}
@@ -154,10 +154,10 @@ func explainOutput(groups []explain.Group, nodesKnown bool, now time.Time) outpu
 func (g explainedGroup) describe(w io.Writer, wide bool) {
 	field := func(label, text string) {
 		if text != "" {
-			_, _ = fmt.Fprintf(w, "  %-10s %s\n", label+":", plain.Line(text))
+			_, _ = fmt.Fprintf(w, "  %-10s %s\n", label+":", escape.Line(text))
 		}
 	}
-	_, _ = fmt.Fprintf(w, "\n%s\n", plain.Line(g.Workload.String()+" in "+g.Namespace))
+	_, _ = fmt.Fprintf(w, "\n%s\n", escape.Line(g.Workload.String()+" in "+g.Namespace))
 	var causes []string
 	for _, cause := range g.Causes {
 		text := cause.String()

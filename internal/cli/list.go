@@ -12,7 +12,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/plain"
 	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
@@ -114,7 +113,7 @@ func listOutput(list report.List, namespaces bool, now time.Time) output[report.
 		t.row("NAMESPACE", "NAME", "STATE", "AGE", "STALE", "CAUSE", "WORKLOAD", "MESSAGE")
 		for _, p := range list.Items {
 			t.row(p.Namespace, p.Name, string(p.State), report.Age(p.Since.Time, now), strconv.FormatBool(p.Stale),
-				plain.Shorten(report.MainCause(p.Causes), causeWidth), p.Workload.String(), p.Message)
+				report.Shorten(report.MainCause(p.Causes), causeWidth), p.Workload.String(), p.Message)
 		}
 		t.flush()
 	}}

@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 )
 
 // Main runs the command for this process and returns its exit code. All that is
@@ -26,7 +26,7 @@ func Main(version string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal kills the process.
 
-	logging := textlogger.NewConfig(textlogger.Output(plain.Writer(os.Stderr)))
+	logging := textlogger.NewConfig(textlogger.Output(escape.Writer(os.Stderr)))
 	klog.SetLoggerWithOptions(textlogger.NewLogger(logging), klog.ContextualLogger(true))
 	var legacy flag.FlagSet // Parts of client-go still ask klog's own verbosity.
 	klog.InitFlags(&legacy)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
@@ -69,18 +69,18 @@ func (o output[D]) print(to io.Writer, f format) error {
 		if err := encoder.Encode(o.data); err != nil {
 			return err
 		}
-		text := plain.Lines(encoded.String())
+		text := escape.Lines(encoded.String())
 		if f == formatYAML {
 			converted, err := yaml.JSONToYAML([]byte(text))
 			if err != nil {
 				return err
 			}
-			text = plain.Lines(string(converted))
+			text = escape.Lines(string(converted))
 		}
 		_, _ = w.WriteString(text)
 	case formatName:
 		for _, name := range o.names {
-			_, _ = fmt.Fprintln(w, plain.Line(name))
+			_, _ = fmt.Fprintln(w, escape.Line(name))
 		}
 	default:
 		if len(o.names) > 0 {
@@ -112,7 +112,7 @@ func newTable(w io.Writer, namespaces, wide bool, wideColumns int) *table {
 func (t *table) row(cells ...string) {
 	cells = cells[t.skipFirst : len(cells)-t.skipLast]
 	for i := range cells {
-		if cells[i] = plain.Line(cells[i]); cells[i] == "" {
+		if cells[i] = escape.Line(cells[i]); cells[i] == "" {
 			cells[i] = "<none>"
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
+	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
 const eraseLine = "\r\x1b[K"
@@ -41,8 +42,8 @@ func (p *progress) tick() {
 		case <-ticker.C:
 		}
 		p.mu.Lock()
-		line := fmt.Sprintf("%c %v %s", frames[frame%len(frames)], time.Since(start).Truncate(time.Second), plain.Line(p.text))
-		_, _ = fmt.Fprint(p.app.stderr, eraseLine, plain.Shorten(line, p.app.terminalWidth-1))
+		line := fmt.Sprintf("%c %v %s", frames[frame%len(frames)], time.Since(start).Truncate(time.Second), escape.Line(p.text))
+		_, _ = fmt.Fprint(p.app.stderr, eraseLine, report.Shorten(line, p.app.terminalWidth-1))
 		p.shown = true
 		p.mu.Unlock()
 	}

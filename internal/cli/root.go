@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 )
 
 // app is one run of the command.
@@ -44,7 +44,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	if !a.parsed {
 		text := strings.ReplaceAll(err.Error(), "\n\t", "\n  ") // Cobra indents its suggestions with tabs.
-		_, _ = fmt.Fprintf(a.stderr, "Error: %s\nSee '%s --help'.\n", plain.Lines(text), cmd.CommandPath())
+		_, _ = fmt.Fprintf(a.stderr, "Error: %s\nSee '%s --help'.\n", escape.Lines(text), cmd.CommandPath())
 		return exitBadInput
 	}
 	a.notef("Error: %s", strings.ReplaceAll(err.Error(), "\n", ": "))
@@ -56,7 +56,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 
 // notef writes one line to stderr.
 func (a *app) notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.stderr, plain.Line(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(a.stderr, escape.Line(fmt.Sprintf(format, args...)))
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -28,8 +28,8 @@ func (f *selectionFlags) bind(cmd *cobra.Command) {
 }
 
 // resolve returns the selection, in all namespaces unless -n narrows it.
-func (f *selectionFlags) resolve(a *app) (selection.Pods, error) {
-	s := selection.Pods{SchedulerName: f.schedulerName}
+func (f *selectionFlags) resolve(a *app) (podset.Selection, error) {
+	s := podset.Selection{SchedulerName: f.schedulerName}
 	if !f.allNamespaces {
 		s.Namespace = a.cluster.overrides.Context.Namespace
 	}
@@ -46,14 +46,14 @@ func (f *selectionFlags) resolve(a *app) (selection.Pods, error) {
 }
 
 // within applies the context's namespace, unless -A is given.
-func (f *selectionFlags) within(c *cluster, s selection.Pods) selection.Pods {
+func (f *selectionFlags) within(c *cluster, s podset.Selection) podset.Selection {
 	if !f.allNamespaces {
 		s.Namespace = c.namespace
 	}
 	return s
 }
 
-func listerOptions(s selection.Pods) lister.Options {
+func listerOptions(s podset.Selection) lister.Options {
 	return lister.Options{Namespace: s.Namespace, Selector: s.Labels, SchedulerName: s.SchedulerName, Trim: true}
 }
 
@@ -77,7 +77,7 @@ func podNames(args []string) ([]types.NamespacedName, error) {
 	return names, nil
 }
 
-func describeScope(s selection.Pods) string {
+func describeScope(s podset.Selection) string {
 	if s.Namespace == "" {
 		return "in any namespace"
 	}

@@ -16,7 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/selection"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/snapshot"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
@@ -55,7 +55,7 @@ func (c stoppedClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 type source struct {
 	cluster   *cluster
 	dump      *snapshot.Snapshot
-	selection selection.Pods
+	selection podset.Selection
 }
 
 func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.NamespacedName) (*source, error) {
@@ -128,7 +128,7 @@ func (s *source) pods(ctx context.Context) ([]*v1.Pod, error) {
 // named returns the pods with a name, whatever their state. A dump of all
 // namespaces can have several.
 func (s *source) named(ctx context.Context, name types.NamespacedName) ([]*v1.Pod, error) {
-	scope := selection.Pods{Namespace: cmp.Or(name.Namespace, s.selection.Namespace)}
+	scope := podset.Selection{Namespace: cmp.Or(name.Namespace, s.selection.Namespace)}
 	var pods []*v1.Pod
 	switch {
 	case s.dump != nil:

@@ -7,7 +7,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -46,7 +46,7 @@ func logChange(logger klog.Logger, change lister.Change) {
 	case change.Departure != "":
 		logger.Info("Pod no longer waits", "pod", klog.KObj(change.Pod), "from", from, "departure", change.Departure)
 	case len(causes) > 0:
-		logger.Info("Pod changed state", "pod", klog.KObj(change.Pod), "from", from, "to", to, "cause", plain.Line(causes[0].String()))
+		logger.Info("Pod changed state", "pod", klog.KObj(change.Pod), "from", from, "to", to, "cause", escape.Line(causes[0].String()))
 	default:
 		logger.Info("Pod changed state", "pod", klog.KObj(change.Pod), "from", from, "to", to)
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -88,7 +88,7 @@ func (h *health) run(ctx context.Context, podWatchErr func() error) {
 			logger.Info("Ready")
 		case err != nil && !complained && h.clock.Since(start) >= probeEvery:
 			complained = true
-			logger.Error(nil, "Not ready; retrying", "err", plain.Line(err.Error()), "podWatch", podWatchErr())
+			logger.Error(nil, "Not ready; retrying", "err", escape.Line(err.Error()), "podWatch", podWatchErr())
 		}
 	})
 }

@@ -12,7 +12,8 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
+	"github.com/unschedwatch/unschedwatch/internal/report"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -56,11 +57,11 @@ func (m *monitor) onResult(logger klog.Logger, events record.EventRecorder, r re
 	case r.Outcome == reset.Failed:
 		m.metrics.writeFailures.Inc()
 		if r.Failures != failuresBeforeEvent {
-			logger.V(2).Info("Write failed and will be retried", "pod", pod, "failures", r.Failures, "err", plain.Line(r.Detail))
+			logger.V(2).Info("Write failed and will be retried", "pod", pod, "failures", r.Failures, "err", escape.Line(r.Detail))
 			return
 		}
-		logger.Error(nil, "Write keeps failing and will be retried", "pod", pod, "err", plain.Line(r.Detail))
-		events.Event(r.Pod, v1.EventTypeWarning, "ResetFailed", plain.Shorten("Cannot write the PodScheduled condition: "+r.Detail, maxEventLength))
+		logger.Error(nil, "Write keeps failing and will be retried", "pod", pod, "err", escape.Line(r.Detail))
+		events.Event(r.Pod, v1.EventTypeWarning, "ResetFailed", report.Shorten("Cannot write the PodScheduled condition: "+r.Detail, maxEventLength))
 		m.recent.add(recentReset{m.clock.Now(), pod.String(), r.Outcome, r.Detail})
 	case m.Reset.DryRun:
 		logger.Info("Dry run", "pod", pod, "outcome", r.Outcome)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
@@ -30,7 +30,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 	const maxText = 400
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"age": report.Age, "count": report.Count, "resources": report.Resources, "mainCause": report.MainCause,
-		"text": func(s string) string { return plain.Shorten(plain.Line(s), maxText) },
+		"text": func(s string) string { return report.Shorten(escape.Line(s), maxText) },
 	}).Parse(pageHTML))
 })
 

@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/plain"
+	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
@@ -50,7 +50,7 @@ func (m *monitor) statusRoutes() http.Handler {
 func (m *monitor) ifReady(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if err := m.health.ready(); err != nil {
-			http.Error(w, plain.Line(err.Error()), http.StatusServiceUnavailable)
+			http.Error(w, escape.Line(err.Error()), http.StatusServiceUnavailable)
 			return
 		}
 		next(w, r)
@@ -68,7 +68,7 @@ func (m *monitor) servePods(w http.ResponseWriter, _ *http.Request) {
 	// Item by item, so that the whole text is never in memory. A failed write
 	// means that the client has gone.
 	_, _ = io.WriteString(w, `{"items":[`)
-	encoder := json.NewEncoder(plain.Writer(w))
+	encoder := json.NewEncoder(escape.Writer(w))
 	for i, item := range report.NewList(pods, m.Reset.Policy, m.clock.Now()).Items {
 		if i > 0 {
 			_, _ = io.WriteString(w, ",")

@@ -15,7 +15,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/fit"
 	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -143,7 +142,7 @@ func (t *Tracker) ObservePod(change lister.Change) {
 		known = &knownPod{}
 		t.pods[name] = known
 	}
-	written, _ := verdict.WrittenAt(change.Pod)
+	written, _ := record.VerdictWrittenAt(change.Pod)
 	if change.Previous == nil {
 		if written.IsZero() && conditions.StateOf(change.Pod) == conditions.Unschedulable {
 			written = conditions.TransitionTime(change.Pod)
@@ -158,7 +157,7 @@ func (t *Tracker) ObservePod(change lister.Change) {
 	}
 	if message(change.Pod) != message(change.Previous) {
 		known.messageSeen, t.lastWrite = now, now
-	} else if before, _ := verdict.WrittenAt(change.Previous); written.After(before) {
+	} else if before, _ := record.VerdictWrittenAt(change.Previous); written.After(before) {
 		t.lastWrite = now
 	}
 }
@@ -166,7 +165,7 @@ func (t *Tracker) ObservePod(change lister.Change) {
 // StaleAt returns when the earliest node became usable that could hold pod, that
 // is no older than the verdict, and that the scheduler has not written since.
 func (t *Tracker) StaleAt(pod *v1.Pod, verdictTime time.Time) (time.Time, bool) {
-	written, exact := verdict.WrittenAt(pod)
+	written, exact := record.VerdictWrittenAt(pod)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	known := t.pods[nameOf(pod)]

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
 )
 
 // NoCPU is the message of a [Verdict].
@@ -55,7 +54,7 @@ func Message(text string) Option { return func(p *v1.Pod) { p.Status.Conditions[
 // Written dates the scheduler's entry in managedFields.
 func Written(at time.Time) Option {
 	return func(p *v1.Pod) {
-		p.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "k3s", Time: &metav1.Time{Time: at}, FieldsV1: verdict.MessageFields()}}
+		p.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "k3s", Time: &metav1.Time{Time: at}, FieldsV1: record.MessageFields()}}
 	}
 }
 

@@ -1,5 +1,7 @@
-// Package record reads and writes the unschedwatch.io/reset annotation, the
-// only state that unschedwatch stores. docs/reset.md describes the format.
+// Package record reads what a pod's metadata records of the writes to its
+// verdict. Ours are in the annotation unschedwatch.io/reset, the only state that
+// unschedwatch stores, whose format docs/reset.md describes. The scheduler's are
+// in managedFields.
 package record
 
 import (

@@ -24,7 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/sorted"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
 )
 
@@ -56,7 +56,7 @@ func New(named ...string) *Snapshot {
 // Pods returns the pods in the lister's order.
 func (s *Snapshot) Pods() []*v1.Pod {
 	pods := slices.Collect(maps.Values(s.pods))
-	sorted.Pods(pods, conditions.TransitionTime)
+	podset.Sort(pods, conditions.TransitionTime)
 	return pods
 }
 

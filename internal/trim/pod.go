@@ -11,7 +11,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
 )
 
 // remembered bounds the values kept for sharing. Beyond it, pods are still
@@ -28,7 +27,7 @@ type Pods struct {
 
 // NewPods returns a Pods that has seen no pod.
 func NewPods() *Pods {
-	return &Pods{templates: lru.New(remembered), strings: lru.New(remembered), messageFields: verdict.MessageFields()}
+	return &Pods{templates: lru.New(remembered), strings: lru.New(remembered), messageFields: record.MessageFields()}
 }
 
 // Trim returns a trimmed copy of pod.
@@ -45,7 +44,7 @@ func (t *Pods) Trim(pod *v1.Pod) *v1.Pod {
 		c.Type, c.Reason, c.Message = v1.PodScheduled, t.share(c.Reason), t.share(c.Message)
 		out.Status.Conditions = []v1.PodCondition{c}
 	}
-	if at, ok := verdict.WrittenAt(pod); ok {
+	if at, ok := record.VerdictWrittenAt(pod); ok {
 		out.ManagedFields = []metav1.ManagedFieldsEntry{{Time: &metav1.Time{Time: at}, FieldsV1: t.messageFields}}
 	}
 	return out

@@ -10,8 +10,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
 )
 
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
@@ -42,7 +42,7 @@ func TestTrimKeepsWhatIsReadAndSharesIt(t *testing.T) {
 	want[0].Pods, got[0].Pods = nil, nil
 	assert.Equal(t, want, got)
 	for _, p := range []*v1.Pod{pod, trimmed} {
-		at, _ := verdict.WrittenAt(p)
+		at, _ := record.VerdictWrittenAt(p)
 		assert.Equal(t, noon, at, "the entry that owns the message counts, not the latest")
 	}
 

@@ -18,7 +18,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
+	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
@@ -49,7 +49,7 @@ func (e *env) untilRewritten(n int, since time.Time) {
 	e.until("the scheduler is through", func() bool {
 		pods := e.inState(conditions.Unschedulable, conditions.Reset)
 		for _, pod := range pods {
-			if at, _ := verdict.WrittenAt(pod); at.Before(since.Truncate(time.Second)) {
+			if at, _ := record.VerdictWrittenAt(pod); at.Before(since.Truncate(time.Second)) {
 				return false
 			}
 		}

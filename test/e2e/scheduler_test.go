@@ -12,7 +12,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/verdict"
+	"github.com/unschedwatch/unschedwatch/internal/record"
 )
 
 func TestSchedulerAnswersAReset(t *testing.T) {
@@ -61,9 +61,9 @@ func TestSchedulerKeepsTheTransitionTimeButNotTheWriteTime(t *testing.T) {
 
 	second := e.get("pod")
 	assert.Equal(t, conditions.TransitionTime(first), conditions.TransitionTime(second))
-	before, known := verdict.WrittenAt(first)
+	before, known := record.VerdictWrittenAt(first)
 	require.True(t, known)
-	after, _ := verdict.WrittenAt(second)
+	after, _ := record.VerdictWrittenAt(second)
 	assert.Greater(t, after.Sub(before), time.Duration(0))
 }
 

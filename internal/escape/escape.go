@@ -1,5 +1,5 @@
-// Package plain keeps text from a cluster from acting on a terminal.
-package plain
+// Package escape keeps text from a cluster from acting on a terminal.
+package escape
 
 import (
 	"fmt"
@@ -26,14 +26,6 @@ func (w writer) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
-}
-
-// Shorten cuts s to at most width characters, and marks the cut.
-func Shorten(s string, width int) string {
-	if utf8.RuneCountInString(s) <= width {
-		return s
-	}
-	return string([]rune(s)[:max(0, width-3)]) + "..."
 }
 
 func escape(s, keep string) string {

@@ -1,5 +1,5 @@
-// Package selection narrows pods by namespace, label and scheduler.
-package selection
+// Package podset says which pods belong to a set, and keeps them in order.
+package podset
 
 import (
 	"cmp"
@@ -8,22 +8,22 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Pods is a selection of pods. The zero value selects all.
-type Pods struct {
+// Selection narrows pods by namespace, label and scheduler. The zero value selects all.
+type Selection struct {
 	Namespace     string
 	Labels        labels.Selector
 	SchedulerName string
 }
 
 // Has reports whether pod is selected.
-func (s Pods) Has(pod *v1.Pod) bool {
+func (s Selection) Has(pod *v1.Pod) bool {
 	return (s.Namespace == "" || s.Namespace == pod.Namespace) &&
 		(s.SchedulerName == "" || s.SchedulerName == cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName)) &&
 		(s.Labels == nil || s.Labels.Matches(labels.Set(pod.Labels)))
 }
 
 // LabelSelector returns the label selector as the API server takes it.
-func (s Pods) LabelSelector() string {
+func (s Selection) LabelSelector() string {
 	if s.Labels == nil {
 		return ""
 	}

@@ -1,5 +1,4 @@
-// Package sorted keeps pods, or things that stand for pods, oldest first.
-package sorted
+package podset
 
 import (
 	"cmp"
@@ -29,8 +28,8 @@ func (k Key) Compare(other Key) int {
 	return cmp.Compare(k.name, other.name)
 }
 
-// Pods sorts pods by the time that timeOf gives, asking once for each.
-func Pods(pods []*v1.Pod, timeOf func(*v1.Pod) time.Time) {
+// Sort sorts pods by the time that timeOf gives, asking once for each.
+func Sort(pods []*v1.Pod, timeOf func(*v1.Pod) time.Time) {
 	type keyed struct {
 		key Key
 		pod *v1.Pod
@@ -45,21 +44,21 @@ func Pods(pods []*v1.Pod, timeOf func(*v1.Pod) time.Time) {
 	}
 }
 
-// Item is an element of a [Set]. Its key must not change while it is in one.
+// Item is an element of an [Ordered]. Its key must not change while it is in one.
 type Item interface {
 	comparable
 	SortKey() Key
 }
 
-// Set is a slice in key order. Insert and Delete move pointers, which for
+// Ordered is a set of items in key order. Insert and Delete move pointers, which for
 // tens of thousands of items takes microseconds.
-type Set[T Item] []T
+type Ordered[T Item] []T
 
 // Insert adds item, which must not be in s.
-func (s *Set[T]) Insert(item T) { *s = slices.Insert(*s, s.search(item.SortKey()), item) }
+func (s *Ordered[T]) Insert(item T) { *s = slices.Insert(*s, s.search(item.SortKey()), item) }
 
 // Delete removes item if it is in s.
-func (s *Set[T]) Delete(item T) {
+func (s *Ordered[T]) Delete(item T) {
 	key := item.SortKey()
 	for i := s.search(key); i < len(*s) && (*s)[i].SortKey() == key; i++ {
 		if (*s)[i] == item {
@@ -70,14 +69,14 @@ func (s *Set[T]) Delete(item T) {
 }
 
 // Pop removes and returns the first item of s, which must not be empty.
-func (s *Set[T]) Pop() T {
+func (s *Ordered[T]) Pop() T {
 	first := (*s)[0]
 	clear((*s)[:1])
 	*s = (*s)[1:]
 	return first
 }
 
-func (s *Set[T]) search(key Key) int {
+func (s *Ordered[T]) search(key Key) int {
 	i, _ := slices.BinarySearchFunc(*s, key, func(item T, key Key) int { return item.SortKey().Compare(key) })
 	return i
 }

@@ -1,9 +1,4 @@
-// Package verdict tells when the scheduler last wrote a pod's verdict.
-//
-// The condition cannot tell: its lastTransitionTime is the first failure. The
-// time on the managedFields entry that owns the condition's message can. That
-// entry's manager name differs between distributions, so it is not used.
-package verdict
+package record
 
 import (
 	"bytes"
@@ -19,9 +14,13 @@ const (
 	messageOnly  = `{"f:status":{"f:conditions":{"k:{\"type\":\"PodScheduled\"}":{"f:message":{}}}}}`
 )
 
-// WrittenAt returns the time of the scheduler's latest write to pod's verdict,
-// by the API server's clock. It returns false if managedFields do not tell.
-func WrittenAt(pod *v1.Pod) (time.Time, bool) {
+// VerdictWrittenAt returns the time of the scheduler's latest write to pod's
+// verdict, by the API server's clock. It returns false if managedFields do not tell.
+//
+// The condition cannot tell: its lastTransitionTime is the first failure. The
+// time on the managedFields entry that owns the condition's message can. That
+// entry's manager name differs between distributions, so it is not used.
+func VerdictWrittenAt(pod *v1.Pod) (time.Time, bool) {
 	var latest time.Time
 	for _, entry := range pod.ManagedFields {
 		if entry.Time != nil && entry.Time.After(latest) && ownsMessage(entry.FieldsV1) {
@@ -31,7 +30,7 @@ func WrittenAt(pod *v1.Pod) (time.Time, bool) {
 	return latest, !latest.IsZero()
 }
 
-// MessageFields returns the smallest field set that [WrittenAt] accepts.
+// MessageFields returns the smallest field set that [VerdictWrittenAt] accepts.
 func MessageFields() *metav1.FieldsV1 { return metav1.NewFieldsV1(messageOnly) }
 
 func ownsMessage(fields *metav1.FieldsV1) bool {
