@@ -115,4 +115,5 @@ func (l *Lister) apply(old *item, change Change) {
 	for _, s := range l.subscribers {
 		s.handle(change)
 	}
+	l.signalChanged()
 }

@@ -28,6 +28,11 @@ import (
 // about the pods. It never means that there are none.
 var ErrNotSynced = errors.New("the pod cache has not synced yet")
 
+var (
+	errNotRun  = errors.New("the lister has not been run")
+	errStopped = errors.New("the lister has stopped")
+)
+
 // Lister is a cache of the pods that wait for a node. Like any informer it can
 // lag behind the API server. It is safe for concurrent use.
 type Lister struct {
@@ -37,6 +42,7 @@ type Lister struct {
 	registration cache.ResourceEventHandlerRegistration
 	synced       func() bool
 	started      atomic.Bool
+	stopped      atomic.Bool
 
 	// delivery is held from a change until its subscribers have returned. It
 	// is taken before mu, so that subscribers can list.
@@ -87,6 +93,7 @@ func (l *Lister) Run(ctx context.Context) error {
 	if l.started.Swap(true) {
 		return errors.New("the lister has already been run")
 	}
+	defer l.stopped.Store(true)
 	if l.own != nil {
 		l.own.Serve(ctx)
 		return nil
@@ -112,18 +119,26 @@ func (l *Lister) WaitForSync(ctx context.Context) error {
 }
 
 // Err returns nil while the cache is synced and its watch is open, and
-// otherwise why it may be out of date. A healthy watch is reopened every few
-// minutes, so a brief error is normal. Err cannot see a connection that has
-// silently died, nor the health of a host's informer.
+// otherwise why it may be out of date, as it is once Run has returned.
+//
+// A healthy watch is reopened every few minutes, so a brief error is normal. A
+// watch that dies silently goes unnoticed for 90 seconds, and is then replaced.
+// Err cannot see the health of a host's informer.
 func (l *Lister) Err() error {
-	var err error
-	if l.own != nil {
-		err = l.own.Err()
-	}
+	var problems []error
 	if !l.synced() {
-		return errors.Join(ErrNotSynced, err)
+		problems = append(problems, ErrNotSynced)
 	}
-	return err
+	if l.stopped.Load() {
+		problems = append(problems, errStopped)
+	}
+	switch {
+	case l.own != nil && l.started.Load():
+		problems = append(problems, l.own.Err())
+	case l.own != nil:
+		problems = append(problems, errNotRun)
+	}
+	return errors.Join(problems...)
 }
 
 // List returns the Unschedulable and Nominated pods, oldest verdict first and
@@ -149,7 +164,8 @@ func (l *Lister) ListByState(states ...conditions.State) ([]*v1.Pod, error) {
 }
 
 // Changed returns a channel that is closed when a waiting pod next appears,
-// changes or leaves. To miss nothing, take the channel before listing.
+// changes or leaves, and every subscriber has heard of it. To miss nothing, take
+// the channel before listing.
 func (l *Lister) Changed() <-chan struct{} {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -172,6 +188,11 @@ func (l *Lister) store(old *item, pod *v1.Pod) {
 		l.byName[nameOf(pod)] = it
 		l.byAge.Insert(it)
 	}
+}
+
+func (l *Lister) signalChanged() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.changed != nil {
 		close(l.changed)
 		l.changed = nil

@@ -244,3 +244,36 @@ func BenchmarkLister(b *testing.B) {
 		})
 	}
 }
+
+func TestChangedFiresAfterSubscribersHaveHeard(t *testing.T) {
+	l, h := onHost(t, lister.Options{})
+	changed := l.Changed()
+	isClosed := func() bool {
+		select {
+		case <-changed:
+			return true
+		default:
+			return false
+		}
+	}
+	defer l.Subscribe(func(lister.Change) { assert.False(t, isClosed()) })()
+	h.OnAdd(pt.Pod("pod"), false)
+	assert.True(t, isClosed())
+}
+
+func TestErrSaysThatTheListerIsNotRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		own, err := lister.New(fake.NewClientset(), lister.Options{})
+		require.NoError(t, err)
+		assert.ErrorContains(t, own.Err(), "has not been run")
+		hosted, _ := onHost(t, lister.Options{})
+		assert.NoError(t, hosted.Err(), "on a host's informer Run is optional")
+
+		for _, l := range []*lister.Lister{own, hosted} {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			require.NoError(t, l.Run(ctx))
+			cancel()
+			assert.ErrorContains(t, l.Err(), "has stopped")
+		}
+	})
+}

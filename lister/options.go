@@ -44,7 +44,7 @@ type Options struct {
 
 	// Trim keeps only what this module reads: identity, labels, owners, the
 	// reset record, node selector, required node affinity, tolerations, gates,
-	// resource requests, phase, nominated node and the PodScheduled condition.
+	// resource requests, priority, phase, nominated node and the PodScheduled condition.
 	// Pods of one workload then share memory. Never send a trimmed pod back to
 	// the API server. Trim cannot be combined with Informer.
 	Trim bool

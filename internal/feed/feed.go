@@ -23,6 +23,11 @@ const (
 	pageTimeout = 2 * time.Minute
 )
 
+// maxSilence is how long a watch may deliver nothing before it is replaced. The
+// API server sends a bookmark every minute, so a healthy watch stays open. The
+// new watch resumes from the last resourceVersion, and costs no list.
+const maxSilence = 90 * time.Second
+
 var (
 	errNoAnswer = errors.New("no answer within " + openTimeout.String())
 	errNotOpen  = errors.New("the watch is not open")
@@ -144,7 +149,7 @@ func (f *Feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.
 		defer cancel()
 		defer close(events)
 		defer upstream.Stop()
-		f.relay(upstream.ResultChan(), events, downstream.StopChan())
+		f.relay(ctx, upstream.ResultChan(), events, downstream.StopChan())
 	})
 	return downstream, nil
 }
@@ -155,15 +160,23 @@ func (f *Feed[T]) watchFailed(err error) error {
 	return err
 }
 
-// relay passes events on, reduced, and notes when the watch ends.
-func (f *Feed[T]) relay(in <-chan watch.Event, out chan<- watch.Event, stop <-chan struct{}) {
+// relay passes events on, reduced, until the watch ends or goes silent.
+func (f *Feed[T]) relay(ctx context.Context, in <-chan watch.Event, out chan<- watch.Event, stop <-chan struct{}) {
+	silence := time.NewTimer(maxSilence)
+	defer silence.Stop()
 	for {
 		var event watch.Event
 		var open bool
+		silence.Reset(maxSilence)
 		select {
 		case event, open = <-in:
+		case <-silence.C:
+			klog.FromContext(ctx).V(2).Info("Replacing a silent watch", "resource", f.source.resource, "silence", maxSilence)
 		case <-stop:
 			return
+		}
+		if ctx.Err() != nil {
+			return // The feed is stopping, which is no fault of the watch.
 		}
 		switch object, isObject := event.Object.(T); {
 		case !open:

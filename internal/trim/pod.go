@@ -79,6 +79,7 @@ func spec(in *v1.PodSpec) v1.PodSpec {
 		NodeName:        in.NodeName,
 		SchedulerName:   in.SchedulerName,
 		SchedulingGates: in.SchedulingGates,
+		Priority:        in.Priority,
 		NodeSelector:    in.NodeSelector,
 		Tolerations:     in.Tolerations,
 		Overhead:        in.Overhead,
