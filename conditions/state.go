@@ -1,6 +1,10 @@
 package conditions
 
-import v1 "k8s.io/api/core/v1"
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/record"
+)
 
 // State says why a pod has no node yet.
 type State string
@@ -12,7 +16,8 @@ const (
 	None State = ""
 	// Gated pods have scheduling gates, or the reason SchedulingGated.
 	Gated State = "Gated"
-	// Nominated pods have a verdict, and a node that preemption is clearing.
+	// Nominated pods have a verdict, and a node that preemption is clearing. The
+	// nomination that the package reset sets as a nudge does not count.
 	Nominated State = "Nominated"
 	// Unschedulable pods have a verdict.
 	Unschedulable State = "Unschedulable"
@@ -42,7 +47,7 @@ func StateOf(pod *v1.Pod) State {
 		return Gated
 	case c == nil:
 		return Unjudged
-	case isVerdict(c) && pod.Status.NominatedNodeName != "":
+	case isVerdict(c) && pod.Status.NominatedNodeName != "" && !record.IsNudged(pod):
 		return Nominated
 	case isVerdict(c):
 		return Unschedulable

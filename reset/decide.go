@@ -1,26 +1,32 @@
 package reset
 
 import (
-	"cmp"
 	"math"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/newnodes"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 )
 
 const maxCooldownFactor = 12
 
+// action is what is done to a pod. The rules choose among the first three.
 type action int
 
 const (
 	leave action = iota
 	resetVerdict
 	restoreVerdict
+	readPod
+	setNomination
+	clearNomination
 )
+
+// cleansUp reports whether a deals with an earlier write. It comes before a
+// reset of the pod, and does not call that off.
+func (a action) cleansUp() bool { return a == readPod || a == clearNomination }
 
 func (a action) outcome() Outcome {
 	if a == restoreVerdict {
@@ -42,28 +48,26 @@ type decision struct {
 	refreshing bool
 }
 
-// whyNot says why a pod was not given the action that had been planned for it.
-func (d decision) whyNot() string { return cmp.Or(d.why, "another writer got there first") }
-
-// rules make every decision of both the pass and the loop. They do no I/O.
+// rules say when a pod is reset and restored. They do no I/O.
 type rules struct {
 	policy       Policy
-	nodes        *newnodes.Tracker // Set under the nodes policy.
-	restoreAfter time.Duration     // Zero is never.
+	nodes        *NodeTracker  // Set under the nodes policy.
+	restoreAfter time.Duration // Zero is never.
 	cooldown     time.Duration
 	// restoreNow brings every restore forward, for a process about to stop.
 	restoreNow bool
 }
 
-func (r rules) decide(pod *v1.Pod, now time.Time) decision {
-	state, rec := conditions.StateOf(pod), record.Of(pod)
+// decide judges pod by rec, its latest known record.
+func (r rules) decide(pod *v1.Pod, rec record.Record, now time.Time) decision {
+	state := conditions.StateOf(pod)
 	switch {
 	case state == conditions.None && pod.Spec.NodeName != "":
 		return decision{why: "the pod has been scheduled"}
 	case state == conditions.None:
 		return decision{why: "the pod is terminating or has finished"}
 	case isOutstanding(pod, rec):
-		return r.decideRestore(rec, now)
+		return r.decideRestore(pod, rec, now)
 	case state != conditions.Unschedulable:
 		return decision{why: "the pod's state is now " + string(state)}
 	default:
@@ -71,14 +75,15 @@ func (r rules) decide(pod *v1.Pod, now time.Time) decision {
 	}
 }
 
-func (r rules) decideRestore(rec record.Record, now time.Time) decision {
+func (r rules) decideRestore(pod *v1.Pod, rec record.Record, now time.Time) decision {
 	d := decision{why: "the pod is already reset", refreshing: true}
 	if r.restoreAfter == 0 {
 		return d
 	}
 	due := rec.ResetAt.Add(r.restoreAfter)
 	misdated := rec.ResetAt.After(now.Add(r.restoreAfter)) // By a writer whose clock is ahead.
-	if r.restoreNow || misdated || !due.After(now) {
+	unrecorded := !record.Of(pod).SameReset(rec)           // No successor could restore it.
+	if r.restoreNow || misdated || unrecorded || !due.After(now) {
 		return decision{action: restoreVerdict, refreshing: true}
 	}
 	d.recheck = due
@@ -87,7 +92,7 @@ func (r rules) decideRestore(rec record.Record, now time.Time) decision {
 
 func (r rules) decideReset(pod *v1.Pod, rec record.Record, now time.Time) decision {
 	const fresh = "the verdict is no longer stale"
-	verdict := later(conditions.TransitionTime(pod), rec.ResetAt.Time)
+	verdict := verdictTime(pod, rec)
 	staleAt, ever := r.policy.StaleAt(pod, verdict)
 	switch {
 	case !ever:
@@ -105,7 +110,7 @@ func (r rules) decideReset(pod *v1.Pod, rec record.Record, now time.Time) decisi
 		}
 	}
 	if r.nodes != nil {
-		if until := r.nodes.SettledAt(staleAt); until.After(now) {
+		if until := r.nodes.tracker.SettledAt(staleAt); until.After(now) {
 			return decision{stale: true, refreshing: true, why: "giving the scheduler time to settle", recheck: until}
 		}
 	}
@@ -126,9 +131,21 @@ func isOutstanding(pod *v1.Pod, rec record.Record) bool {
 		conditions.StateOf(pod) != conditions.None
 }
 
+// latestRecord returns pod's record, or known if the annotation has been removed
+// or has gone back to an earlier state, as it does with kubectl replace.
+func latestRecord(pod *v1.Pod, known record.Record) record.Record {
+	stored := record.Of(pod)
+	isNews := stored.Count > known.Count || stored.SameReset(known) && stored.Restored()
+	if isNews || isOutstanding(pod, stored) && !stored.SameReset(known) || stored.FromLaterRelease() {
+		return stored
+	}
+	return known
+}
+
 // howEnded classifies pod, which no longer shows the reset that was followed.
-func howEnded(pod *v1.Pod, followed record.Record) Outcome {
-	switch rec := record.Of(pod); {
+// rec is its latest record.
+func howEnded(pod *v1.Pod, rec, followed record.Record) Outcome {
+	switch {
 	case pod.Spec.NodeName != "":
 		return Scheduled
 	case conditions.StateOf(pod) == conditions.None:

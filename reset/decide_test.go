@@ -18,6 +18,11 @@ import (
 
 func second(n int) time.Time { return time.Unix(1_000_000+int64(n), 0) }
 
+// decideByRecord judges pod by the record that it carries.
+func (r rules) decideByRecord(pod *v1.Pod, now time.Time) decision {
+	return r.decide(pod, record.Of(pod), now)
+}
+
 func TestDecide(t *testing.T) {
 	r := rules{policy: OlderThan(300 * time.Second), restoreAfter: time.Minute, cooldown: 300 * time.Second}
 	restored := func(count int) pt.Option {
@@ -45,16 +50,16 @@ func TestDecide(t *testing.T) {
 	} {
 		pod := pt.Pod("pod", c.options...)
 		if c.from == never {
-			assert.Equal(t, leave, r.decide(pod, second(1e6)).action, name)
+			assert.Equal(t, leave, r.decideByRecord(pod, second(1e6)).action, name)
 			continue
 		}
-		early := r.decide(pod, second(c.from).Add(-time.Millisecond))
+		early := r.decideByRecord(pod, second(c.from).Add(-time.Millisecond))
 		assert.Equal(t, leave, early.action, name)
 		assert.WithinDuration(t, second(c.from), early.recheck, 0, name)
-		assert.Equal(t, c.want, r.decide(pod, second(c.from)).action, name)
+		assert.Equal(t, c.want, r.decideByRecord(pod, second(c.from)).action, name)
 	}
-	assert.Equal(t, leave, r.decide(pt.Pod("pod", outstanding), second(240)).action)
-	assert.Equal(t, restoreVerdict, r.decide(pt.Pod("pod", outstanding), second(239)).action, "dated too far ahead")
+	assert.Equal(t, leave, r.decideByRecord(pt.Pod("pod", outstanding), second(240)).action)
+	assert.Equal(t, restoreVerdict, r.decideByRecord(pt.Pod("pod", outstanding), second(239)).action, "dated too far ahead")
 	assert.Positive(t, cooldownAfter(9, math.MaxInt64))
 }
 
@@ -84,14 +89,14 @@ func TestRandomLives(t *testing.T) {
 			if resetAt.IsZero() && now.Sub(judged) >= age && rested {
 				want = resetVerdict
 			}
-			d := r.decide(pod, now)
+			d := r.decideByRecord(pod, now)
 			require.Equal(t, want, d.action, "seed %d", seed)
 			require.True(t, d.recheck.IsZero() || d.recheck.After(now), "seed %d", seed)
 			for _, untouchable := range []pt.Option{pt.Bound, pt.Terminating, pt.Phase(v1.PodFailed)} {
-				require.Equal(t, leave, r.decide(pt.With(pod, untouchable), now).action, "seed %d", seed)
+				require.Equal(t, leave, r.decideByRecord(pt.With(pod, untouchable), now).action, "seed %d", seed)
 			}
 
-			switch w := newWrite(want, pod, now); want {
+			switch w := newWrite(want, pod, record.Of(pod), now); want {
 			case resetVerdict:
 				pod = pt.With(pod, pt.Record(w.record), pt.Condition(v1.ConditionUnknown, v1.PodReasonUnschedulable, w.record.ResetAt.Time))
 				resetAt, judged, count, resets = now, now, count+1, resets+1
@@ -114,10 +119,10 @@ func TestOneThresholdResetsOnceEvenWithinItsSecond(t *testing.T) {
 }
 
 func TestPatchHasNothingElse(t *testing.T) {
-	body, err := newWrite(resetVerdict, pt.Pod("pod", pt.Verdict(second(0))), second(60)).encode("7")
+	body, err := newWrite(resetVerdict, pt.Pod("pod", pt.Verdict(second(0))), record.Record{}, second(60)).encode()
 	require.NoError(t, err)
 	assert.JSONEq(t, `{
-		"metadata": {"resourceVersion": "7", "annotations": {"unschedwatch.io/reset":
+		"metadata": {"resourceVersion": "1", "annotations": {"unschedwatch.io/reset":
 			"{\"v\":1,\"uid\":\"uid-pod\",\"resetAt\":\"1970-01-12T13:47:40Z\",\"verdictAt\":\"1970-01-12T13:46:40Z\",\"since\":\"1970-01-12T13:46:40Z\",\"count\":1}"}},
 		"status": {"conditions": [{"type": "PodScheduled", "status": "Unknown", "lastTransitionTime": "1970-01-12T13:47:40Z"}]}}`, string(body))
 }
@@ -125,6 +130,6 @@ func TestPatchHasNothingElse(t *testing.T) {
 func BenchmarkDecide(b *testing.B) {
 	r, pod := rules{policy: OlderThan(time.Minute), cooldown: time.Minute}, pt.Pod("pod", pt.Outstanding(second(0), second(1)), pt.Verdict(second(0)))
 	for b.Loop() {
-		r.decide(pod, second(600))
+		r.decideByRecord(pod, second(600))
 	}
 }

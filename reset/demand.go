@@ -23,36 +23,36 @@ import (
 // count is kept in memory, so it starts over with a new Loop.
 //
 // A pod can come back through time alone, so call Demand on a timer as well as
-// on [lister.Lister.Changed]. Unless the Loop is running and synced, Demand
-// returns an error that wraps [lister.ErrNotSynced].
+// on [lister.Lister.Changed]. Unless [Loop.Run] is at work and synced, Demand
+// returns an error that wraps [lister.ErrNotSynced]: see [Loop.WaitForSync].
 func (l *Loop) Demand() ([]*v1.Pod, error) {
-	e := l.engine.Load()
-	if e == nil {
-		return nil, fmt.Errorf("the reset loop is not running: %w", lister.ErrNotSynced)
+	if e := l.engine.Load(); e != nil {
+		if pods, known := e.demand(); known {
+			podset.Sort(pods, conditions.Since)
+			return pods, nil
+		}
 	}
-	pods := e.demand()
-	podset.Sort(pods, conditions.Since)
-	return pods, nil
+	return nil, fmt.Errorf("the reset loop is not running: %w", lister.ErrNotSynced)
 }
 
-func (e *engine) demand() []*v1.Pod {
+// demand is known only while the engine keeps an entry for every pod.
+func (e *engine) demand() (pods []*v1.Pod, known bool) {
 	limit, rest := cmp.Or(e.RestoreAfter, DefaultRestoreAfter), cmp.Or(e.Cooldown, DefaultCooldown)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.rules.nodes != nil {
-		limit += e.rules.nodes.Settle()
+	if e.Nodes != nil {
+		limit += e.Nodes.tracker.Settle()
 	}
 	now := e.Clock.Now()
-	var pods []*v1.Pod
 	for _, en := range e.entries {
-		if en.left || en.deleted || !conditions.StateOf(en.pod).IsDemand() {
+		if en.departed || en.source == deleted || !conditions.StateOf(en.pod).IsDemand() {
 			continue
 		}
-		if !en.withholding.withholds(e.rules.decide(en.pod, now).refreshing, now, limit, rest) {
+		if !en.withholding.withholds(e.rules.decide(en.pod, en.record, now).refreshing, now, limit, rest) {
 			pods = append(pods, en.pod)
 		}
 	}
-	return pods
+	return pods, e.mode == loading || e.mode == looping
 }
 
 // withholding is one pod's turn out of the demand, or its rest after a turn.

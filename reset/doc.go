@@ -7,14 +7,17 @@
 // not answered within [Options.RestoreAfter], the verdict is restored.
 //
 // [Once] makes one pass over some pods. A [Loop] follows a lister and keeps the
-// deadlines itself. Both decide by the same rules, and both guarantee that:
+// deadlines itself. They are one engine, which guarantees that:
 //
 //   - a write is one patch to pods/status that carries the pod's
 //     resourceVersion, so a pod that has changed since it was judged is not
 //     touched;
-//   - a write changes only the status and time of the PodScheduled condition,
-//     and the annotation unschedwatch.io/reset;
-//   - all that a successor needs is in that annotation, so a process may be
+//   - a write changes only the status and time of the PodScheduled condition
+//     and the annotation unschedwatch.io/reset, or else sets or clears the
+//     nomination of [Options.Nudge];
+//   - a Loop restores each reset that it has made, unless it is halted or killed,
+//     or its writes are still failing ten seconds after it was told to stop;
+//   - all that a successor needs is on the pod, so a process may be
 //     killed at any instant.
 //
 // Several processes may work on the same pods without resetting one twice, but

@@ -3,182 +3,218 @@ package reset
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
-// engine is a running loop. Every event, whether a change to a pod, a due time,
-// a new node or a reply, updates an entry and then calls plan for it. plan puts
-// the entry on a timer, in the line for a slot, or in the work queue.
-type engine struct {
-	*writer
-	requests context.Context
-	hooks    *outbox
+// stopGrace is how long work may go on after the caller's context has ended.
+const stopGrace = 10 * time.Second
 
-	timers         workqueue.TypedDelayingInterface[*entry]
-	work           *workqueue.Typed[*entry]
-	resetBackoff   workqueue.TypedRateLimiter[*entry]
-	requestBackoff workqueue.TypedRateLimiter[*entry]
-	goroutines     sync.WaitGroup
-	// idle is closed when a finishing engine has no reset left to follow.
-	idle     chan struct{}
-	markIdle func()
+var errOutOfTime = errors.New("not done within " + stopGrace.String() + " of stopping")
+
+// mode is what the engine does with a stale verdict. It only moves forward, and
+// takes one of looping and passing.
+type mode int
+
+const (
+	loading  mode = iota // Nothing yet: all pods must be known, so that the oldest go first.
+	looping              // Reset it when it comes due.
+	passing              // Reset it if it was stale when the pass began.
+	stopping             // Leave it. On a live set, restore every reset now.
+)
+
+// engine does the work of [Once], [Loop.Run] and [Loop.RunOnce].
+//
+// Each event goes through update: a change to a pod, a due time, a new node, a
+// reply or the stop. It changes an entry, plan gives that entry its next phase,
+// and dispatch starts what requests it can. Between events:
+//
+//   - a pod is in one [phase], and has at most one request in flight;
+//   - a pod holds a slot while a reset of it is, or may be, outstanding, and no
+//     reset starts while [Options.MaxOutstanding] slots are taken.
+//
+// Locks are taken in the order lister, engine, node tracker. Requests and hooks
+// run under none.
+type engine struct {
+	*config
+	// live is set if a lister keeps the pods current, so that a reset can be
+	// followed to its end. Otherwise the set of pods is fixed.
+	live bool
+	// caller ends when the engine is asked to stop. requests ends, through exit,
+	// when it has: its work is done, the grace is over, or it was halted.
+	caller, requests context.Context
+	exit             context.CancelCauseFunc
+
+	// Deadlines are by the Clock. Pauses, for the pace and after a failure, are
+	// in real time, so that Once returns under a clock that nobody advances.
+	deadlines, pauses workqueue.TypedDelayingInterface[podKey]
+	hooks             *workqueue.Typed[*func()]
+	goroutines        sync.WaitGroup
+	pace              flowcontrol.RateLimiter
+	// retryPace holds a loop's retries of resets to ten a second, over all pods.
+	retryPace workqueue.TypedRateLimiter[podKey]
 
 	mu      sync.Mutex
+	mode    mode
 	rules   rules
 	entries map[podKey]*entry
-	line    podset.Ordered[*entry] // Due for a reset, waiting for a slot.
-	slots   int
-	// resetting is set while the engine makes resets of its own.
-	resetting bool
-	// finishing is set once it takes on no more pods and gives up on failures.
-	finishing bool
-	abandoned []Result
+	queues  map[phase]*podset.Ordered[*entry]
+	slots   sets.Set[*entry]
+	// spentSlots counts the resets of this pass that have ended. A pass uses a
+	// slot once, so that its size does not depend on how fast answers come.
+	spentSlots       int
+	requestsInFlight int
+	nudge            nudge
+	// pending are the entries that are owed a result.
+	pending sets.Set[*entry]
+	results []*Result
 }
 
-func newEngine(requests context.Context, w *writer, hooks Options) *engine {
-	idle := make(chan struct{})
+func newEngine(ctx context.Context, c *config, live bool) *engine {
 	e := &engine{
-		writer: w, requests: requests, rules: w.rules, hooks: newOutbox(hooks),
-		timers:       workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[*entry]{Clock: w.Clock}),
-		work:         newWorkQueue(),
-		resetBackoff: resetBackoff(), requestBackoff: requestBackoff(w.RestoreAfter),
-		idle: idle, markIdle: sync.OnceFunc(func() { close(idle) }),
-		entries: map[podKey]*entry{},
+		config:    c,
+		live:      live,
+		caller:    ctx,
+		deadlines: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[podKey]{Clock: c.Clock}),
+		pauses:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[podKey]{}),
+		hooks:     workqueue.NewTyped[*func()](),
+		pace:      flowcontrol.NewTokenBucketRateLimiter(c.WriteQPS, max(1, int(min(c.WriteQPS/10, 1000)))),
+		retryPace: workqueue.DefaultTypedControllerRateLimiter[podKey](),
+		rules:     rules{policy: c.Policy, nodes: c.Nodes, restoreAfter: c.RestoreAfter, cooldown: c.Cooldown},
+		entries:   map[podKey]*entry{},
+		queues:    map[phase]*podset.Ordered[*entry]{stale: {}, urgent: {}},
+		slots:     sets.New[*entry](),
+		pending:   sets.New[*entry](),
 	}
-	e.goroutines.Go(e.runTimers)
+	e.requests, e.exit = context.WithCancelCause(context.WithoutCancel(ctx))
 	return e
 }
 
-// update runs change under the lock, and then hands out any free slots.
-func (e *engine) update(change func(now time.Time)) {
+// run works on the pods that have been observed, and on any that follow. It
+// returns when every goroutine has ended and every hook has been called.
+func (e *engine) run(m mode) ([]Result, error) {
+	var calling sync.WaitGroup
+	calling.Go(func() { consume(e.hooks, func(call *func()) { (*call)() }) })
+	e.goroutines.Go(func() { consume(e.deadlines, e.wake) })
+	e.goroutines.Go(func() { consume(e.pauses, e.wake) })
+
+	newNodes := e.Nodes.changed()
+	e.update(func(now time.Time) { e.begin(m, now) })
+	for e.caller.Err() == nil && e.requests.Err() == nil {
+		select {
+		case <-newNodes:
+			newNodes = e.Nodes.changed()
+			e.update(e.planAll)
+		case <-e.caller.Done():
+		case <-e.requests.Done():
+		}
+	}
+	grace := e.Clock.NewTimer(stopGrace)
+	defer grace.Stop()
+	e.update(func(time.Time) {}) // Any event sets off the stop.
+	select {
+	case <-grace.C():
+		e.exit(errOutOfTime)
+	case <-e.requests.Done():
+	}
+
+	e.deadlines.ShutDown()
+	e.pauses.ShutDown()
+	e.goroutines.Wait()
+	e.hooks.ShutDown()
+	calling.Wait()
+	return e.finalResults()
+}
+
+// consume handles the items of queue, one at a time, until it is shut down and empty.
+func consume[T comparable](queue workqueue.TypedInterface[T], handle func(T)) {
+	for item, closed := queue.Get(); !closed; item, closed = queue.Get() {
+		handle(item)
+		queue.Done(item)
+	}
+}
+
+// update handles one event.
+func (e *engine) update(event func(now time.Time)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	now := e.Clock.Now()
-	change(now)
-	for len(e.line) > 0 && (e.MaxOutstanding == 0 || e.slots < e.MaxOutstanding) {
-		en := e.line.Pop()
-		en.place, en.admitted = nil, true
-		e.plan(en, now)
+	event(now)
+	if e.mode == loading || e.requests.Err() != nil {
+		return
 	}
-	if e.finishing && len(e.entries) == 0 {
-		e.markIdle()
+	if e.mode != stopping && e.caller.Err() != nil {
+		e.stop(now)
 	}
-}
-
-func (e *engine) planAll(now time.Time) {
-	for _, en := range e.entries {
-		e.plan(en, now)
+	e.dispatch(now)
+	if e.mode != looping && len(e.entries) == 0 {
+		e.exit(nil)
 	}
 }
 
+// observe is the event of a pod that arrives, changes or departs.
 func (e *engine) observe(change lister.Change) {
 	e.update(func(now time.Time) {
 		en := e.entries[keyOf(change.Pod)]
 		switch {
-		case en == nil && (e.finishing || change.Departure != ""):
+		case en != nil && en.phase == inFlight:
+			en.deferred = &change
 			return
-		case en == nil:
-			en = &entry{target: target{pod: change.Pod}}
-			e.entries[keyOf(change.Pod)] = en
-		case en.busy:
-			en.held = &change
-			return
+		case en != nil:
+			en.applyChange(change)
+		case change.Departure == "" && (e.mode == loading || e.mode == looping):
+			en = &entry{pod: change.Pod}
+			e.entries[keyOf(en.pod)] = en
 		default:
-			en.take(change)
+			return
 		}
 		e.follow(en, now)
 		e.plan(en, now)
 	})
 }
 
-func (e *engine) runTimers() {
-	for {
-		en, shutdown := e.timers.Get()
-		if shutdown {
-			return
+// wake is the event of a timer. The zero key is for one that belongs to no pod.
+func (e *engine) wake(key podKey) {
+	e.update(func(now time.Time) {
+		if en := e.entries[key]; en != nil {
+			e.plan(en, now)
 		}
-		e.update(func(now time.Time) { e.plan(en, now) })
-		e.timers.Done(en)
+	})
+}
+
+// begin leaves the mode loading. A pass fixes here which pods it owes a result,
+// and their order: the overdue and then the stale, oldest first.
+func (e *engine) begin(m mode, now time.Time) {
+	e.mode = m
+	entries := slices.SortedFunc(maps.Values(e.entries), func(a, b *entry) int { return a.byAge().Compare(b.byAge()) })
+	for _, en := range entries {
+		if m == passing && e.rules.decide(en.pod, en.record, now).action == restoreVerdict {
+			e.owe(en, restoreVerdict)
+		}
+	}
+	for _, en := range entries {
+		if m == passing && e.rules.decide(en.pod, en.record, now).stale {
+			e.owe(en, resetVerdict)
+		}
+		e.plan(en, now)
 	}
 }
 
-// startResetting is called once all pods are known, so that the oldest go first.
-func (e *engine) startResetting() {
-	var newNodes <-chan struct{}
-	if e.rules.nodes != nil {
-		newNodes = e.rules.nodes.Changed()
-		select {
-		case <-newNodes: // The scan below covers the nodes so far.
-		default:
-		}
-	}
-	e.update(func(now time.Time) {
-		e.resetting = true
-		e.planAll(now)
-	})
-	e.goroutines.Go(func() {
-		for {
-			select {
-			case <-newNodes:
-				e.update(e.planAll)
-			case <-e.requests.Done():
-				return
-			}
-		}
-	})
-}
-
-// finish lets the engine go idle when the outstanding resets have ended.
-func (e *engine) finish() {
-	e.update(func(now time.Time) {
-		e.resetting, e.finishing = false, true
-		e.planAll(now)
-	})
-}
-
-// drain is like finish, but restores without waiting for due times or backoff.
-func (e *engine) drain() {
-	e.update(func(now time.Time) {
-		e.resetting, e.finishing, e.rules.restoreNow = false, true, true
-		for _, en := range e.entries {
-			e.forgive(en)
-		}
-		e.planAll(now)
-	})
-}
-
-// stop waits for every goroutine, and reports the resets that it leaves behind.
-// The context for requests must have ended.
-func (e *engine) stop() error {
-	e.timers.ShutDown()
-	e.work.ShutDown()
-	e.goroutines.Wait()
-	e.hooks.close()
-
-	left := e.abandoned
+func (e *engine) stop(now time.Time) {
+	e.mode = stopping
+	e.rules.restoreNow = e.live && !e.DryRun
+	e.nudge = nudge{}
 	for _, en := range e.entries {
-		if (en.followed != nil || en.inDoubt()) && e.RestoreAfter > 0 && !e.DryRun {
-			left = append(left, failed(en.pod, errors.Join(errOutOfTime, en.lastErr), en.failures))
-		}
+		en.clearBackoff()
 	}
-	return failure(left)
-}
-
-var errOutOfTime = errors.New("not restored within " + stopGrace.String() + " of stopping")
-
-func (e *engine) snapshot() []*v1.Pod {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	pods := make([]*v1.Pod, 0, len(e.entries))
-	for _, en := range e.entries {
-		pods = append(pods, en.pod)
-	}
-	return pods
+	e.planAll(now)
 }

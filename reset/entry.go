@@ -1,7 +1,6 @@
 package reset
 
 import (
-	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +13,38 @@ import (
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
+// phase is what a pod waits for. docs/architecture.md draws the transitions.
+type phase int
+
+const (
+	idle        phase = iota // A change, or the time when its verdict goes stale.
+	stale                    // A slot and a worker, to be reset.
+	outstanding              // The scheduler's answer to its reset, or the deadline.
+	urgent                   // A worker, for a restore, or a read or write that cleans up.
+	inFlight                 // The reply to its one request.
+	backingOff               // The end of the pause after a failure.
+	finished                 // Nothing: the engine has let go of it.
+)
+
+// source says how far an entry's copy of its pod can be trusted.
+type source int
+
+const (
+	fromCache  source = iota // It came from the lister or the caller, and may be trimmed.
+	fromServer               // It came in a reply, and may be ahead of the lister.
+	outdated                 // The server may have a later version.
+	deleted                  // The pod no longer exists. A namesake is another pod.
+)
+
+// owner says who made a pod's outstanding reset.
+type owner int
+
+const (
+	nobody owner = iota // No reset is outstanding.
+	thisRun
+	anotherRun
+)
+
 // podKey tells a pod from an earlier one of the same name.
 type podKey struct {
 	namespace, name string
@@ -22,63 +53,61 @@ type podKey struct {
 
 func keyOf(pod *v1.Pod) podKey { return podKey{pod.Namespace, pod.Name, pod.UID} }
 
-// entry is what the loop knows about one pod. The engine's lock guards it.
+// entry is what the engine knows about one pod.
 type entry struct {
-	target
+	pod    *v1.Pod
+	source source
+	// departed is set while the lister does not have the pod.
+	departed bool
 
-	// busy is set while a request for the pod is in flight. A change that
-	// arrives meanwhile is held, so that the reply is always taken in first.
-	busy bool
-	held *lister.Change
-	// left is set once the lister no longer has the pod.
-	left bool
-	// followed is the outstanding reset, if there is one.
-	followed *record.Record
+	phase phase
+	// place orders the pod in the queue of its phase, if that has one.
+	place podset.Key
+	// deferred is a change that came while in flight, to apply after the reply.
+	deferred *lister.Change
+	backoff  backoff
 
-	// place is the pod's place in the line for a reset, while it is in it.
-	place *podset.Key
-	// admitted is set from when the pod gets a slot under the cap until its
-	// reset has been made or called off.
-	admitted bool
-	// slot is set while the pod counts against the cap.
-	slot bool
-	// urgent puts the pod ahead of resets in the work queue, which reads it.
-	urgent atomic.Bool
+	// record is the latest that the pod has carried. It outlasts the
+	// annotation, so that a reset can be restored from memory.
+	record  record.Record
+	resetBy owner
+	// dropsRecord is set once a reset has been stored without its record.
+	dropsRecord bool
+	// unconfirmed are writes that may have landed, but have not been seen to.
+	unconfirmed []write
 
-	conflicts int
-	failures  int
-	lastErr   error
-	// notBefore ends the backoff for any request, and noResetBefore the longer
-	// one for resets, which a pod waits out without holding a slot.
-	notBefore, noResetBefore time.Time
-
-	rehearsed   *v1.Pod // The version that a dry run has reported.
+	// pending is the action that the pod is owed a [Result] for, or leave.
+	pending action
+	// result is the pod's item in the engine's results, once it has one.
+	result *Result
+	// dryRunUntil is set once a dry run has reported this version of the pod.
+	// The pod holds a slot until then, as it would after a real reset.
+	dryRunUntil time.Time
 	withholding withholding
 }
 
-func (en *entry) SortKey() podset.Key { return *en.place }
+func (en *entry) SortKey() podset.Key { return en.place }
 
-// inDoubt reports whether a write of ours may have landed unseen.
-func (en *entry) inDoubt() bool { return en.outdated && len(en.unsure) > 0 }
+func (en *entry) byAge() podset.Key { return podset.KeyOf(en.pod, verdictTime(en.pod, en.record)) }
 
-// take applies a change from the lister, unless a reply has shown more.
-func (en *entry) take(change lister.Change) {
-	en.left = change.Departure != ""
-	if en.deleted {
-		return
+// inDoubt reports whether only a read can tell what became of a write.
+func (en *entry) inDoubt() bool { return en.source == outdated && len(en.unconfirmed) > 0 }
+
+// applyChange takes in a change from the lister, unless a reply has shown more.
+func (en *entry) applyChange(change lister.Change) {
+	en.departed = change.Departure != ""
+	switch {
+	case en.source == deleted:
+	case en.departed && conditions.StateOf(change.Pod) != conditions.None:
+		en.source = outdated // The watch gave its old content, and not where it went.
+	case en.source != fromCache && isOlder(change.Pod, en.pod):
+	case en.source == outdated && change.Pod.ResourceVersion == en.pod.ResourceVersion:
+	default:
+		if change.Pod.ResourceVersion != en.pod.ResourceVersion {
+			en.dryRunUntil = time.Time{}
+		}
+		en.pod, en.source = change.Pod, fromCache
 	}
-	if en.left && conditions.StateOf(change.Pod) != conditions.None {
-		// The pod left with its old content. Only a read can tell where to.
-		en.outdated = en.outdated || en.followed != nil
-		return
-	}
-	if en.direct && isOlder(change.Pod, en.pod) && !en.left {
-		return
-	}
-	if en.left || change.Pod.ResourceVersion != en.pod.ResourceVersion {
-		en.outdated = en.inDoubt() // The watch has brought the version that caused a conflict.
-	}
-	en.pod, en.direct = change.Pod, false
 }
 
 // isOlder reports whether a is known to come before b. The versions of a fake

@@ -22,7 +22,10 @@ import (
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
-var errForbidden = apierrors.NewForbidden(v1.Resource("pods"), "", fmt.Errorf("no"))
+var (
+	errForbidden   = apierrors.NewForbidden(v1.Resource("pods"), "", fmt.Errorf("no"))
+	errUnavailable = apierrors.NewServiceUnavailable("down")
+)
 
 func ago(d time.Duration) time.Time { return time.Now().Add(-d) }
 

@@ -1,28 +1,37 @@
 package reset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
+	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 
 	"github.com/unschedwatch/unschedwatch/lister"
 )
+
+// slowSync is how long a Loop waits for its lister before it logs why.
+const slowSync = 10 * time.Second
+
+var errNeverStarted = errors.New("the reset loop could not start")
 
 // Loop resets stale verdicts as they come due, follows each reset to its end,
 // and restores the ones that get no answer. It never polls, and never lists pods
 // itself. A Loop runs once.
 type Loop struct {
 	pods    *lister.Lister
-	writer  *writer
+	config  *config
 	started atomic.Bool
 	engine  atomic.Pointer[engine] // Set while running.
-	halted  chan struct{}
-	halt    func()
+	halted  context.Context
+	halt    context.CancelCauseFunc
+	// synced is closed once the start has succeeded, or has failed with startErr.
+	synced   chan struct{}
+	startErr error
 }
 
 // NewLoop returns a Loop over the pods in a lister, which the caller runs.
@@ -31,126 +40,102 @@ func NewLoop(client kubernetes.Interface, pods *lister.Lister, options Options) 
 	if client == nil || pods == nil {
 		return nil, fmt.Errorf("%w: a client and a lister are required", ErrInvalidOptions)
 	}
-	w, err := newWriter(client, options)
+	c, err := newConfig(client, options)
 	if err != nil {
 		return nil, err
 	}
-	halted := make(chan struct{})
-	return &Loop{pods: pods, writer: w, halted: halted, halt: sync.OnceFunc(func() { close(halted) })}, nil
+	l := &Loop{pods: pods, config: c, synced: make(chan struct{})}
+	l.halted, l.halt = context.WithCancelCause(context.Background())
+	return l, nil
 }
 
-// Run works until ctx ends. It then restores every outstanding reset, for at
-// most ten seconds, unless restoring is off. No goroutine outlives it.
+// Run works until ctx ends. It then restores every outstanding reset, unpaced and
+// for at most ten seconds, unless restoring is off. No goroutine outlives it.
 //
 // Failed writes are retried with backoff and reported to [Options.OnResult].
 // Run itself fails only if the first list of pods or nodes is denied, or, with
 // [ErrWriteFailed], if it had to leave a reset outstanding.
 func (l *Loop) Run(ctx context.Context) error {
-	err := l.run(ctx, l.writer.Options, func(_ context.Context, e *engine) {
-		e.startResetting()
-		e.startWorkers()
-	})
-	if errors.Is(err, errNeverStarted) && (ctx.Err() != nil || l.isHalted()) {
+	_, err := l.run(ctx, looping)
+	if errors.Is(err, ErrHalted) || errors.Is(err, errNeverStarted) && ctx.Err() != nil {
 		return nil //nolint:nilerr // A stop that was asked for is no failure.
 	}
 	return err
 }
 
 // RunOnce makes one pass over the lister's pods, as [Once] does, and then stays
-// until every outstanding reset among them has ended. If ctx ends first, it
-// restores them as [Loop.Run] does. The result of such a reset is how it ended.
+// until every outstanding reset among them has ended. The result of such a reset
+// is how it ended.
+//
+// It never gives up on restoring a reset that it made, and reports each failure
+// to [Options.OnResult]. If ctx ends first, it restores as [Loop.Run] does.
 func (l *Loop) RunOnce(ctx context.Context) ([]Result, error) {
-	var p *pass
-	var latest summary
-	hooks := l.writer.Options
-	hooks.OnResult = func(r Result) { latest.put(r); l.writer.OnResult(r) }
-	hooks.OnEnd = func(end Ending) { latest.put(Result{Pod: end.Pod, Outcome: end.Outcome}); l.writer.OnEnd(end) }
+	results, err := l.run(ctx, passing)
+	return results, errors.Join(err, interruption(results, cmp.Or(context.Cause(l.halted), ctx.Err())))
+}
 
-	err := l.run(ctx, hooks, func(running context.Context, e *engine) {
-		p = newPass(l.writer, e.snapshot(), func(pod *v1.Pod, a action) Result { return e.lend(running, pod, a) }, e.hooks.result)
-		p.restore(running)
-		e.startWorkers()
-		p.reset(running)
-		e.finish()
-	})
-	if p == nil {
-		return nil, err
+// WaitForSync blocks until Run knows the pods and nodes, and so until
+// [Loop.Demand] answers. It fails with [lister.ErrNotSynced] and the cause if ctx
+// ends first, or if the Loop could not start.
+func (l *Loop) WaitForSync(ctx context.Context) error {
+	var err error
+	select {
+	case <-l.synced:
+		err = l.startErr
+	case <-ctx.Done():
+		err = errors.Join(context.Cause(ctx), l.pods.Err())
 	}
-	results := latest.inOrderOf(p.results)
-	if failures := failure(results); failures != nil {
-		err = failures
+	if err != nil && !errors.Is(err, lister.ErrNotSynced) {
+		return fmt.Errorf("%w: %w", lister.ErrNotSynced, err)
 	}
-	return results, errors.Join(err, p.interruption(ctx))
+	return err
 }
 
 // Halt makes Run or RunOnce return at once, cutting off requests in flight and
 // restoring nothing. It is for a leader that has lost its lease: the next leader
-// finds the outstanding resets on the pods.
-func (l *Loop) Halt() { l.halt() }
-
-func (l *Loop) isHalted() bool {
-	select {
-	case <-l.halted:
-		return true
-	default:
-		return false
+// finds the outstanding resets on the pods. Run then returns nil. RunOnce returns
+// [ErrHalted] if it had to leave a pod out.
+func (l *Loop) Halt() {
+	l.halt(ErrHalted)
+	if e := l.engine.Load(); e != nil {
+		e.exit(ErrHalted)
 	}
 }
 
-var errNeverStarted = errors.New("the reset loop could not start")
-
-// run brackets begin with the start and the stop of an engine.
-func (l *Loop) run(ctx context.Context, hooks Options, begin func(context.Context, *engine)) error {
+func (l *Loop) run(ctx context.Context, m mode) ([]Result, error) {
 	if l.started.Swap(true) {
-		return errors.New("the reset loop has already been run")
+		return nil, errors.New("the reset loop has already been run")
 	}
-	running, stopRunning := context.WithCancel(ctx)
-	requests, stopRequests := l.writer.outlive(running)
-	var watchdog sync.WaitGroup
-	watchdog.Go(func() {
-		select {
-		case <-l.halted:
-			stopRequests()
-			stopRunning()
-		case <-requests.Done():
-		}
-	})
-	defer watchdog.Wait()
-	defer stopRunning()
-	defer stopRequests()
+	stopFollowing, err := l.waitForPodsAndNodes(ctx)
+	if err != nil {
+		l.startErr = fmt.Errorf("%w: %w", errNeverStarted, err)
+		close(l.synced)
+		return nil, l.startErr
+	}
+	defer stopFollowing()
 
-	if err := l.pods.WaitForSync(running); err != nil {
-		return fmt.Errorf("%w: %w", errNeverStarted, err)
-	}
-	if options := l.writer.unfed; options != nil {
-		nodes, err := l.writer.rules.nodes.Follow(running, l.writer.client, options.Informer, l.pods)
-		if err != nil {
-			return fmt.Errorf("%w: %w", errNeverStarted, err)
-		}
-		defer nodes.Stop()
-	}
-	if l.isHalted() {
-		return nil
-	}
-
-	e := newEngine(requests, l.writer, hooks)
-	unsubscribe := l.pods.Subscribe(e.observe)
+	e := newEngine(ctx, l.config, true)
+	defer l.pods.Subscribe(e.observe)()
 	l.engine.Store(e)
-	begin(running, e)
-	select {
-	case <-e.idle:
-	case <-running.Done():
-		e.drain()
-		select {
-		case <-e.idle:
-		case <-requests.Done():
-		}
+	defer l.engine.Store(nil)
+	close(l.synced)
+	if l.halted.Err() != nil { // Halt came before there was an engine to tell.
+		e.exit(ErrHalted)
 	}
-	l.engine.Store(nil)
-	unsubscribe()
-	stopRequests()
-	if err := e.stop(); !l.isHalted() {
-		return err
+	return e.run(m)
+}
+
+func (l *Loop) waitForPodsAndNodes(ctx context.Context) (stopFollowing func(), err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(l.halted, func() { cancel(ErrHalted) })()
+	complaint := time.AfterFunc(slowSync, func() {
+		klog.FromContext(ctx).Error(l.pods.Err(), "The reset loop is still waiting for its lister")
+	})
+	err = l.pods.WaitForSync(ctx)
+	complaint.Stop()
+	if err != nil || l.config.onNewNodes == nil {
+		return func() {}, err
 	}
-	return nil
+	return l.config.onNewNodes.follow(ctx, l.config, l.pods)
 }

@@ -63,7 +63,7 @@ func TestRestoresGoBeforeResetsAndWritesArePaced(t *testing.T) {
 	bubble(t, func(h *harness) {
 		h.add(stale("a"), stale("b"), stale("c"), stale("d"), pt.Pod("due", pt.Outstanding(ago(time.Hour), ago(59*time.Second))))
 		h.run(reset.Options{WriteQPS: 0.5, Workers: 1})
-		assert.Equal(t, []string{"0s a reset", "2s b reset", "4s due restored", "6s c reset", "8s d reset"}, h.after(10*time.Second))
+		assert.Equal(t, []string{"0s a reset", "2s due restored", "4s b reset", "6s c reset", "8s d reset"}, h.after(10*time.Second))
 	})
 }
 
@@ -131,7 +131,8 @@ func TestStop(t *testing.T) {
 		"restore is off": {reset.Options{RestoreAfter: reset.Off}, func(*harness) {}, conditions.Reset, false},
 		"halted":         {reset.Options{}, func(h *harness) { h.Halt(); h.after(0) }, conditions.Reset, false},
 		"forbidden":      {reset.Options{}, func(h *harness) { h.failWrites(func(string) error { return errForbidden }) }, conditions.Reset, true},
-		"out of time":    {reset.Options{WriteQPS: 0.01}, func(*harness) {}, conditions.Reset, true},
+		"slow pace":      {reset.Options{WriteQPS: 0.01}, func(*harness) {}, conditions.Unschedulable, false},
+		"out of time":    {reset.Options{}, func(h *harness) { h.failWrites(func(string) error { return errUnavailable }) }, conditions.Reset, true},
 	} {
 		bubble(t, func(h *harness) {
 			h.add(stale("pod"))

@@ -1,16 +1,24 @@
 package reset
 
 import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/newnodes"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
-// NodesOptions configures [OnNewNodes].
+// NodesOptions configures [OnNewNodes] and [NewNodeTracker].
 type NodesOptions struct {
 	// Settle is how long nothing is reset after the node became usable, and
 	// after the scheduler's latest write to any selected pod. Zero means
@@ -30,19 +38,98 @@ type NodesOptions struct {
 // Uncordoning, and changes to taints, labels and capacity, leave no timestamp:
 // a Loop dates them when it sees them, and Once cannot.
 //
-// The policy learns about nodes from the Loop or the call of Once that uses it,
-// which needs the right to list (and for a Loop, watch) nodes. Until then it
-// finds nothing stale.
-func OnNewNodes(options NodesOptions) Policy { return &nodesPolicy{options: options} }
+// The policy learns about nodes from the Loop or the call of Once that has it as
+// [Options.Policy], which needs the right to list (and for a Loop, watch) nodes.
+// Until then it finds nothing stale. To wrap it in a policy of your own, or to
+// use it with no Loop or no cluster, take a [NodeTracker].
+func OnNewNodes(options NodesOptions) Policy { return &onNewNodes{options: options} }
 
-type nodesPolicy struct {
-	options NodesOptions
-	latest  atomic.Pointer[newnodes.Tracker] // Answers callers of IsStale.
+// onNewNodes stands for a tracker that each Loop or pass makes and feeds for
+// itself. It answers other callers from that of a running Loop, or else the latest.
+type onNewNodes struct {
+	options         NodesOptions
+	running, latest atomic.Pointer[NodeTracker]
+	warned          sync.Once
 }
 
-func (p *nodesPolicy) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
-	if tracker := p.latest.Load(); tracker != nil {
+func (p *onNewNodes) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
+	if tracker := cmp.Or(p.running.Load(), p.latest.Load()); tracker != nil {
 		return tracker.StaleAt(pod, verdict)
 	}
+	p.warned.Do(func() {
+		klog.Background().Info("reset.OnNewNodes finds nothing stale until it is the Policy of a Loop or a pass; to wrap it, use reset.NodeTracker")
+	})
 	return time.Time{}, false
+}
+
+func (p *onNewNodes) load(ctx context.Context, c *config, pods []*v1.Pod) error {
+	nodes, err := feed.Nodes(c.client).List(ctx)
+	if err != nil {
+		return err
+	}
+	c.Nodes.Load(nodes, pods)
+	p.latest.Store(c.Nodes)
+	return nil
+}
+
+func (p *onNewNodes) follow(ctx context.Context, c *config, pods *lister.Lister) (stop func(), err error) {
+	stopFollowing, err := c.Nodes.Follow(ctx, c.client, pods)
+	if err != nil {
+		return nil, err
+	}
+	p.latest.Store(c.Nodes)
+	p.running.CompareAndSwap(nil, c.Nodes)
+	return func() {
+		p.running.CompareAndSwap(c.Nodes, nil)
+		stopFollowing()
+	}, nil
+}
+
+// NodeTracker is the policy of [OnNewNodes], for a caller that feeds it, with
+// Load or Follow. Any number of passes and Loops may then share it, and they
+// read no nodes themselves. It is safe for concurrent use.
+type NodeTracker struct {
+	tracker  *newnodes.Tracker
+	informer lister.Informer
+}
+
+// NewNodeTracker returns a NodeTracker that knows no nodes, and so finds nothing
+// stale. clk dates the changes that it sees. Nil means the real clock.
+func NewNodeTracker(options NodesOptions, clk clock.PassiveClock) (*NodeTracker, error) {
+	if err := brake("Settle", &options.Settle, DefaultSettle); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalidOptions, err)
+	}
+	if clk == nil {
+		clk = clock.RealClock{}
+	}
+	return &NodeTracker{newnodes.New(options.Settle, clk), options.Informer}, nil
+}
+
+// StaleAt implements [Policy].
+func (t *NodeTracker) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
+	return t.tracker.StaleAt(pod, verdict)
+}
+
+// Load tells t about a snapshot: all nodes, and the pods that will be judged.
+func (t *NodeTracker) Load(nodes []*v1.Node, pods []*v1.Pod) { t.tracker.Load(nodes, pods) }
+
+// Follow keeps t current until stop is called, from pods and from a node watch or
+// [NodesOptions.Informer]. It returns once the first list of nodes has arrived,
+// and fails if that is denied or ctx ends first.
+func (t *NodeTracker) Follow(ctx context.Context, client kubernetes.Interface, pods *lister.Lister) (stop func(), err error) {
+	if pods == nil || client == nil && t.informer == nil {
+		return nil, fmt.Errorf("%w: a lister, and a client or an Informer, are required", ErrInvalidOptions)
+	}
+	return t.tracker.Follow(ctx, client, t.informer, pods)
+}
+
+// Err returns why the node watch that Follow has opened is down, and otherwise nil.
+func (t *NodeTracker) Err() error { return t.tracker.Err() }
+
+// changed is closed when more verdicts may be stale. Without a tracker it never is.
+func (t *NodeTracker) changed() <-chan struct{} {
+	if t == nil {
+		return nil
+	}
+	return t.tracker.Changed()
 }

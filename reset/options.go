@@ -9,8 +9,6 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
-
-	"github.com/unschedwatch/unschedwatch/internal/newnodes"
 )
 
 // Off turns a brake off. Zero never does: it selects the default. Off is not
@@ -36,6 +34,10 @@ type Options struct {
 	// Policy says which verdicts are stale. Nil means
 	// OlderThan(DefaultOlderThan).
 	Policy Policy
+	// Nodes is the [NodeTracker] that a Policy of your own asks. With it, pods
+	// are judged again after a new node, and resets wait for its Settle. It is
+	// not needed if Policy is the tracker itself.
+	Nodes *NodeTracker
 
 	// RestoreAfter is how long a reset may stay unanswered before the verdict
 	// is put back. [Off] leaves it to the scheduler.
@@ -49,12 +51,19 @@ type Options struct {
 	MaxOutstanding int
 	// WriteQPS paces writes in real time, with a burst of a tenth of a
 	// second's worth. It may be [Off]. The client's own limit applies too, and
-	// client-go's default is 5 requests a second.
+	// client-go's default is 5 requests a second. A stop is not paced.
 	WriteQPS float32
-	// Workers is the number of concurrent requests.
+	// Workers is the number of concurrent requests. A stop may use 32 more.
 	Workers int
 
-	// DryRun reports what would be written, and writes nothing.
+	// Nudge asks kube-scheduler to answer each batch of resets at once. It
+	// nominates a node that does not exist for one of the pods, and clears that
+	// again. This rests on a side effect: from Kubernetes 1.33 the scheduler then
+	// retries the pods that lack resources. Elsewhere no nudge is made.
+	Nudge bool
+
+	// DryRun reports what would be written, and writes nothing. A Loop reports
+	// each version of a pod once, and counts it against the cap for RestoreAfter.
 	DryRun bool
 
 	// OnResult, if set, hears of each write, failure and skip. OnEnd, if set,
@@ -63,23 +72,24 @@ type Options struct {
 	OnResult func(Result)
 	OnEnd    func(Ending)
 
-	// Clock gives all times and deadlines. Nil means the real clock.
+	// Clock gives all times and deadlines. Nil means the real clock. The pace,
+	// and the pauses after a failure, are always in real time.
 	Clock clock.WithTicker
 }
 
 // config is Options after checking and defaulting. In it, zero means off.
 type config struct {
 	Options
-	rules rules
-	// unfed is set if the tracker in rules has yet to be told about nodes.
-	unfed *NodesOptions
+	client kubernetes.Interface
+	// onNewNodes is set under [OnNewNodes], where we make and feed Nodes ourselves.
+	onNewNodes *onNewNodes
 }
 
 func newConfig(client kubernetes.Interface, o Options) (*config, error) {
 	if o.Clock == nil {
 		o.Clock = clock.RealClock{}
 	}
-	if o.Policy == nil {
+	if o.Policy == nil && o.Nodes == nil {
 		o.Policy = OlderThan(DefaultOlderThan)
 	}
 	if o.OnResult == nil {
@@ -98,9 +108,9 @@ func newConfig(client kubernetes.Interface, o Options) (*config, error) {
 		problems = append(problems, fmt.Errorf("option Workers is %d, but must be positive", o.Workers))
 	}
 
-	c := &config{Options: o, rules: rules{policy: o.Policy, restoreAfter: o.RestoreAfter, cooldown: o.Cooldown}}
-	problems = append(problems, c.adoptPolicy())
-	if client == nil && (!o.DryRun || c.unfed != nil) {
+	c := &config{Options: o, client: client}
+	problems = append(problems, c.checkPolicy())
+	if client == nil && (!o.DryRun || c.onNewNodes != nil) {
 		problems = append(problems, errors.New("a client is required"))
 	}
 	if err := errors.Join(problems...); err != nil {
@@ -109,8 +119,10 @@ func newConfig(client kubernetes.Interface, o Options) (*config, error) {
 	return c, nil
 }
 
-func (c *config) adoptPolicy() error {
+func (c *config) checkPolicy() error {
 	switch p := c.Policy.(type) {
+	case nil:
+		return errors.New("option Nodes needs a Policy")
 	case olderThan:
 		if p < 0 {
 			return fmt.Errorf("the age %v is negative", time.Duration(p))
@@ -119,16 +131,12 @@ func (c *config) adoptPolicy() error {
 		if p.threshold.After(c.Clock.Now()) {
 			return fmt.Errorf("the threshold %s is in the future", p.threshold.Format(time.RFC3339))
 		}
-	case *nodesPolicy:
-		options := p.options
-		if err := brake("Settle", &options.Settle, DefaultSettle); err != nil {
-			return err
-		}
-		tracker := newnodes.New(options.Settle, c.Clock)
-		p.latest.Store(tracker)
-		c.rules.policy, c.rules.nodes, c.unfed = tracker, tracker, &options
-	case *newnodes.Tracker: // The command feeds its own, from a dump or across leadership terms.
-		c.rules.nodes = p
+	case *NodeTracker:
+		c.Nodes = p
+	case *onNewNodes:
+		tracker, err := NewNodeTracker(p.options, c.Clock)
+		c.Policy, c.Nodes, c.onNewNodes = tracker, tracker, p
+		return err
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package reset
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"time"
@@ -19,10 +20,11 @@ type patch struct {
 		// ResourceVersion makes the API server refuse the patch if the pod has
 		// changed. Without it, a pod that was just bound would turn Unknown.
 		ResourceVersion string            `json:"resourceVersion,omitempty"`
-		Annotations     map[string]string `json:"annotations"`
+		Annotations     map[string]string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Status struct {
-		Conditions [1]conditionPatch `json:"conditions"`
+		Conditions        []conditionPatch `json:"conditions,omitempty"`
+		NominatedNodeName *string          `json:"nominatedNodeName,omitempty"`
 	} `json:"status"`
 }
 
@@ -32,48 +34,70 @@ type conditionPatch struct {
 	LastTransitionTime metav1.Time         `json:"lastTransitionTime"`
 }
 
-// write is one planned change to a pod.
+// write is one planned change to one version of a pod.
 type write struct {
-	action action
-	record record.Record
+	action          action
+	resourceVersion string
+	// record is the pod's once a reset or a restore has landed.
+	record     record.Record
+	omitRecord bool
 }
 
-func newWrite(a action, pod *v1.Pod, now time.Time) write {
+func newWrite(a action, pod *v1.Pod, rec record.Record, now time.Time) write {
 	stamp := metav1.NewTime(now.Truncate(time.Second))
-	rec := record.Of(pod)
-	if a == restoreVerdict {
+	switch a {
+	case restoreVerdict:
 		rec.RestoredAt = stamp
-		return write{a, rec}
+	case resetVerdict:
+		verdict, _ := conditions.Get(pod, v1.PodScheduled)
+		rec = record.Record{
+			Version:   record.Version,
+			UID:       pod.UID,
+			ResetAt:   stamp,
+			VerdictAt: verdict.LastTransitionTime,
+			Since:     cmp.Or(rec.Since, metav1.NewTime(conditions.Since(pod))),
+			Count:     min(rec.Count, math.MaxInt32-1) + 1,
+		}
 	}
-	verdict, _ := conditions.Get(pod, v1.PodScheduled)
-	return write{a, record.Record{
-		Version:   record.Version,
-		UID:       pod.UID,
-		ResetAt:   stamp,
-		VerdictAt: verdict.LastTransitionTime,
-		Since:     metav1.NewTime(conditions.Since(pod)),
-		Count:     min(rec.Count, math.MaxInt32-1) + 1,
-	}}
+	return write{action: a, resourceVersion: pod.ResourceVersion, record: rec}
 }
 
-// encode returns the strategic merge patch for the given version of the pod.
-func (w write) encode(resourceVersion string) ([]byte, error) {
-	annotation, err := w.record.Encode()
-	if err != nil {
-		return nil, err
-	}
+// encode returns w as a strategic merge patch.
+func (w write) encode() ([]byte, error) {
 	var p patch
-	p.Metadata.ResourceVersion = resourceVersion
-	p.Metadata.Annotations = map[string]string{record.Annotation: annotation}
-	p.Status.Conditions[0] = conditionPatch{v1.PodScheduled, v1.ConditionUnknown, w.record.ResetAt}
-	if w.action == restoreVerdict {
-		p.Status.Conditions[0] = conditionPatch{v1.PodScheduled, v1.ConditionFalse, w.record.VerdictAt}
+	p.Metadata.ResourceVersion = w.resourceVersion
+	switch w.action {
+	case resetVerdict:
+		p.Status.Conditions = []conditionPatch{{v1.PodScheduled, v1.ConditionUnknown, w.record.ResetAt}}
+	case restoreVerdict:
+		p.Status.Conditions = []conditionPatch{{v1.PodScheduled, v1.ConditionFalse, w.record.VerdictAt}}
+	case setNomination:
+		p.Status.NominatedNodeName = new(record.NudgeNode)
+	case clearNomination:
+		p.Status.NominatedNodeName = new("")
+	}
+	if p.Status.Conditions != nil && !w.omitRecord {
+		annotation, err := w.record.Encode()
+		if err != nil {
+			return nil, err
+		}
+		p.Metadata.Annotations = map[string]string{record.Annotation: annotation}
 	}
 	return json.Marshal(p)
 }
 
-// landedOn reports whether pod bears the record of w.
+// landedOn reports whether pod shows the effect of w. The condition or the
+// record is enough, since the scheduler or a webhook may have changed the other.
 func (w write) landedOn(pod *v1.Pod) bool {
-	rec := record.Of(pod)
-	return rec.SameReset(w.record) && (w.action == resetVerdict || rec.Restored())
+	stored := record.Of(pod)
+	switch w.action {
+	case resetVerdict:
+		return stored.SameReset(w.record) || isOutstanding(pod, w.record)
+	case restoreVerdict:
+		c, _ := conditions.Get(pod, v1.PodScheduled)
+		recorded := stored.SameReset(w.record) && stored.Restored()
+		return c.Status != v1.ConditionUnknown && (recorded || c.LastTransitionTime.Equal(&w.record.VerdictAt))
+	default:
+		return record.IsNudged(pod) == (w.action == setNomination)
+	}
 }

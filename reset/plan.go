@@ -1,123 +1,134 @@
 package reset
 
 import (
+	"cmp"
 	"time"
 
-	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 )
 
-// The methods in this file need the engine's lock.
-
-// follow notes the end of en's outstanding reset, and the start of a new one.
-func (e *engine) follow(en *entry, now time.Time) {
-	rec := record.Of(en.pod)
-	outstanding := !en.deleted && isOutstanding(en.pod, rec)
-	if was := en.followed; was != nil && (!outstanding || !rec.SameReset(*was)) {
-		end := Ending{Pod: en.pod, Outcome: Gone, After: max(0, now.Sub(was.ResetAt.Time))}
-		if !en.deleted {
-			end.Outcome = howEnded(en.pod, *was)
-		}
-		e.hooks.end(end)
-		en.followed = nil
-		e.forgive(en)
-	}
-	if outstanding && en.followed == nil {
-		en.followed = new(rec)
-		e.forgive(en) // A restore does not wait out the backoff of a reset.
+func (e *engine) planAll(now time.Time) {
+	for _, en := range e.entries {
+		e.plan(en, now)
 	}
 }
 
-// next is the rules' decision, less what this engine will not do.
-func (e *engine) next(en *entry, now time.Time) decision {
-	if en.deleted || en.rehearsed == en.pod || (en.followed == nil && (!e.resetting || en.left)) {
-		return decision{}
-	}
-	d := e.rules.decide(en.pod, now)
-	if d.action == resetVerdict && en.noResetBefore.After(now) {
-		return decision{recheck: en.noResetBefore}
-	}
-	return d
-}
-
-// plan arranges for whatever en needs next.
-func (e *engine) plan(en *entry, now time.Time) {
-	if en.pod == nil || en.busy {
-		return
-	}
-	if e.isDoneWith(en) {
-		e.forget(en)
-		return
+// plan puts en in the phase for what it needs next, and returns that action.
+func (e *engine) plan(en *entry, now time.Time) action {
+	if e.mode == loading || en.phase == inFlight {
+		return leave
 	}
 	d := e.next(en, now)
-	backingOff := en.notBefore.After(now)
-	wantsReset := d.action == resetVerdict && !backingOff
-	en.admitted = en.admitted && (wantsReset || en.outdated)
-	e.setSlot(en, en.admitted || en.followed != nil || en.inDoubt())
-	e.setPlace(en, wantsReset && !en.admitted && !en.outdated)
-
-	switch {
-	case backingOff:
-		e.timers.AddAfter(en, en.notBefore.Sub(now))
-	case en.outdated, d.action == restoreVerdict, en.admitted:
-		en.urgent.Store(en.outdated || d.action == restoreVerdict)
-		e.work.Add(en)
-	case !d.recheck.IsZero():
-		e.timers.AddAfter(en, d.recheck.Sub(now))
+	if en.pending != leave && en.pending != d.action && !d.action.cleansUp() && !en.dropsRecord {
+		e.report(en, skipped(en.pod, cmp.Or(d.why, whyOvertaken)))
 	}
-}
+	pause := time.Until(en.backoff.endFor(d.action))
 
-func (e *engine) isDoneWith(en *entry) bool {
 	switch {
-	case e.finishing && e.DryRun, e.rules.restoreNow && e.RestoreAfter == 0:
-		return true
-	case en.followed != nil || en.inDoubt():
-		return false
+	case d.action == leave && !e.isKept(en):
+		e.setPhase(en, finished)
+	case d.action == leave && en.resetBy != nobody:
+		e.setPhase(en, outstanding)
+	case d.action == leave:
+		e.setPhase(en, idle)
+	case e.givesUp(en, d.action):
+		e.report(en, failed(en.pod, en.backoff.err, en.backoff.failures))
+		e.setPhase(en, finished)
+	case pause > 0:
+		e.setPhase(en, backingOff)
+		e.pauses.AddAfter(keyOf(en.pod), pause)
+	case d.action == resetVerdict:
+		e.setPhase(en, stale)
 	default:
-		// Even a pod known to be bound or deleted stays until the cache has
-		// caught up, or its older versions would be taken for news.
-		return e.finishing || en.left
+		e.setPhase(en, urgent)
 	}
+	if !d.recheck.IsZero() {
+		e.deadlines.AddAfter(keyOf(en.pod), d.recheck.Sub(now))
+	}
+	if e.holdsSlot(en, now) {
+		e.slots.Insert(en)
+	} else {
+		e.slots.Delete(en)
+	}
+	return d.action
 }
 
-func (e *engine) setSlot(en *entry, held bool) {
+// next is the rules' decision, with what this run owes the pod put first, and
+// what its mode does not allow taken out.
+func (e *engine) next(en *entry, now time.Time) decision {
+	d := e.rules.decide(en.pod, en.record, now)
+	nudged := record.IsNudged(en.pod) && !e.DryRun
 	switch {
-	case held && !en.slot:
-		e.slots++
-	case !held && en.slot:
-		e.slots--
+	case en.source == deleted:
+		return decision{why: "the pod has been deleted"}
+	case en.inDoubt(), en.source == outdated && (en.resetBy != nobody || nudged):
+		return decision{action: readPod}
+	case en.dropsRecord && en.resetBy != nobody:
+		return decision{action: restoreVerdict}
+	case en.dryRunUntil.After(now):
+		return decision{recheck: en.dryRunUntil}
+	case !en.dryRunUntil.IsZero():
+		return decision{}
+	case d.action == restoreVerdict && (e.live || e.mode == passing && en.pending == restoreVerdict):
+		return d
+	case nudged:
+		return decision{action: clearNomination}
+	case d.action == leave:
+		return d
+	case e.mode == stopping:
+		return decision{why: whyInterrupted}
+	case en.departed:
+		return decision{why: "the pod no longer waits, or is no longer selected"}
+	case d.action == resetVerdict && !en.dropsRecord && (e.mode == looping || en.pending == resetVerdict):
+		return d
+	default:
+		return decision{}
 	}
-	en.slot = held
 }
 
-func (e *engine) setPlace(en *entry, inLine bool) {
-	var place podset.Key
-	if inLine {
-		place = podset.KeyOf(en.pod, verdictTime(en.pod))
-	}
-	if en.place != nil && *en.place != place {
-		e.line.Delete(en)
-		en.place = nil
-	}
-	if inLine && en.place == nil {
-		en.place = new(place)
-		e.line.Insert(en)
+// isKept reports whether the engine stays with a pod that needs nothing now.
+func (e *engine) isKept(en *entry) bool {
+	switch {
+	case en.resetBy == thisRun && !e.nudge.wantedSince.IsZero() && !e.live:
+		return true
+	case e.mode == looping && !en.departed:
+		// That includes a pod known to be bound or deleted, whose older versions
+		// the lister may still bring.
+		return true
+	case !e.live || e.DryRun || en.resetBy == nobody:
+		return false
+	default: // Its reset will end, by our restore or by an answer that we will see.
+		return e.RestoreAfter > 0 || e.mode == passing && !en.departed
 	}
 }
 
-// forgive clears en's failures and backoff.
-func (e *engine) forgive(en *entry) {
-	en.conflicts, en.failures, en.lastErr = 0, 0, nil
-	en.notBefore, en.noResetBefore = time.Time{}, time.Time{}
-	e.resetBackoff.Forget(en)
-	e.requestBackoff.Forget(en)
+func (e *engine) holdsSlot(en *entry, now time.Time) bool {
+	switch {
+	case en.phase == finished && e.mode == looping:
+		return false
+	case !en.dryRunUntil.IsZero():
+		return en.dryRunUntil.After(now)
+	case en.phase == backingOff && e.mode == passing && en.pending == resetVerdict:
+		return true // A pass retries briefly, so the pod keeps its turn.
+	default:
+		return en.resetBy != nobody || en.inDoubt()
+	}
 }
 
-// forget drops en. A queue may still hold it, so it lets go of the pod.
-func (e *engine) forget(en *entry) {
-	e.setSlot(en, false)
-	e.setPlace(en, false)
-	e.forgive(en)
-	delete(e.entries, keyOf(en.pod))
-	en.target, en.rehearsed = target{}, nil
+// setPhase also moves en between the queues.
+func (e *engine) setPhase(en *entry, to phase) {
+	place := en.byAge()
+	if en.phase == to && en.place == place {
+		return
+	}
+	if queue := e.queues[en.phase]; queue != nil {
+		queue.Delete(en)
+	}
+	en.phase, en.place = to, place
+	if queue := e.queues[to]; queue != nil {
+		queue.Insert(en)
+	}
+	if to == finished {
+		delete(e.entries, keyOf(en.pod))
+	}
 }

@@ -52,14 +52,14 @@ func IsStale(policy Policy, pod *v1.Pod, now time.Time) bool {
 	if conditions.StateOf(pod) != conditions.Unschedulable {
 		return false
 	}
-	at, ok := policy.StaleAt(pod, verdictTime(pod))
+	at, ok := policy.StaleAt(pod, verdictTime(pod, record.Of(pod)))
 	return ok && !at.After(now)
 }
 
 // verdictTime is the later of pod's transition time and its last reset. A
-// restore brings back the old transition time, but not the old place in line.
-func verdictTime(pod *v1.Pod) time.Time {
-	return later(conditions.TransitionTime(pod), record.Of(pod).ResetAt.Time)
+// restore brings back the old transition time, but not the old place in the queue.
+func verdictTime(pod *v1.Pod, rec record.Record) time.Time {
+	return later(conditions.TransitionTime(pod), rec.ResetAt.Time)
 }
 
 func later(a, b time.Time) time.Time {

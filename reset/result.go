@@ -6,6 +6,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/record"
 )
 
 // Outcome is what was done to a pod, or how its reset ended.
@@ -37,6 +39,14 @@ const (
 // pass in which some pod failed, and of a loop that stopped without having
 // restored every reset.
 var ErrWriteFailed = errors.New("write failed")
+
+// ErrRecordDropped is the [Result.Err] of a pod whose reset was stored without
+// its annotation. That reset has ended, and the pass or Loop makes no other.
+var ErrRecordDropped = errors.New("the annotation " + record.Annotation +
+	" was not stored, so the reset was undone; exempt it from the admission webhook or policy that removes it")
+
+// ErrHalted is wrapped by the error of a [Loop.RunOnce] that [Loop.Halt] cut short.
+var ErrHalted = errors.New("the reset loop was halted")
 
 // Result is what was done to one pod.
 type Result struct {

@@ -25,6 +25,9 @@ reset:
   enabled: false
   # With enabled, or in a CronJob, only report what would be written.
   dryRun: false
+  # Have kube-scheduler 1.33+ answer resets at once. It needs no further right,
+  # and rests on a side effect: see docs/reset.md.
+  nudge: false
   # For each of these, 0 turns it off.
   restoreAfter: 1m
   cooldown: 5m

@@ -24,7 +24,7 @@ func execute(t *testing.T, commandLine string) (code int, stdout, stderr string)
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	var out, errOut strings.Builder
-	a := &app{version: "v1.2.3", stdin: strings.NewReader(""), stdout: &out, stderr: &errOut, setVerbosity: func(int) error { return nil }}
+	a := &app{version: "v1.2.3", stdin: strings.NewReader(""), stdout: &out, stderr: &errOut, setVerbosity: func(int) error { return nil }, flushStderr: func() {}}
 	return a.run(t.Context(), strings.Fields(commandLine)), out.String(), errOut.String()
 }
 

@@ -58,7 +58,7 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := src.feedPolicy(ctx, policy, pods); err != nil {
+	if err := src.loadNodes(ctx, policy.nodes, pods); err != nil {
 		return err
 	}
 

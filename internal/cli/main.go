@@ -2,15 +2,12 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
@@ -22,11 +19,12 @@ import (
 // Main runs the command for this process and returns its exit code. All that is
 // global to the process is set up here.
 func Main(version string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := stopOnSignal()
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second signal kills the process.
+	stderr := &backlogWriter{to: os.Stderr}
+	defer stderr.flush()
 
-	logging := textlogger.NewConfig(textlogger.Output(escape.Writer(os.Stderr)))
+	logging := textlogger.NewConfig(textlogger.Output(escape.Writer(stderr)))
 	klog.SetLoggerWithOptions(textlogger.NewLogger(logging), klog.ContextualLogger(true))
 	var legacy flag.FlagSet // Parts of client-go still ask klog's own verbosity.
 	klog.InitFlags(&legacy)
@@ -36,7 +34,11 @@ func Main(version string) int {
 	}
 	a := &app{
 		program: filepath.Base(os.Args[0]), version: version,
-		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
+		stdin: os.Stdin, stdout: os.Stdout, stderr: stderr, flushStderr: stderr.flush,
+		outliveReaders: func() {
+			surviveBrokenPipe()
+			stderr.stopBlocking()
+		},
 		setVerbosity: func(level int) error {
 			return errors.Join(logging.Verbosity().Set(strconv.Itoa(level)), legacy.Set("v", strconv.Itoa(level)))
 		},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -29,8 +30,8 @@ func (a *app) monitorCommand() *cobra.Command {
 		Long: `Watch the pods that wait for a node, in all namespaces unless -n is given. Log
 their changes of state, and serve metrics, health checks and a status page.
 
-It writes only with --reset. On SIGTERM or Ctrl-C it then first restores its
-outstanding resets, for at most 10s.`,
+It writes only with --reset. On SIGTERM, SIGHUP or Ctrl-C it then first restores
+its outstanding resets, for at most 10s.`,
 		Example: a.examples(
 			"# Read-only; the page is at http://127.0.0.1:9791", "monitor",
 			"# Reset the verdicts that a new node puts in doubt, from one of several replicas", "monitor --reset --on-new-nodes --leader-elect"),
@@ -68,6 +69,9 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.lease.Duration < time.Second || c.lease.Duration%time.Second != 0 {
 		return badInputf("--leader-elect-lease-duration must be a whole number of seconds, and at least 1s")
 	}
+	if c.leaderElect && len(validation.IsDNS1123Subdomain(c.lease.Name)) > 0 {
+		return badInputf("--leader-elect-resource-name %q is not a name: use lower-case letters, digits, '-' and '.'", c.lease.Name)
+	}
 	client, err := c.client()
 	if err != nil {
 		return err
@@ -76,6 +80,9 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 
 	if c.writes.dryRun && !c.reset {
 		klog.FromContext(ctx).Info("Ignoring --dry-run: add --reset to see what the loop would write")
+	}
+	if c.writes.nudge && !c.reset {
+		klog.FromContext(ctx).Info("Ignoring --nudge, because nothing is reset without --reset")
 	}
 	if c.leaderElect && c.reset && !c.writes.dryRun {
 		if options.Lease = &c.lease; c.lease.Namespace == "" {
@@ -96,6 +103,7 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.favorMemory != nil {
 		c.favorMemory()
 	}
+	c.outliveReaders()
 	return monitor.Run(ctx, client, options)
 }
 

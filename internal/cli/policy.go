@@ -10,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/unschedwatch/unschedwatch/internal/newnodes"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -29,8 +28,15 @@ func (f *policyFlags) bind(cmd *cobra.Command) {
 	durationVar(cmd, &f.settle, "settle", reset.DefaultSettle, "with --on-new-nodes, how long to leave a working scheduler alone")
 }
 
-// policy returns the one policy that is chosen. That for nodes has yet to be fed.
-func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (reset.Policy, error) {
+// policy says which verdicts are stale.
+type policy struct {
+	reset.Policy
+	// nodes is set under --on-new-nodes, and has yet to be fed.
+	nodes *reset.NodeTracker
+}
+
+// policy returns the one policy that is chosen.
+func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (policy, error) {
 	var chosen []string
 	for _, name := range []string{"older-than", "before", "on-new-nodes"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() != "false" {
@@ -39,24 +45,24 @@ func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (reset.
 	}
 	switch {
 	case len(chosen) > 1:
-		return nil, badInputf("%s are different policies: choose one", strings.Join(chosen, " and "))
+		return policy{}, badInputf("%s are different policies: choose one", strings.Join(chosen, " and "))
 	case f.onNewNodes:
-		return newnodes.New(f.settle, clk), nil
+		nodes, err := reset.NewNodeTracker(reset.NodesOptions{Settle: orOff(f.settle)}, clk)
+		return policy{nodes, nodes}, err
 	case cmd.Flags().Changed("settle"):
-		return nil, badInputf("--settle goes with --on-new-nodes")
+		return policy{}, badInputf("--settle goes with --on-new-nodes")
 	case f.before.After(clk.Now()):
-		return nil, badInputf("--before %s is in the future: give a time that has passed", &f.before)
+		return policy{}, badInputf("--before %s is in the future: give a time that has passed", &f.before)
 	case cmd.Flags().Changed("before"):
-		return reset.Before(f.before.Time), nil
+		return policy{Policy: reset.Before(f.before.Time)}, nil
 	default:
-		return reset.OlderThan(f.olderThan), nil
+		return policy{Policy: reset.OlderThan(f.olderThan)}, nil
 	}
 }
 
-// feedPolicy gives the nodes policy its snapshot. Other policies need none.
-func (s *source) feedPolicy(ctx context.Context, policy reset.Policy, pods []*v1.Pod) error {
-	tracker, ok := policy.(*newnodes.Tracker)
-	if !ok {
+// loadNodes gives the nodes policy its snapshot. Other policies have no tracker.
+func (s *source) loadNodes(ctx context.Context, tracker *reset.NodeTracker, pods []*v1.Pod) error {
+	if tracker == nil {
 		return nil
 	}
 	nodes, err := s.nodes(ctx)
@@ -75,7 +81,7 @@ type writeFlags struct {
 	restoreAfter, cooldown  time.Duration
 	maxOutstanding, workers int
 	writeQPS                float32
-	dryRun                  bool
+	dryRun, nudge           bool
 }
 
 func (f *writeFlags) bind(cmd *cobra.Command) {
@@ -85,10 +91,11 @@ func (f *writeFlags) bind(cmd *cobra.Command) {
 	flags.IntVar(&f.maxOutstanding, "max-outstanding", reset.DefaultMaxOutstanding, "most unanswered resets at a time; 0 is no cap")
 	flags.Float32Var(&f.writeQPS, "write-qps", reset.DefaultWriteQPS, "most writes a second; 0 is no limit")
 	flags.IntVar(&f.workers, "workers", reset.DefaultWorkers, "concurrent requests")
+	flags.BoolVar(&f.nudge, "nudge", false, "after a batch of resets, set and clear a nominated node on one pod, so that kube-scheduler 1.33+ answers at once")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "report what would be written, and write nothing")
 }
 
-func (f *writeFlags) options(policy reset.Policy, clk clock.WithTicker) (reset.Options, error) {
+func (f *writeFlags) options(chosen policy, clk clock.WithTicker) (reset.Options, error) {
 	const maxWorkers = 1000
 	switch {
 	case f.maxOutstanding < 0:
@@ -99,7 +106,7 @@ func (f *writeFlags) options(policy reset.Policy, clk clock.WithTicker) (reset.O
 		return reset.Options{}, badInputf("--workers must be from 1 to %d", maxWorkers)
 	}
 	return reset.Options{
-		Policy: policy, Clock: clk, DryRun: f.dryRun, Workers: f.workers,
+		Policy: chosen.Policy, Nodes: chosen.nodes, Clock: clk, DryRun: f.dryRun, Nudge: f.nudge, Workers: f.workers,
 		RestoreAfter: orOff(f.restoreAfter), Cooldown: orOff(f.cooldown),
 		MaxOutstanding: orOff(f.maxOutstanding), WriteQPS: orOff(f.writeQPS),
 	}, nil

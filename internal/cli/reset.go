@@ -48,7 +48,8 @@ func (a *app) resetCommand() *cobra.Command {
 
 A reset does not requeue a pod. Up to Kubernetes 1.31 the scheduler retries at
 once; from 1.32 it can take five and a half minutes. Until then Cluster
-Autoscaler ignores the pod. Use --wait to have the verdict put back on time.`,
+Autoscaler ignores the pod. Use --wait to have the verdict put back on time,
+and --nudge to have the scheduler answer at once where it can.`,
 		Example: a.examples(
 			"# See what would be reset", "reset -A --dry-run",
 			"# From cron: stay until each reset is answered or restored", "reset -A --wait",
@@ -82,20 +83,18 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 
-	ticker, sofar := c.startProgress("looking for stale verdicts"), tally{}
-	count := func(outcome reset.Outcome) { sofar[outcome]++; ticker.set(sofar.String()) }
-	options.OnResult = func(r reset.Result) { count(r.Outcome) }
-	options.OnEnd = func(end reset.Ending) {
-		if end.Outcome != reset.Restored { // Counted as a result.
-			count(end.Outcome)
-		}
+	if !options.DryRun {
+		c.outliveReaders()
 	}
+	ticker := c.startProgress("looking for stale verdicts")
+	options.OnResult, options.OnEnd = narratePass(ticker, c.wait)
 	pass := passOnce
 	if c.wait && !options.DryRun {
 		pass = passAndWait
 	}
 	results, err := pass(ctx, src, options)
 	ticker.end()
+	c.flushStderr()
 	if err != nil && len(results) == 0 {
 		return err
 	}
@@ -109,12 +108,39 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
+// narratePass returns hooks that keep a count on ticker. They also say once why a
+// pass that waits is taking longer than its deadline.
+func narratePass(ticker *progress, waits bool) (func(reset.Result), func(reset.Ending)) {
+	const failuresBeforeNote = 3
+	sofar := tally{}
+	count := func(outcome reset.Outcome) {
+		sofar[outcome]++
+		ticker.set(sofar.String())
+	}
+	var noted sync.Once
+	onResult := func(r reset.Result) {
+		count(r.Outcome)
+		if waits && r.Failures == failuresBeforeNote {
+			noted.Do(func() {
+				ticker.note(fmt.Sprintf("Requests for %s/%s keep failing: %s. Trying again until the resets are restored, or until stopped.",
+					r.Pod.Namespace, r.Pod.Name, r.Detail))
+			})
+		}
+	}
+	onEnd := func(end reset.Ending) {
+		if end.Outcome != reset.Restored { // Counted as a result.
+			count(end.Outcome)
+		}
+	}
+	return onResult, onEnd
+}
+
 func passOnce(ctx context.Context, src *source, options reset.Options) ([]reset.Result, error) {
 	pods, err := src.pods(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := src.feedPolicy(ctx, options.Policy, pods); err != nil {
+	if err := src.loadNodes(ctx, options.Nodes, pods); err != nil {
 		return nil, err
 	}
 	var client kubernetes.Interface
@@ -149,7 +175,7 @@ func passAndWait(ctx context.Context, src *source, options reset.Options) ([]res
 	if err != nil {
 		return nil, err
 	}
-	if err := src.feedPolicy(ctx, options.Policy, pods); err != nil {
+	if err := src.loadNodes(ctx, options.Nodes, pods); err != nil {
 		return nil, err
 	}
 	loop, err := reset.NewLoop(src.cluster, cache, options)

@@ -2,9 +2,9 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,37 +15,54 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const releaseTimeout = 3 * time.Second
-
 // Lease names the Lease that replicas compete for.
 type Lease struct {
 	Namespace, Name string
 	Duration        time.Duration
 }
 
-// hold runs lead in each term as leader, until ctx ends. The Lease is renewed
-// until lead has returned, and is then released.
-func (l Lease) hold(ctx context.Context, client kubernetes.Interface, lead func(ctx, term context.Context) error) error {
+// leader is the work that a Lease guards.
+type leader interface {
+	// lead works until ctx ends, and then cleans up. If term ends it returns at once.
+	lead(ctx, term context.Context) error
+	// cleanUp does what a lost term left undone, when no successor will.
+	cleanUp(ctx context.Context) error
+}
+
+// hold has work lead in each term, until ctx ends or the Lease is refused to us.
+// The Lease is renewed until lead has returned, and is then released.
+func (l Lease) hold(ctx context.Context, client kubernetes.Interface, work leader) error {
 	host, _ := os.Hostname()
-	identity := host + "_" + string(uuid.NewUUID())
-	for ctx.Err() == nil {
-		lock := &watchfulLock{Interface: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: l.Namespace, Name: l.Name},
-			Client:     client.CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
-		}}
-		if err := l.stand(ctx, lock, lead); err != nil {
+	lock := newWatchfulLock(&resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: l.Namespace, Name: l.Name},
+		Client:     client.CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+	})
+	var err error
+	lostLastTerm := false
+	for ctx.Err() == nil && err == nil {
+		err = l.stand(ctx, lock, func(term context.Context) error {
+			err := work.lead(ctx, term)
+			if lostLastTerm = term.Err() != nil; lostLastTerm {
+				klog.FromContext(ctx).Info("Lost the Lease and stopped writing", "lease", lock.Describe())
+			}
 			return err
-		}
+		})
 	}
-	return nil
+	if lock.held {
+		if lostLastTerm {
+			err = errors.Join(err, work.cleanUp(ctx))
+		}
+		lock.release(ctx)
+	}
+	return err
 }
 
 // stand waits for the Lease, and leads for one term.
-func (l Lease) stand(ctx context.Context, lock *watchfulLock, lead func(ctx, term context.Context) error) error {
+func (l Lease) stand(ctx context.Context, lock *watchfulLock, lead func(term context.Context) error) error {
 	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
 	defer resign()
-	lock.taken = resign
+	lock.resign = resign
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, Name: l.Name,
@@ -69,60 +86,11 @@ func (l Lease) stand(ctx context.Context, lock *watchfulLock, lead func(ctx, ter
 
 	select {
 	case term := <-elected:
-		if err = lead(ctx, term); term.Err() != nil {
-			klog.FromContext(ctx).Info("Lost the Lease and stopped writing", "lease", lock.Describe())
-		}
+		err = lead(term)
+	case <-finished:
 	case <-ctx.Done():
 	}
 	resign()
 	<-finished
-	if ctx.Err() != nil && lock.held.Load() {
-		lock.release(ctx)
-	}
-	return err
-}
-
-// watchfulLock ends a term as soon as the Lease shows another holder. The
-// elector alone would go on until its renew deadline.
-type watchfulLock struct {
-	resourcelock.Interface
-	held  atomic.Bool
-	taken func()
-}
-
-func (l *watchfulLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
-	record, raw, err := l.Interface.Get(ctx)
-	if err == nil && record.HolderIdentity != l.Identity() && l.held.Swap(false) {
-		l.taken()
-	}
-	return record, raw, err
-}
-
-func (l *watchfulLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.wrote(l.Interface.Create(ctx, record))
-}
-
-func (l *watchfulLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return l.wrote(l.Interface.Update(ctx, record))
-}
-
-func (l *watchfulLock) wrote(err error) error {
-	if err == nil {
-		l.held.Store(true)
-	}
-	return err
-}
-
-// release lets the next leader start without waiting for the Lease to expire.
-func (l *watchfulLock) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
-	defer cancel()
-	record, _, err := l.Interface.Get(ctx)
-	if err == nil && record.HolderIdentity == l.Identity() {
-		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
-		err = l.Interface.Update(ctx, *record)
-	}
-	if err != nil {
-		klog.FromContext(ctx).Error(err, "Could not release the Lease, which will expire", "lease", l.Describe())
-	}
+	return errors.Join(err, lock.refusal)
 }

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
 	"github.com/unschedwatch/unschedwatch/reset"
@@ -22,11 +24,12 @@ const (
 	failuresBeforeEvent = 3
 	maxEventLength      = 1000
 	maxRecent           = 30
+	cleanUpTimeout      = 5 * time.Second
 )
 
-// runLoop runs the reset loop. When ctx ends it restores and returns. When term
+// lead runs the reset loop. When ctx ends it restores and returns. When term
 // ends it stops at once, since it no longer has the right to write.
-func (m *monitor) runLoop(ctx, term context.Context) error {
+func (m *monitor) lead(ctx, term context.Context) error {
 	logger := klog.FromContext(ctx)
 	broadcaster := record.NewBroadcaster(record.WithContext(term))
 	defer broadcaster.Shutdown()
@@ -49,6 +52,26 @@ func (m *monitor) runLoop(ctx, term context.Context) error {
 	return loop.Run(ctx)
 }
 
+// cleanUp restores every outstanding reset, and makes none.
+func (m *monitor) cleanUp(ctx context.Context) error {
+	if m.Reset.RestoreAfter == reset.Off {
+		return nil
+	}
+	pods, err := m.pods.ListByState(conditions.States()...)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
+	defer cancel()
+	_, err = reset.Once(ctx, m.client, pods, reset.Options{
+		Policy:       reset.PolicyFunc(func(*v1.Pod, time.Time) (time.Time, bool) { return time.Time{}, false }),
+		RestoreAfter: time.Nanosecond,
+		WriteQPS:     reset.Off,
+		Workers:      m.Reset.Workers,
+	})
+	return err
+}
+
 func (m *monitor) onResult(logger klog.Logger, events record.EventRecorder, r reset.Result) {
 	pod := klog.KObj(r.Pod)
 	switch {
@@ -56,11 +79,15 @@ func (m *monitor) onResult(logger klog.Logger, events record.EventRecorder, r re
 		logger.V(2).Info("Skipped a reset", "pod", pod, "why", r.Detail)
 	case r.Outcome == reset.Failed:
 		m.metrics.writeFailures.Inc()
-		if r.Failures != failuresBeforeEvent {
-			logger.V(2).Info("Write failed and will be retried", "pod", pod, "failures", r.Failures, "err", escape.Line(r.Detail))
+		switch {
+		case errors.Is(r.Err, reset.ErrRecordDropped):
+			logger.Error(r.Err, "Will not reset this pod again", "pod", pod)
+		case r.Failures == failuresBeforeEvent:
+			logger.Error(nil, "Write keeps failing and will be retried", "pod", pod, "err", escape.Line(r.Detail))
+		default:
+			logger.V(2).Info("Write failed", "pod", pod, "failures", r.Failures, "err", escape.Line(r.Detail))
 			return
 		}
-		logger.Error(nil, "Write keeps failing and will be retried", "pod", pod, "err", escape.Line(r.Detail))
 		events.Event(r.Pod, v1.EventTypeWarning, "ResetFailed", report.Shorten("Cannot write the PodScheduled condition: "+r.Detail, maxEventLength))
 		m.recent.add(recentReset{m.clock.Now(), pod.String(), r.Outcome, r.Detail})
 	case m.Reset.DryRun:

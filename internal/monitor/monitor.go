@@ -13,7 +13,6 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/unschedwatch/unschedwatch/internal/newnodes"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
@@ -23,7 +22,7 @@ type Options struct {
 	Version string
 	Pods    lister.Options
 	// Reset must have its Policy and Clock set. The policy also defines what the
-	// metrics call stale. The hooks are the monitor's.
+	// metrics call stale. Run feeds its Nodes, if set. The hooks are the monitor's.
 	Reset reset.Options
 	// Write runs the reset loop. With Lease, it runs only while that is held.
 	Write bool
@@ -77,12 +76,12 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 		return unlessStopped(ctx, err)
 	}
 	watchErr := m.pods.Err
-	if tracker, ok := m.Reset.Policy.(*newnodes.Tracker); ok {
-		nodes, err := tracker.Follow(ctx, client, nil, m.pods)
+	if nodes := m.Reset.Nodes; nodes != nil {
+		stopFollowing, err := nodes.Follow(ctx, client, m.pods)
 		if err != nil {
 			return unlessStopped(ctx, err)
 		}
-		defer nodes.Stop()
+		defer stopFollowing()
 		watchErr = func() error { return errors.Join(m.pods.Err(), nodes.Err()) }
 	}
 	defer m.followChanges(klog.FromContext(ctx))()
@@ -93,9 +92,9 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 		<-ctx.Done()
 		return nil
 	case m.Lease == nil:
-		return m.runLoop(ctx, lasting)
+		return m.lead(ctx, lasting)
 	default:
-		return m.Lease.hold(ctx, client, m.runLoop)
+		return m.Lease.hold(ctx, client, m)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/fit"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -21,11 +23,12 @@ import (
 // Tracker is a reset policy that is told about nodes and pods. It is safe for
 // concurrent use.
 type Tracker struct {
-	settle  time.Duration
-	clock   clock.PassiveClock
-	changed chan struct{}
+	settle time.Duration
+	clock  clock.PassiveClock
+	watch  atomic.Pointer[feed.Feed[*v1.Node]] // Set if Follow has opened one.
 
 	mu        sync.Mutex
+	changed   chan struct{}
 	nodes     map[string]*knownNode
 	usable    []*usableNode // By serial. Retired ones are swept out in batches.
 	serial    uint64
@@ -51,14 +54,18 @@ type search struct {
 // New returns a Tracker that knows no nodes.
 func New(settle time.Duration, clk clock.PassiveClock) *Tracker {
 	return &Tracker{
-		settle: settle, clock: clk, changed: make(chan struct{}, 1),
+		settle: settle, clock: clk, changed: make(chan struct{}),
 		nodes: map[string]*knownNode{}, pods: map[types.NamespacedName]*knownPod{},
 	}
 }
 
-// Changed signals one receiver that more verdicts may be stale. A heartbeat
-// does not signal.
-func (t *Tracker) Changed() <-chan struct{} { return t.changed }
+// Changed returns a channel that is closed when more verdicts may be stale. A
+// heartbeat does not close it.
+func (t *Tracker) Changed() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.changed
+}
 
 // Settle returns how long the scheduler is left alone.
 func (t *Tracker) Settle() time.Duration { return t.settle }
@@ -100,10 +107,8 @@ func (t *Tracker) SetNode(node *v1.Node) {
 	t.serial++
 	known.usable = &usableNode{serial: t.serial, shapes: shapes}
 	t.usable = append(t.usable, known.usable)
-	select {
-	case t.changed <- struct{}{}:
-	default:
-	}
+	close(t.changed)
+	t.changed = make(chan struct{})
 }
 
 func (t *Tracker) deleteNode(node *v1.Node, _ bool) {

@@ -20,27 +20,30 @@ func second(n int) time.Time { return time.Unix(1_000_000+int64(n), 0) }
 
 type fixture struct {
 	*Tracker
-	clock *clocktesting.FakeClock
+	clock  *clocktesting.FakeClock
+	signal <-chan struct{}
 }
 
 // newFixture starts at second 100, with a settle of 10s.
-func newFixture(pods ...*v1.Pod) fixture {
+func newFixture(pods ...*v1.Pod) *fixture {
 	clk := clocktesting.NewFakeClock(second(100))
-	f := fixture{New(10*time.Second, clk), clk}
+	f := &fixture{Tracker: New(10*time.Second, clk), clock: clk}
+	f.signal = f.Changed()
 	f.Load(nil, pods)
 	return f
 }
 
-func (f fixture) staleAt(pod *v1.Pod) int {
+func (f *fixture) staleAt(pod *v1.Pod) int {
 	if at, stale := f.StaleAt(pod, conditions.TransitionTime(pod)); stale {
 		return int(at.Sub(second(0)).Seconds())
 	}
 	return never
 }
 
-func (f fixture) signalled() bool {
+func (f *fixture) signalled() bool {
 	select {
-	case <-f.Changed():
+	case <-f.signal:
+		f.signal = f.Changed()
 		return true
 	default:
 		return false

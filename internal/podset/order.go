@@ -61,19 +61,17 @@ func (s *Ordered[T]) Insert(item T) { *s = slices.Insert(*s, s.search(item.SortK
 func (s *Ordered[T]) Delete(item T) {
 	key := item.SortKey()
 	for i := s.search(key); i < len(*s) && (*s)[i].SortKey() == key; i++ {
-		if (*s)[i] == item {
+		switch {
+		case (*s)[i] != item:
+			continue
+		case i == 0: // A queue is taken from the front, where nothing need move.
+			clear((*s)[:1])
+			*s = (*s)[1:]
+		default:
 			*s = slices.Delete(*s, i, i+1)
-			return
 		}
+		return
 	}
-}
-
-// Pop removes and returns the first item of s, which must not be empty.
-func (s *Ordered[T]) Pop() T {
-	first := (*s)[0]
-	clear((*s)[:1])
-	*s = (*s)[1:]
-	return first
 }
 
 func (s *Ordered[T]) search(key Key) int {

@@ -1,7 +1,7 @@
 // Package record reads what a pod's metadata records of the writes to its
 // verdict. Ours are in the annotation unschedwatch.io/reset, the only state that
 // unschedwatch stores, whose format docs/reset.md describes. The scheduler's are
-// in managedFields.
+// in managedFields. It also recognises the nomination that a nudge sets.
 package record
 
 import (

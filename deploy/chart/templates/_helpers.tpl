@@ -70,6 +70,9 @@ labels:
 - --cooldown={{ .Values.reset.cooldown }}
 - --max-outstanding={{ .Values.reset.maxOutstanding | int }}
 - --write-qps={{ .Values.reset.writeQPS }}
+{{- if .Values.reset.nudge }}
+- --nudge
+{{- end }}
 {{- if .Values.reset.dryRun }}
 - --dry-run
 {{- end }}

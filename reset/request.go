@@ -1,0 +1,110 @@
+package reset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unschedwatch/unschedwatch/internal/record"
+)
+
+const (
+	// fieldManager keeps our writes apart from the scheduler's in managedFields.
+	fieldManager = "unschedwatch"
+	// requestTimeout frees a worker from a server that never answers. At a stop
+	// it is shorter, which leaves time to read the pod and restore it.
+	requestTimeout     = 30 * time.Second
+	stopRequestTimeout = stopGrace / 2
+)
+
+// reply is what came of one request.
+type reply struct {
+	write write // For a read, its action is readPod.
+	pod   *v1.Pod
+	err   error
+	// mayHaveLanded is set for a write unless it is known not to have been applied.
+	mayHaveLanded bool
+}
+
+// mustRead reports whether en's pod has to be read before a can be done to it.
+func (e *engine) mustRead(en *entry, a action) bool {
+	switch {
+	case en.source != fromCache:
+		return en.source == outdated
+	case en.pod.ResourceVersion == "": // The write would have no guard.
+		return true
+	case a == resetVerdict && e.Nodes != nil: // The cache may have dropped managedFields.
+		_, known := record.VerdictWrittenAt(en.pod)
+		return !known
+	default:
+		return false
+	}
+}
+
+// request makes the write or the read that w stands for. It runs without the lock.
+func (e *engine) request(pod *v1.Pod, w write) reply {
+	ctx, cancel := context.WithTimeout(e.requests, requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(e.caller, func() { time.AfterFunc(stopRequestTimeout, cancel) })()
+	if w.action == readPod {
+		current, err := e.client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		if err != nil {
+			return reply{write: w, err: fmt.Errorf("get pod: %w", err)}
+		}
+		return reply{write: w, pod: current}
+	}
+	if w.action == setNomination && serverIgnoresNudges(ctx, e.client) {
+		return reply{write: w, err: errNudgeUnsupported}
+	}
+	r := e.patch(ctx, pod, w)
+	if w.action == restoreVerdict && apierrors.HasStatusCause(r.err, metav1.CauseTypeTooLong) {
+		// A restore makes the record longer. The verdict goes back even if the
+		// pod's annotations have no room for that.
+		w.omitRecord = true
+		r = e.patch(ctx, pod, w)
+	}
+	return r
+}
+
+func (e *engine) patch(ctx context.Context, pod *v1.Pod, w write) reply {
+	body, err := w.encode()
+	if err != nil {
+		return reply{write: w, err: err}
+	}
+	var sends atomic.Int64
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sends.Add(1) }})
+	patched, err := e.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body,
+		metav1.PatchOptions{FieldManager: fieldManager}, "status")
+	if err == nil {
+		return reply{write: w, pod: patched, mayHaveLanded: true}
+	}
+	// client-go sends a patch again after a reply with Retry-After, and the first
+	// may have landed. A conflict is another writer's doing only if there was one
+	// send, which a client that is not over net/http does not show.
+	resent := sends.Load() > 1 || sends.Load() == 0 && apierrors.IsConflict(err)
+	return reply{write: w, err: fmt.Errorf("patch pods/status: %w", err), mayHaveLanded: resent || !isRefusal(err)}
+}
+
+// isDeletion reports whether err is a 404 from the API server, and not from a proxy.
+func isDeletion(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
+}
+
+// isRefusal reports whether the server answered that it did not apply a request.
+func isRefusal(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return false
+	}
+	code := status.Status().Code
+	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && code != http.StatusRequestTimeout
+}
