@@ -3,7 +3,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 MATRIX ?= 1.25 1.31 1.32 1.34 1.37
 FUZZTIME ?= 3m
 
-.PHONY: build demo test test-unit test-e2e test-matrix soak fuzz bench bench-go lint manifests image archives controlplane
+.PHONY: build demo test test-unit test-e2e test-matrix soak fuzz bench bench-go lint apidiff manifests image archives controlplane
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
@@ -27,7 +27,7 @@ test-matrix:
 	for version in $(MATRIX); do UNSCHEDWATCH_K8S=$$version $(MAKE) test-e2e || exit; done
 
 soak: controlplane
-	cd test && go test -count=1 -v -timeout 60m ./soak -run '^TestSoak$$' -args -resets 10000 -kills 50 -steady 5m
+	cd test && go test -count=1 -v -timeout 90m ./soak -args -resets 10000 -kills 50 -steady 5m -runs 120
 
 fuzz:
 	go test ./explain -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
@@ -44,6 +44,9 @@ lint:
 	cd test && golangci-lint run ./...
 	go vet ./...
 	cd test && go vet ./...
+
+apidiff:
+	.ci/apidiff
 
 manifests:
 	deploy/render.sh

@@ -71,3 +71,16 @@ func TestNoPodStarves(t *testing.T) {
 		})
 	}
 }
+
+func TestDemandIsUnknownWhileTheLoopStops(t *testing.T) {
+	bubble(t, func(h *harness) {
+		h.add(stale("reset"), pt.Pod("fresh", pt.Verdict(time.Now())))
+		stop := h.run(reset.Options{})
+		h.failWrites(func(string) error { return errUnavailable })
+		go func() { _ = stop() }()
+		h.after(time.Second)
+		_, err := h.Demand()
+		assert.ErrorIs(t, err, lister.ErrNotSynced, "a part of the demand would pass for all of it")
+		h.after(time.Minute)
+	})
+}

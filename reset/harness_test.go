@@ -1,9 +1,9 @@
 package reset_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -39,10 +40,15 @@ type harness struct {
 	*reset.Loop
 	t      *testing.T
 	client *fake.Clientset
+	// server, if set, stands between the loop and client.
+	server *faultyServer
+	pods   *lister.Lister
 	start  time.Time
 
 	mu    sync.Mutex
 	heard []string
+	// blocked, if set, holds up the hooks until it is closed.
+	blocked chan struct{}
 }
 
 func bubble(t *testing.T, test func(h *harness)) {
@@ -63,11 +69,18 @@ func (h *harness) get(name string) *v1.Pod {
 }
 
 func (h *harness) change(name string, options ...pt.Option) {
-	pod := pt.With(h.get(name), options...)
-	version, _ := strconv.Atoi(pod.ResourceVersion)
-	pod.ResourceVersion = strconv.Itoa(version + 1)
-	require.NoError(h.t, h.client.Tracker().Update(v1.SchemeGroupVersion.WithResource("pods"), pod, pod.Namespace))
+	h.store(name, options...)
 	synctest.Wait()
+}
+
+// store is change without the wait, for use within a request.
+func (h *harness) store(name string, options ...pt.Option) {
+	_, err := cmp.Or(h.server, &faultyServer{Clientset: h.client}).update(name, func(pod *v1.Pod) (*v1.Pod, error) { return pt.With(pod, options...), nil })
+	require.NoError(h.t, err)
+}
+
+func (h *harness) withFaults(fault func(request) (*v1.Pod, error)) {
+	h.server = &faultyServer{Clientset: h.client, fault: fault}
 }
 
 // failWrites fails each patch for which fail returns an error.
@@ -90,6 +103,9 @@ func (h *harness) patches() (n int) {
 }
 
 func (h *harness) hear(name string, what string) {
+	if h.blocked != nil {
+		<-h.blocked
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.heard = append(h.heard, fmt.Sprintf("%v %s %s", time.Since(h.start).Truncate(time.Second), name, what))
@@ -116,7 +132,12 @@ func (h *harness) newLoop(from lister.Options, options reset.Options) {
 	pods, err := lister.New(h.client, from)
 	require.NoError(h.t, err)
 	go func() { _ = pods.Run(h.t.Context()) }()
-	h.Loop, err = reset.NewLoop(h.client, pods, options)
+	var client kubernetes.Interface = h.client
+	if h.server != nil {
+		client = h.server
+	}
+	h.pods = pods
+	h.Loop, err = reset.NewLoop(client, pods, options)
 	require.NoError(h.t, err)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -56,7 +57,10 @@ func NewLoop(client kubernetes.Interface, pods *lister.Lister, options Options) 
 // Run itself fails only if the first list of pods or nodes is denied, or, with
 // [ErrWriteFailed], if it had to leave a reset outstanding.
 func (l *Loop) Run(ctx context.Context) error {
-	_, err := l.run(ctx, looping)
+	results, err := l.run(ctx, looping)
+	if errors.Is(err, ErrWriteFailed) { // A reset that lost its record has been undone.
+		err = failure(slices.DeleteFunc(results, func(r Result) bool { return errors.Is(r.Err, ErrRecordDropped) }))
+	}
 	if errors.Is(err, ErrHalted) || errors.Is(err, errNeverStarted) && ctx.Err() != nil {
 		return nil //nolint:nilerr // A stop that was asked for is no failure.
 	}

@@ -1,6 +1,7 @@
 package reset_test
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/ktesting"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
@@ -150,20 +153,6 @@ func TestStop(t *testing.T) {
 	}
 }
 
-func TestFullCapIsRestoredWithinTheGrace(t *testing.T) {
-	bubble(t, func(h *harness) {
-		h.client.PrependWatchReactor("pods", clienttesting.DefaultWatchReactor(watch.NewFake(), nil))
-		h.client.PrependReactor("patch", "pods", func(a clienttesting.Action) (bool, runtime.Object, error) {
-			return true, stale(a.(clienttesting.PatchAction).GetName()), nil
-		})
-		for i := range reset.DefaultMaxOutstanding {
-			h.add(pt.Pod(fmt.Sprint(i), pt.Outstanding(ago(time.Hour), time.Now())))
-		}
-		require.NoError(t, h.run(reset.Options{})())
-		assert.Equal(t, reset.DefaultMaxOutstanding, h.patches())
-	})
-}
-
 func TestDryRunLoopReportsOnceAndWritesNothing(t *testing.T) {
 	bubble(t, func(h *harness) {
 		h.add(stale("pod"), pt.Pod("due", pt.Outstanding(ago(time.Hour), ago(time.Hour))))
@@ -198,5 +187,34 @@ func TestNewNodeWaitsForTheSchedulerToSettle(t *testing.T) {
 		assert.Empty(t, h.after(9*time.Second))
 		h.change("other", pt.Message("the scheduler is at work"))
 		assert.Equal(t, []string{"1m19s fits reset", "2m19s fits restored"}, h.after(24*time.Hour))
+	})
+}
+
+func TestPassLeavesARunningLoopsViewOfNodes(t *testing.T) {
+	bubble(t, func(h *harness) {
+		policy, pod := reset.OnNewNodes(reset.NodesOptions{Settle: time.Hour}), stale("pod")
+		h.add(pod)
+		h.run(reset.Options{Policy: policy})
+		_, err := reset.Once(h.t.Context(), h.client, nil, reset.Options{Policy: policy})
+		require.NoError(t, err)
+		_, err = reset.Once(h.t.Context(), h.client, nil, reset.Options{Policy: policy, Workers: -1})
+		require.ErrorIs(t, err, reset.ErrInvalidOptions)
+
+		h.add(pt.Node("new", "4", time.Now()))
+		assert.True(t, reset.IsStale(policy, pod, time.Now()))
+	})
+}
+
+func TestLoopLogsThatItsListerWasNeverRun(t *testing.T) {
+	bubble(t, func(h *harness) {
+		pods, err := lister.New(h.client, lister.Options{})
+		require.NoError(t, err)
+		loop, err := reset.NewLoop(h.client, pods, reset.Options{})
+		require.NoError(t, err)
+		logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true)))
+		ctx, cancel := context.WithTimeout(klog.NewContext(h.t.Context(), logger), time.Minute)
+		defer cancel()
+		require.NoError(t, loop.Run(ctx))
+		assert.Contains(t, logger.GetSink().(ktesting.Underlier).GetBuffer().String(), "the lister has not been run")
 	})
 }

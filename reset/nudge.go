@@ -86,7 +86,7 @@ func (e *engine) nudgeFailed(en *entry, err error) {
 		return
 	}
 	en.clearBackoff()
-	e.hooks.Add(new(func() { klog.FromContext(e.caller).Info("Did not nudge the scheduler", "reason", err) }))
+	e.hooks.Add(new(func() { klog.FromContext(e.caller).Info("Giving up on a nudge", "reason", err) }))
 }
 
 // serverIgnoresNudges reports whether the cluster is known to be too old.

@@ -43,7 +43,7 @@ var ErrWriteFailed = errors.New("write failed")
 // ErrRecordDropped is the [Result.Err] of a pod whose reset was stored without
 // its annotation. That reset has ended, and the pass or Loop makes no other.
 var ErrRecordDropped = errors.New("the annotation " + record.Annotation +
-	" was not stored, so the reset was undone; exempt it from the admission webhook or policy that removes it")
+	" did not stay on the pod, so the reset was undone; look for an admission webhook or policy that removes it")
 
 // ErrHalted is wrapped by the error of a [Loop.RunOnce] that [Loop.Halt] cut short.
 var ErrHalted = errors.New("the reset loop was halted")

@@ -39,18 +39,19 @@ func (l Lease) hold(ctx context.Context, client kubernetes.Interface, work leade
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	})
 	var err error
-	lostLastTerm := false
+	lostATerm := false
 	for ctx.Err() == nil && err == nil {
 		err = l.stand(ctx, lock, func(term context.Context) error {
 			err := work.lead(ctx, term)
-			if lostLastTerm = term.Err() != nil; lostLastTerm {
+			if term.Err() != nil {
+				lostATerm = true
 				klog.FromContext(ctx).Info("Lost the Lease and stopped writing", "lease", lock.Describe())
 			}
 			return err
 		})
 	}
 	if lock.held {
-		if lostLastTerm {
+		if lostATerm {
 			err = errors.Join(err, work.cleanUp(ctx))
 		}
 		lock.release(ctx)

@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -57,12 +59,13 @@ func (m *monitor) cleanUp(ctx context.Context) error {
 	if m.Reset.RestoreAfter == reset.Off {
 		return nil
 	}
-	pods, err := m.pods.ListByState(conditions.States()...)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
 	defer cancel()
+	// What cost us the Lease may also have cut the cache off.
+	pods, err := lister.Fetch(ctx, m.client, m.Pods, conditions.States()...)
+	if err != nil {
+		return fmt.Errorf("look for resets to restore: %w", err)
+	}
 	_, err = reset.Once(ctx, m.client, pods, reset.Options{
 		Policy:       reset.PolicyFunc(func(*v1.Pod, time.Time) (time.Time, bool) { return time.Time{}, false }),
 		RestoreAfter: time.Nanosecond,

@@ -27,7 +27,10 @@ func StartProcess(cmd *exec.Cmd, log string) (*Process, error) {
 	if cmd.Stdout == nil {
 		cmd.Stdout = out
 	}
-	cmd.Stderr, cmd.SysProcAttr = out, childAttributes()
+	if cmd.Stderr == nil {
+		cmd.Stderr = out
+	}
+	cmd.SysProcAttr = childAttributes()
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

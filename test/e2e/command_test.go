@@ -41,8 +41,15 @@ type item struct {
 // spawn starts a program whose default cluster and namespace are the test's.
 func (e *env) spawn(program string, args ...string) *process {
 	e.t.Helper()
+	return e.spawnWithStderr(nil, program, args...)
+}
+
+// spawnWithStderr sends stderr to the process's log if it is nil.
+func (e *env) spawnWithStderr(stderr io.Writer, program string, args ...string) *process {
+	e.t.Helper()
 	p, dir := &process{e: e}, e.t.TempDir()
 	cmd := exec.CommandContext(e.ctx, program, args...)
+	cmd.Stderr = stderr
 	cmd.Stdout, cmd.Dir, cmd.WaitDelay = &p.stdout, controlplane.Root(), time.Second
 	cmd.Env = append(os.Environ(), "GORACE=halt_on_error=1 atexit_sleep_ms=0", "KUBECACHEDIR="+dir, "KUBERNETES_SERVICE_HOST=",
 		"KUBECONFIG="+strings.TrimPrefix(e.kubeconfig(e.Config), "--kubeconfig="))

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func TestChart(t *testing.T) {
 		"monitor that resets":     {"reset.enabled=true,deployment.replicas=2", true, []string{"list nodes", "patch pods", "delete pods"}},
 		"monitor in a namespace":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0", true, []string{"list pods", "patch pods/status"}},
 		"cron job":                {"mode=CronJob,policy=nodes,settle=0", true, []string{"create events", "watch nodes"}},
-		"cron job in a namespace": {"mode=CronJob,clusterWide=false", true, []string{"list pods", "list nodes"}},
+		"cron job in a namespace": {"mode=CronJob,clusterWide=false,reset.nudge=true", true, []string{"list pods", "list nodes"}},
 		"cron job as a dry run":   {"mode=CronJob,reset.dryRun=true", false, []string{"patch pods/status", "watch pods"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -68,6 +69,7 @@ func TestChart(t *testing.T) {
 				assert.EqualValues(t, "Forbid", job.Spec.ConcurrencyPolicy)
 				template := job.Spec.JobTemplate.Spec.Template
 				home.admit(template)
+				assert.Equal(t, strings.Contains(values, "nudge"), slices.Contains(template.Spec.Containers[0].Args, "--nudge"))
 				assert.Contains(t, home.succeeds(home.run(append(template.Spec.Containers[0].Args, home.kubeconfig(account))...)).stdout, "pod ")
 			} else {
 				template := must(cluster.Client.AppsV1().Deployments(home.ns).Get(home.ctx, "unschedwatch", metav1.GetOptions{}))(t).Spec.Template

@@ -149,3 +149,43 @@ func TestMonitorAndWaitOutliveAnAPIServerRestart(t *testing.T) {
 	})
 	e.succeeds(waiting.result())
 }
+
+func TestNoRightToTheLeaseIsAnError(t *testing.T) {
+	verbs := []string{"get", "create", "update"}
+	for i, missing := range verbs {
+		t.Run(missing, func(t *testing.T) {
+			e := onShared(t)
+			e.stalePod("pod")
+			rules := controlplane.LeastRules()
+			if i > 0 {
+				rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: verbs[:i]})
+			}
+			r := e.monitor("monitor", "-n", e.ns, "--reset", "--leader-elect", e.kubeconfig(e.user("user", rules...))).result()
+			assert.Equal(t, 1, r.code)
+			assert.Contains(t, r.stderr, fmt.Sprintf(`Grant %q on "leases"`, missing))
+			assert.Empty(t, e.everReset())
+		})
+	}
+}
+
+func TestSilentWatchIsReplaced(t *testing.T) {
+	e := onShared(t)
+	pod := e.stalePod("pod")
+	healthy, forMonitor, forWait := e.proxy(e.Config), e.proxy(e.Config), e.proxy(e.Config)
+	e.monitor("monitor", "-n", e.ns, "-l", "selects=nothing", e.kubeconfig(healthy.Config())).untilReady()
+	for _, p := range []*proxy.Proxy{forMonitor, forWait} {
+		p.Set(proxy.On("watch pods", proxy.First(1, proxy.Silent)))
+	}
+	m := e.monitor("monitor", "-n", e.ns, e.kubeconfig(forMonitor.Config())).untilReady()
+	waiting := e.start("wait", "pod", "--for=scheduled", e.kubeconfig(forWait.Config()))
+	waiting.untilLogs("Unschedulable")
+
+	require.NoError(t, e.Bind(e.ctx, pod, "node"))
+	m.untilMetric("time_to_schedule_seconds_count", 1)
+	e.succeeds(waiting.result())
+	for _, p := range []*proxy.Proxy{forMonitor, forWait} {
+		assert.Len(t, p.Requests("list pods"), 1)
+		assert.Len(t, p.Requests("watch pods"), 2)
+	}
+	assert.Len(t, healthy.Requests("watch pods"), 1, "the API server's bookmarks keep a quiet watch open")
+}

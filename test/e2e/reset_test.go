@@ -112,6 +112,7 @@ func TestPodThatChangesDuringAPassIsUnharmed(t *testing.T) {
 func TestPassGetsThroughFaults(t *testing.T) {
 	for name, fault := range map[string]func(*env) proxy.Fault{
 		"lost reply": func(*env) proxy.Fault { return proxy.LoseReply },
+		"resent":     func(*env) proxy.Fault { return proxy.AskToRetry },
 		"500":        func(*env) proxy.Fault { return proxy.Status(http.StatusInternalServerError) },
 		"429":        func(*env) proxy.Fault { return proxy.Status(http.StatusTooManyRequests) },
 		"hang":       func(*env) proxy.Fault { return proxy.Hang },

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -9,8 +10,12 @@ import (
 	"time"
 )
 
-// Write is what [What] calls a reset or a restore.
-const Write = "patch pods/status"
+const (
+	// Write is what [What] calls a reset, a restore or either half of a nudge.
+	Write = "patch pods/status"
+	// ClearNudge is in the body of the write that ends a nudge.
+	ClearNudge = `"nominatedNodeName":""`
+)
 
 // On applies fault to one kind of request, and passes the others through.
 func On(what string, fault Fault) Fault {
@@ -71,4 +76,28 @@ func LoseReply(_ http.ResponseWriter, r *http.Request, upstream http.Handler) {
 func Expired(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = fmt.Fprintln(w, `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}}`)
+}
+
+// AskToRetry applies a request, and then answers 503 with a Retry-After, which
+// makes client-go send it again.
+func AskToRetry(w http.ResponseWriter, r *http.Request, upstream http.Handler) {
+	upstream.ServeHTTP(httptest.NewRecorder(), r)
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, "injected fault", http.StatusServiceUnavailable)
+}
+
+// Silent opens a watch that never delivers anything, and never closes.
+func Silent(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = http.NewResponseController(w).Flush()
+	<-r.Context().Done()
+}
+
+// Containing applies fault to the requests whose body has text in it.
+func Containing(text string, fault Fault) Fault {
+	return When(func(r *http.Request) bool {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		return bytes.Contains(body, []byte(text))
+	}, fault)
 }

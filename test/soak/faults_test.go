@@ -62,6 +62,7 @@ func (s *soak) requestFaults() []fault {
 		inProxy(proxy.Slow(700*time.Millisecond), false),
 		inProxy(proxy.First(3, proxy.Hang), false),
 		inProxy(proxy.On(proxy.Write, everyNth(2, proxy.LoseReply)), false),
+		inProxy(proxy.On(proxy.Write, everyNth(7, proxy.AskToRetry)), false),
 		inProxy(nil, true),
 		inProxy(proxy.On("watch pods", proxy.First(1, proxy.Expired)), true),
 	}

@@ -13,6 +13,8 @@ type pace struct {
 	backlogs map[string]*backlog // By writer.
 	seconds  map[int64]int
 	broken   []string
+	// lifted is set while the writer stops, which is not paced.
+	lifted bool
 }
 
 // backlog is a bucket that each write fills and that leaks at writeQPS.
@@ -27,6 +29,9 @@ func (p *pace) note(r *http.Request) {
 	const allowance = writeQPS/10 + workers
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.lifted {
+		return
+	}
 	if p.backlogs == nil {
 		p.backlogs, p.seconds = map[string]*backlog{}, map[int64]int{}
 	}
@@ -40,6 +45,21 @@ func (p *pace) note(r *http.Request) {
 	if b.writes > allowance+1 {
 		p.broken = append(p.broken, fmt.Sprintf("invariant 5: %s is %.0f writes ahead of its pace", r.UserAgent(), b.writes))
 	}
+}
+
+// lift suspends the check for a writer that stops.
+func (p *pace) lift() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lifted = true
+}
+
+// restart checks a new writer from scratch.
+func (p *pace) restart() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lifted = false
+	clear(p.backlogs)
 }
 
 func (p *pace) violations() []string {

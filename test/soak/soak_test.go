@@ -1,6 +1,7 @@
 // Package soak runs the reset loop against a real scheduler while pods and nodes
-// come and go, faults strike and the process is killed. A watcher on etcd checks
-// every version of every pod.
+// come and go, faults strike and the process is killed. It does so with the
+// library, and again with the command. A watcher on etcd checks every version of
+// every pod.
 //
 // The seed fixes what happens and in which order, but not how it interleaves.
 package soak
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
@@ -36,11 +38,12 @@ const (
 	namespace = "soak"
 	user      = "writer"
 
-	olderThan    = 2 * time.Second
-	restoreAfter = 2 * time.Second
-	cooldown     = time.Second
-	writeQPS     = 50
-	workers      = 8
+	olderThan      = 2 * time.Second
+	restoreAfter   = 2 * time.Second
+	cooldown       = time.Second
+	maxOutstanding = 150
+	writeQPS       = 50
+	workers        = 8
 
 	// slack is what a starved machine may add to a restore. The scheduler's own
 	// retry, which would also end a reset, is minutes away.
@@ -68,6 +71,7 @@ type soak struct {
 
 func TestSoak(t *testing.T) {
 	s := start(t)
+	s.writer = supervise(t, s.proxy.Config().Host, s.Dir)
 	faults, kills := rand.New(rand.NewPCG(*seed, 1)), rand.New(rand.NewPCG(*seed, 2))
 	for round := 1; round == 1 || s.watcher.totals().resets < *minResets || s.writer.kills < *minKills; round++ {
 		stopKilling := background(t, func(ctx context.Context) { s.writer.killAtRandom(ctx, kills) })
@@ -93,7 +97,8 @@ func start(t *testing.T) *soak {
 	t.Cleanup(cluster.Stop)
 	_, err = cluster.Client.CoreV1().Namespaces().Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	config, err := cluster.NewUser(ctx, namespace, user, controlplane.LeastRules())
+	config, err := cluster.NewUser(ctx, namespace, user, append(controlplane.LeastRules(),
+		rbacv1.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}}))
 	require.NoError(t, err)
 
 	s := &soak{Cluster: cluster, t: t, pace: &pace{}, watcher: watchEtcd(t, cluster.EtcdURL), world: &world{client: cluster.Client}}
@@ -106,7 +111,6 @@ func start(t *testing.T) *soak {
 	random := rand.New(rand.NewPCG(*seed, 3))
 	require.NoError(t, s.world.populate(ctx, random))
 	background(t, func(ctx context.Context) { s.world.churn(ctx, random) })
-	s.writer = supervise(t, s.proxy.Config().Host, cluster.Dir)
 	return s
 }
 

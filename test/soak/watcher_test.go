@@ -20,7 +20,10 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-const annotation = "unschedwatch.io/reset"
+const (
+	annotation = "unschedwatch.io/reset"
+	nudgeNode  = "nudge.unschedwatch.invalid"
+)
 
 // watcher checks invariants 1 to 4 on every version of every pod. It reads etcd,
 // so that it misses nothing while the API server restarts, and it uses none of
@@ -35,7 +38,7 @@ type watcher struct {
 }
 
 type totals struct {
-	versions, resets, restores, bindsAfterReset int
+	versions, resets, restores, nudges, bindsAfterReset int
 	// longestCalmResetMS is the longest that a reset lasted while no fault struck.
 	longestCalmResetMS int64
 }
@@ -93,6 +96,9 @@ func (w *watcher) see(key string, pod *v1.Pod) {
 	if turnedUnknown || pod.Annotations[annotation] != h.pod.Annotations[annotation] {
 		w.checkOurs(h, pod)
 	}
+	if pod.Status.NominatedNodeName == nudgeNode && h.pod.Status.NominatedNodeName != nudgeNode {
+		w.checkNudge(h, pod)
+	}
 	if after.Status != v1.ConditionUnknown || pod.DeletionTimestamp != nil {
 		w.end(h)
 	}
@@ -132,6 +138,18 @@ func (w *watcher) checkOurs(h *history, pod *v1.Pod) {
 		}
 	default:
 		w.violate(3, h, "neither a reset nor a restore: %s became %s", before.Status, after.Status)
+	}
+}
+
+func (w *watcher) checkNudge(h *history, pod *v1.Pod) {
+	w.counts.nudges++
+	if h.outstandingSince.IsZero() || h.pod.Spec.NodeName != "" {
+		w.violate(1, h, "nominated with no reset outstanding")
+	}
+	before, after := h.pod.DeepCopy(), pod.DeepCopy()
+	before.ManagedFields, after.ManagedFields, after.Status.NominatedNodeName = nil, nil, ""
+	if !equality.Semantic.DeepEqual(before, after) {
+		w.violate(2, h, "a nudge replaced a nomination, or changed other fields:\n%s", diff.Diff(before, after))
 	}
 }
 

@@ -69,7 +69,7 @@ func runWriter(encoded string) error {
 	}
 	loop, err := reset.NewLoop(client, pods, reset.Options{
 		Policy: reset.OlderThan(olderThan), RestoreAfter: restoreAfter, Cooldown: cooldown,
-		MaxOutstanding: 150, WriteQPS: writeQPS, Workers: workers, Clock: skewedClock{skew: config.Skew},
+		MaxOutstanding: maxOutstanding, WriteQPS: writeQPS, Workers: workers, Clock: skewedClock{skew: config.Skew},
 	})
 	if err != nil {
 		return err
