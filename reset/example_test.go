@@ -23,9 +23,29 @@ func exampleClient() kubernetes.Interface {
 	return fake.NewClientset(pod)
 }
 
+// Reset the stale verdicts, and stay to restore those that get no answer.
+func Example() {
+	client := exampleClient()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	pods, err := lister.New(client, lister.Options{})
+	if err != nil {
+		panic(err)
+	}
+	loop, err := reset.NewLoop(client, pods, reset.Options{RestoreAfter: time.Second})
+	if err != nil {
+		panic(err)
+	}
+	go func() { _ = pods.Run(ctx) }()
+	results, err := loop.RunOnce(ctx)
+
+	fmt.Println(results[0].Pod.Name, results[0].Outcome, err)
+	// Output: web restored <nil>
+}
+
 // List the pods, slice them at a threshold, and reset the stale ones. This
 // restores nothing: for that, see the example of Once.
-func Example() {
+func ExampleBefore() {
 	ctx, client := context.Background(), exampleClient()
 	threshold := time.Now().Add(-5 * time.Minute)
 
@@ -90,4 +110,28 @@ func ExamplePolicyFunc() {
 	pods, err := lister.Fetch(context.Background(), exampleClient(), lister.Options{})
 	fmt.Println(reset.IsStale(shopOnly, pods[0], time.Now()), err)
 	// Output: true <nil>
+}
+
+// A policy of your own can narrow the nodes policy. Here the tracker gets a
+// snapshot. For a Loop, call its Follow.
+func ExampleNodeTracker() {
+	ctx, client := context.Background(), exampleClient()
+	pods, err := lister.Fetch(ctx, client, lister.Options{})
+	if err != nil {
+		panic(err)
+	}
+	nodes, err := reset.NewNodeTracker(reset.NodesOptions{}, nil)
+	if err != nil {
+		panic(err)
+	}
+	ready := v1.NodeCondition{Type: v1.NodeReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Minute))}
+	nodes.Load([]*v1.Node{{Status: v1.NodeStatus{Conditions: []v1.NodeCondition{ready}}}}, pods)
+
+	shopOnly := reset.PolicyFunc(func(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
+		at, stale := nodes.StaleAt(pod, verdict)
+		return at, stale && pod.Namespace == "shop"
+	})
+	results, err := reset.Once(ctx, client, pods, reset.Options{Policy: shopOnly, Nodes: nodes})
+	fmt.Println(results[0].Pod.Name, results[0].Outcome, err)
+	// Output: web reset <nil>
 }

@@ -42,7 +42,8 @@ deployment:
 
 cronJob:
   schedule: "*/10 * * * *"
-  # Must leave time for the pass and for restoreAfter.
+  # Must leave time for the pass and for restoreAfter. It also ends a pass that
+  # is waiting out an outage.
   activeDeadlineSeconds: 300
 
 # Both need the Prometheus Operator and mode Deployment.
