@@ -2,6 +2,7 @@ package reset
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"time"
@@ -30,11 +31,12 @@ func (e *engine) dispatch(now time.Time) {
 		// The pod may have waited long, so it is judged again.
 		was := en.phase
 		a := e.plan(en, now)
-		if was == outstanding {
+		if was == outstanding { // Only podToNudge picks from this phase.
 			a = setNomination
 		}
 		if en.phase == was && !e.start(en, a, now) {
-			e.pauses.AddAfter(podKey{}, time.Duration(min(float64(time.Second)/float64(e.WriteQPS), float64(time.Hour))))
+			interval := time.Duration(min(float64(time.Second)/float64(e.WriteQPS), math.MaxInt64/2))
+			e.pauses.AddAfter(podKey{}, max(interval-time.Since(e.lastWrite), time.Millisecond))
 			return
 		}
 	}
@@ -51,14 +53,14 @@ func (e *engine) nextToReset() *entry {
 	if e.MaxOutstanding > 0 && e.slots.Len()+e.spentSlots >= e.MaxOutstanding {
 		return nil
 	}
-	return e.first(stale)
+	return e.first(queued)
 }
 
 // skipBeyondCap ends a pass's resets when the cap is full, and no pod that is
 // still being worked on could give its slot back.
 func (e *engine) skipBeyondCap(now time.Time) {
-	for e.mode == passing && e.first(stale) != nil && e.nextToReset() == nil && e.pending.Len() == len(*e.queues[stale]) {
-		en := e.first(stale)
+	for e.mode == passing && e.first(queued) != nil && e.nextToReset() == nil && e.owedResults == len(*e.queues[queued]) {
+		en := e.first(queued)
 		e.report(en, skipped(en.pod, fmt.Sprintf("the cap of %d outstanding resets is reached", e.MaxOutstanding)))
 		e.plan(en, now)
 	}
@@ -78,9 +80,12 @@ func (e *engine) start(en *entry, a action, now time.Time) bool {
 	}
 	pod := en.pod
 	w := newWrite(a, pod, en.record, now)
-	if e.mustRead(en, a) {
+	switch {
+	case e.mustRead(en, a):
 		w = write{action: readPod}
-	} else if e.WriteQPS > 0 && e.mode != stopping && !e.pace.TryAccept() {
+	case e.WriteQPS == 0, e.mode == stopping, e.pace.TryAccept():
+		e.lastWrite = time.Now()
+	default:
 		return false
 	}
 	e.setPhase(en, inFlight)
@@ -92,8 +97,11 @@ func (e *engine) start(en *entry, a action, now time.Time) bool {
 	case setNomination:
 		e.closeNudge(now)
 	}
+	ctx, cancel := context.WithTimeout(e.requestCtx, requestTimeout)
+	en.cancel = cancel
 	e.goroutines.Go(func() {
-		r := e.request(pod, w)
+		defer cancel()
+		r := e.request(ctx, pod, w)
 		e.update(func(now time.Time) { e.applyReply(en, r, now) })
 	})
 	return true

@@ -16,7 +16,7 @@
 //     and the annotation unschedwatch.io/reset, or else sets or clears the
 //     nomination of [Options.Nudge];
 //   - a Loop restores each reset that it has made, unless it is halted or killed,
-//     or its writes are still failing ten seconds after it was told to stop;
+//     or the API server takes no write for it within ten seconds of the stop;
 //   - all that a successor needs is on the pod, so a process may be
 //     killed at any instant.
 //

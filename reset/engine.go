@@ -49,10 +49,10 @@ type engine struct {
 	// live is set if a lister keeps the pods current, so that a reset can be
 	// followed to its end. Otherwise the set of pods is fixed.
 	live bool
-	// caller ends when the engine is asked to stop. requests ends, through exit,
-	// when it has: its work is done, the grace is over, or it was halted.
-	caller, requests context.Context
-	exit             context.CancelCauseFunc
+	// callerCtx ends when the engine is asked to stop. requestCtx ends, through
+	// exit, when it has: its work is done, the grace is over, or it was halted.
+	callerCtx, requestCtx context.Context
+	exit                  context.CancelCauseFunc
 
 	// Deadlines are by the Clock. Pauses, for the pace and after a failure, are
 	// in real time, so that Once returns under a clock that nobody advances.
@@ -74,16 +74,17 @@ type engine struct {
 	spentSlots       int
 	requestsInFlight int
 	nudge            nudge
-	// pending are the entries that are owed a result.
-	pending sets.Set[*entry]
-	results []*Result
+	// owedResults counts the entries that are owed a result.
+	owedResults int
+	lastWrite   time.Time // In real time, for the pace.
+	results     []*Result
 }
 
 func newEngine(ctx context.Context, c *config, live bool) *engine {
 	e := &engine{
 		config:    c,
 		live:      live,
-		caller:    ctx,
+		callerCtx: ctx,
 		deadlines: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[podKey]{Clock: c.Clock}),
 		pauses:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[podKey]{}),
 		hooks:     workqueue.NewTyped[*func()](),
@@ -91,11 +92,10 @@ func newEngine(ctx context.Context, c *config, live bool) *engine {
 		retryPace: workqueue.DefaultTypedControllerRateLimiter[podKey](),
 		rules:     rules{policy: c.Policy, nodes: c.Nodes, restoreAfter: c.RestoreAfter, cooldown: c.Cooldown},
 		entries:   map[podKey]*entry{},
-		queues:    map[phase]*podset.Ordered[*entry]{stale: {}, urgent: {}},
+		queues:    map[phase]*podset.Ordered[*entry]{queued: {}, urgent: {}},
 		slots:     sets.New[*entry](),
-		pending:   sets.New[*entry](),
 	}
-	e.requests, e.exit = context.WithCancelCause(context.WithoutCancel(ctx))
+	e.requestCtx, e.exit = context.WithCancelCause(context.WithoutCancel(ctx))
 	return e
 }
 
@@ -109,13 +109,13 @@ func (e *engine) run(m mode) ([]Result, error) {
 
 	newNodes := e.Nodes.changed()
 	e.update(func(now time.Time) { e.begin(m, now) })
-	for e.caller.Err() == nil && e.requests.Err() == nil {
+	for e.callerCtx.Err() == nil && e.requestCtx.Err() == nil {
 		select {
 		case <-newNodes:
 			newNodes = e.Nodes.changed()
 			e.update(e.planAll)
-		case <-e.caller.Done():
-		case <-e.requests.Done():
+		case <-e.callerCtx.Done():
+		case <-e.requestCtx.Done():
 		}
 	}
 	grace := e.Clock.NewTimer(stopGrace)
@@ -123,9 +123,10 @@ func (e *engine) run(m mode) ([]Result, error) {
 	e.update(func(time.Time) {}) // Any event sets off the stop.
 	select {
 	case <-grace.C():
-		e.exit(errOutOfTime)
-	case <-e.requests.Done():
+	case <-time.After(stopGrace): // In case the Clock stands still.
+	case <-e.requestCtx.Done():
 	}
+	e.update(func(time.Time) { e.exit(errOutOfTime) }) // An earlier cause stays.
 
 	e.deadlines.ShutDown()
 	e.pauses.ShutDown()
@@ -149,10 +150,10 @@ func (e *engine) update(event func(now time.Time)) {
 	defer e.mu.Unlock()
 	now := e.Clock.Now()
 	event(now)
-	if e.mode == loading || e.requests.Err() != nil {
+	if e.mode == loading || e.requestCtx.Err() != nil {
 		return
 	}
-	if e.mode != stopping && e.caller.Err() != nil {
+	if e.mode != stopping && e.callerCtx.Err() != nil {
 		e.stop(now)
 	}
 	e.dispatch(now)
@@ -168,6 +169,9 @@ func (e *engine) observe(change lister.Change) {
 		switch {
 		case en != nil && en.phase == inFlight:
 			en.deferred = &change
+			if isOlder(en.pod, change.Pod) { // A write has landed, or no longer can.
+				time.AfterFunc(replyPatience, en.cancel)
+			}
 			return
 		case en != nil:
 			en.applyChange(change)
@@ -212,9 +216,14 @@ func (e *engine) begin(m mode, now time.Time) {
 func (e *engine) stop(now time.Time) {
 	e.mode = stopping
 	e.rules.restoreNow = e.live && !e.DryRun
-	e.nudge = nudge{}
+	e.nudge.wantedSince = time.Time{}
 	for _, en := range e.entries {
+		// A request that hangs is made again in time. A reset is left to run,
+		// because one that is cut off could still land after we have gone.
+		if en.phase == inFlight && en.owed != resetVerdict {
+			time.AfterFunc(replyPatience, en.cancel)
+		}
 		en.clearBackoff()
+		e.plan(en, now)
 	}
-	e.planAll(now)
 }

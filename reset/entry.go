@@ -1,6 +1,7 @@
 package reset
 
 import (
+	"context"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ type phase int
 
 const (
 	idle        phase = iota // A change, or the time when its verdict goes stale.
-	stale                    // A slot and a worker, to be reset.
+	queued                   // A slot under the cap and a worker, to be reset.
 	outstanding              // The scheduler's answer to its reset, or the deadline.
 	urgent                   // A worker, for a restore, or a read or write that cleans up.
 	inFlight                 // The reply to its one request.
@@ -63,7 +64,9 @@ type entry struct {
 	phase phase
 	// place orders the pod in the queue of its phase, if that has one.
 	place podset.Key
-	// deferred is a change that came while in flight, to apply after the reply.
+	// While in flight, cancel ends the request, and deferred is a change that has
+	// come meanwhile and is applied after the reply.
+	cancel   context.CancelFunc
 	deferred *lister.Change
 	backoff  backoff
 
@@ -76,8 +79,8 @@ type entry struct {
 	// unconfirmed are writes that may have landed, but have not been seen to.
 	unconfirmed []write
 
-	// pending is the action that the pod is owed a [Result] for, or leave.
-	pending action
+	// owed is the action that the pod is owed a [Result] for, or leave.
+	owed action
 	// result is the pod's item in the engine's results, once it has one.
 	result *Result
 	// dryRunUntil is set once a dry run has reported this version of the pod.

@@ -2,9 +2,12 @@ package reset_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 	clienttesting "k8s.io/client-go/testing"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
@@ -113,7 +117,7 @@ func TestStopRestoresDespiteAWriteThatHangs(t *testing.T) {
 		lands   bool
 		want    string
 	}{
-		"a reset":                   {request.isReset, false, "c skipped"},
+		"a reset":                   {request.isReset, false, "c failed"},
 		"a reset that has landed":   {request.isReset, true, "c restored"},
 		"a restore":                 {request.isRestore, false, "c restored"},
 		"a restore that has landed": {request.isRestore, true, "c restored"},
@@ -126,8 +130,13 @@ func TestStopRestoresDespiteAWriteThatHangs(t *testing.T) {
 				return r.hang()
 			}))
 			h.add(stale("a"), stale("b"), stale("c"))
-			got, err := h.runOnce(reset.Options{Workers: 1}, 5*time.Second)
-			assert.NotErrorIs(t, err, reset.ErrWriteFailed, name)
+			// The stop comes while c's write hangs, and before any time-out.
+			stopAt := 2 * time.Second
+			if c.matches(request{patch: stale("")}) {
+				stopAt += time.Minute
+			}
+			got, err := h.runOnce(reset.Options{Workers: 1}, stopAt)
+			assert.Equal(t, c.want == "c failed", errors.Is(err, reset.ErrWriteFailed), name)
 			assert.Equal(t, []string{"a restored", "b restored", c.want}, got, name)
 			assert.Equal(t, conditions.Unschedulable, h.state("c"), name)
 		})
@@ -321,5 +330,64 @@ func TestHookThatBlocksDelaysNoRestore(t *testing.T) {
 		time.Sleep(61 * time.Second)
 		assert.Equal(t, 4, h.patches())
 		close(h.blocked)
+	})
+}
+
+func TestStopWaitsForASlowServer(t *testing.T) {
+	for name, isSlow := range map[string]func(request) bool{"reset": request.isReset, "restore": request.isRestore} {
+		bubble(t, func(h *harness) {
+			h.withFaults(func(r request) (*v1.Pod, error) {
+				if isSlow(r) {
+					time.Sleep(8 * time.Second)
+					assert.NoError(t, r.ctx.Err(), name)
+				}
+				return r.serve()
+			})
+			h.add(stale("pod"))
+			require.NoError(t, h.run(reset.Options{})(), name)
+			assert.Len(t, h.server.writes(), 2, name)
+		})
+	}
+}
+
+func TestStopEndsUnderAClockThatStandsStill(t *testing.T) {
+	bubble(t, func(h *harness) {
+		h.add(stale("pod"))
+		stop := h.run(reset.Options{Clock: clocktesting.NewFakeClock(time.Now())})
+		h.failWrites(func(string) error { return errForbidden })
+		assert.ErrorIs(t, stop(), errForbidden)
+	})
+}
+
+func TestRunOnceThatReachesNoServerReportsOnceAndDoesNotWait(t *testing.T) {
+	for _, fault := range []func(request) (*v1.Pod, error){
+		func(request) (*v1.Pod, error) { return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED} },
+		func(r request) (*v1.Pod, error) {
+			if r.patch != nil {
+				return nil, errUnavailable
+			}
+			return r.serve()
+		},
+	} {
+		bubble(t, func(h *harness) {
+			h.withFaults(fault)
+			h.add(stale("pod"))
+			_, err := h.runOnce(reset.Options{}, time.Hour)
+			assert.ErrorIs(t, err, reset.ErrWriteFailed)
+			assert.Len(t, h.after(0), 1)
+			assert.Less(t, time.Since(h.start), 5*time.Second)
+		})
+	}
+}
+
+func TestSlowRepliesDoNotSlowThePace(t *testing.T) {
+	bubble(t, func(h *harness) {
+		h.withFaults(func(r request) (*v1.Pod, error) {
+			time.Sleep(900 * time.Millisecond)
+			return r.serve()
+		})
+		h.add(stale("a"), stale("b"), stale("c"))
+		h.run(reset.Options{Workers: 1, WriteQPS: 1})
+		assert.Equal(t, []string{"0s a reset", "1s b reset", "2s c reset"}, h.after(10*time.Second))
 	})
 }

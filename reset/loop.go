@@ -1,7 +1,6 @@
 package reset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +57,7 @@ func NewLoop(client kubernetes.Interface, pods *lister.Lister, options Options) 
 // [ErrWriteFailed], if it had to leave a reset outstanding.
 func (l *Loop) Run(ctx context.Context) error {
 	results, err := l.run(ctx, looping)
-	if errors.Is(err, ErrWriteFailed) { // A reset that lost its record has been undone.
+	if len(results) > 0 { // Neither a skip nor a reset that has been undone leaves anything behind.
 		err = failure(slices.DeleteFunc(results, func(r Result) bool { return errors.Is(r.Err, ErrRecordDropped) }))
 	}
 	if errors.Is(err, ErrHalted) || errors.Is(err, errNeverStarted) && ctx.Err() != nil {
@@ -73,10 +72,7 @@ func (l *Loop) Run(ctx context.Context) error {
 //
 // It never gives up on restoring a reset that it made, and reports each failure
 // to [Options.OnResult]. If ctx ends first, it restores as [Loop.Run] does.
-func (l *Loop) RunOnce(ctx context.Context) ([]Result, error) {
-	results, err := l.run(ctx, passing)
-	return results, errors.Join(err, interruption(results, cmp.Or(context.Cause(l.halted), ctx.Err())))
-}
+func (l *Loop) RunOnce(ctx context.Context) ([]Result, error) { return l.run(ctx, passing) }
 
 // WaitForSync blocks until Run knows the pods and nodes, and so until
 // [Loop.Demand] answers. It fails with [lister.ErrNotSynced] and the cause if ctx

@@ -70,7 +70,8 @@ func (e *engine) podToNudge(now time.Time) (best *entry) {
 	return best
 }
 
-// closeNudge ends a batch, whose pods a fixed set has kept until now.
+// closeNudge notes that no nudge is wanted any more. On a fixed set, that lets
+// the pods finish that were kept as its possible carriers.
 func (e *engine) closeNudge(now time.Time) {
 	e.nudge = nudge{last: time.Now()}
 	if !e.live {
@@ -86,7 +87,7 @@ func (e *engine) nudgeFailed(en *entry, err error) {
 		return
 	}
 	en.clearBackoff()
-	e.hooks.Add(new(func() { klog.FromContext(e.caller).Info("Giving up on a nudge", "reason", err) }))
+	e.hooks.Add(new(func() { klog.FromContext(e.callerCtx).Info("Giving up on a nudge", "reason", err) }))
 }
 
 // serverIgnoresNudges reports whether the cluster is known to be too old.

@@ -175,3 +175,20 @@ func TestDryRunNeitherNudgesNorClears(t *testing.T) {
 		assert.Empty(t, h.server.writes())
 	})
 }
+
+func TestRefusedClearIsRetriedAndDelaysNoRestore(t *testing.T) {
+	bubble(t, func(h *harness) {
+		h.withFaults(func(r request) (*v1.Pod, error) {
+			if r.isClear() && time.Since(h.start) < 5*time.Minute {
+				return nil, errForbidden
+			}
+			return r.serve()
+		})
+		h.add(stale("pod"))
+		got, err := h.runOnce(reset.Options{Nudge: true}, time.Hour)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"pod restored"}, got)
+		assert.Contains(t, h.after(0), "1m0s pod restored")
+		assert.Empty(t, h.get("pod").Status.NominatedNodeName)
+	})
+}

@@ -2,7 +2,6 @@ package reset
 
 import (
 	"context"
-	"errors"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -20,9 +19,8 @@ import (
 // [Options.MaxOutstanding].
 //
 // One pod's failure does not stop the others: the results are complete, and the
-// error wraps [ErrWriteFailed]. If ctx ends, Once takes up to ten seconds to learn
-// what became of the requests in flight. The remaining pods are skipped, and the
-// error wraps ctx's.
+// error wraps [ErrWriteFailed]. If ctx ends, resets in flight get ten seconds to
+// finish, the remaining pods are skipped, and the error wraps ctx's.
 //
 // client may be nil for a dry run, except with [OnNewNodes].
 func Once(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, options Options) ([]Result, error) {
@@ -41,6 +39,5 @@ func Once(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, opti
 			e.observe(lister.Change{Pod: pod})
 		}
 	}
-	results, err := e.run(passing)
-	return results, errors.Join(err, interruption(results, ctx.Err()))
+	return e.run(passing)
 }

@@ -68,7 +68,8 @@ type Options struct {
 
 	// OnResult, if set, hears of each write, failure and skip. OnEnd, if set,
 	// hears from a [Loop] how each reset ended, whichever process made it.
-	// Calls to both come one at a time and in order, and should be quick.
+	// Calls to both come one at a time and in order. The work goes on while
+	// they run, but does not return before the last has.
 	OnResult func(Result)
 	OnEnd    func(Ending)
 

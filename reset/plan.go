@@ -19,7 +19,7 @@ func (e *engine) plan(en *entry, now time.Time) action {
 		return leave
 	}
 	d := e.next(en, now)
-	if en.pending != leave && en.pending != d.action && !d.action.cleansUp() && !en.dropsRecord {
+	if en.owed != leave && en.owed != d.action && !d.action.cleansUp() && !en.dropsRecord {
 		e.report(en, skipped(en.pod, cmp.Or(d.why, whyOvertaken)))
 	}
 	pause := time.Until(en.backoff.endFor(d.action))
@@ -38,7 +38,7 @@ func (e *engine) plan(en *entry, now time.Time) action {
 		e.setPhase(en, backingOff)
 		e.pauses.AddAfter(keyOf(en.pod), pause)
 	case d.action == resetVerdict:
-		e.setPhase(en, stale)
+		e.setPhase(en, queued)
 	default:
 		e.setPhase(en, urgent)
 	}
@@ -65,21 +65,21 @@ func (e *engine) next(en *entry, now time.Time) decision {
 		return decision{action: readPod}
 	case en.dropsRecord && en.resetBy != nobody:
 		return decision{action: restoreVerdict}
-	case en.dryRunUntil.After(now):
+	case en.dryRunUntil.After(now) && e.RestoreAfter > 0:
 		return decision{recheck: en.dryRunUntil}
 	case !en.dryRunUntil.IsZero():
 		return decision{}
-	case d.action == restoreVerdict && (e.live || e.mode == passing && en.pending == restoreVerdict):
+	case d.action == restoreVerdict && (e.live || e.mode == passing && en.owed == restoreVerdict):
 		return d
 	case nudged:
-		return decision{action: clearNomination}
+		return decision{action: clearNomination, recheck: d.recheck}
 	case d.action == leave:
 		return d
 	case e.mode == stopping:
 		return decision{why: whyInterrupted}
 	case en.departed:
 		return decision{why: "the pod no longer waits, or is no longer selected"}
-	case d.action == resetVerdict && !en.dropsRecord && (e.mode == looping || en.pending == resetVerdict):
+	case d.action == resetVerdict && !en.dropsRecord && (e.mode == looping || en.owed == resetVerdict):
 		return d
 	default:
 		return decision{}
@@ -90,7 +90,7 @@ func (e *engine) next(en *entry, now time.Time) decision {
 func (e *engine) isKept(en *entry) bool {
 	switch {
 	case en.resetBy == thisRun && !e.nudge.wantedSince.IsZero() && !e.live:
-		return true
+		return true // It may yet carry the nudge.
 	case e.mode == looping && !en.departed:
 		// That includes a pod known to be bound or deleted, whose older versions
 		// the lister may still bring.
@@ -108,7 +108,7 @@ func (e *engine) holdsSlot(en *entry, now time.Time) bool {
 		return false
 	case !en.dryRunUntil.IsZero():
 		return en.dryRunUntil.After(now)
-	case en.phase == backingOff && e.mode == passing && en.pending == resetVerdict:
+	case en.phase == backingOff && e.mode == passing && en.owed == resetVerdict:
 		return true // A pass retries briefly, so the pod keeps its turn.
 	default:
 		return en.resetBy != nobody || en.inDoubt()

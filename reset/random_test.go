@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
@@ -75,7 +74,9 @@ func TestRandomFaultsStrandNoPod(t *testing.T) {
 				Policy: reset.OlderThan(time.Second), RestoreAfter: 4 * time.Second, Cooldown: time.Second, MaxOutstanding: maxOutstanding, Workers: 1 + pick(4), Nudge: true,
 			})
 			if seed%2 == 0 {
-				require.NoError(t, h.Run(ctx), "seed %d", seed)
+				if err := h.Run(ctx); err != nil { // Only a reset that hangs to the end has an unknown fate.
+					assert.ErrorContains(t, err, "not done within", "seed %d", seed)
+				}
 			} else {
 				results, _ := h.RunOnce(ctx)
 				assert.Len(t, results, pods, "seed %d", seed)

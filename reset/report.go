@@ -1,9 +1,9 @@
 package reset
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 )
 
 // Why a pod is skipped, where the rules do not say.
@@ -15,8 +15,8 @@ const (
 // owe promises en a result for a, and gives it its place among the results.
 func (e *engine) owe(en *entry, a action) {
 	e.setResult(en, Result{})
-	en.pending = a
-	e.pending.Insert(en)
+	en.owed = a
+	e.owedResults++
 }
 
 // report settles what was done to en, and tells [Options.OnResult].
@@ -27,8 +27,10 @@ func (e *engine) report(en *entry, r Result) {
 
 // setResult keeps the last word on en. A loop keeps none until it stops.
 func (e *engine) setResult(en *entry, r Result) {
-	en.pending = leave
-	e.pending.Delete(en)
+	if en.owed != leave {
+		en.owed = leave
+		e.owedResults--
+	}
 	if e.mode == looping {
 		return
 	}
@@ -43,24 +45,19 @@ func (e *engine) setResult(en *entry, r Result) {
 func (e *engine) finalResults() (results []Result, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	cause := context.Cause(e.requests)
+	cause := context.Cause(e.requestCtx)
 	for _, en := range e.entries {
 		if en.inDoubt() || errors.Is(cause, errOutOfTime) {
 			e.setResult(en, failed(en.pod, errors.Join(cause, en.backoff.err), en.backoff.failures))
-		} else if en.pending != leave {
+		} else if en.owed != leave {
 			e.setResult(en, skipped(en.pod, whyInterrupted))
 		}
 	}
 	for _, r := range e.results {
 		results = append(results, *r)
+		if r.Detail == whyInterrupted {
+			err = cmp.Or(e.callerCtx.Err(), cause)
+		}
 	}
-	return results, failure(results)
-}
-
-// interruption returns cause if a pass had to leave a pod out, and otherwise nil.
-func interruption(results []Result, cause error) error {
-	if slices.ContainsFunc(results, func(r Result) bool { return r.Detail == whyInterrupted }) {
-		return cause
-	}
-	return nil
+	return results, errors.Join(failure(results), err)
 }

@@ -13,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/klog/v2"
 
 	"github.com/unschedwatch/unschedwatch/internal/record"
 )
@@ -20,10 +22,10 @@ import (
 const (
 	// fieldManager keeps our writes apart from the scheduler's in managedFields.
 	fieldManager = "unschedwatch"
-	// requestTimeout frees a worker from a server that never answers. At a stop
-	// it is shorter, which leaves time to read the pod and restore it.
-	requestTimeout     = 30 * time.Second
-	stopRequestTimeout = stopGrace / 2
+	// requestTimeout frees a worker from a server that never answers.
+	requestTimeout = 30 * time.Second
+	// replyPatience is how long a request may go on once it is only in the way.
+	replyPatience = stopGrace / 2
 )
 
 // reply is what came of one request.
@@ -51,10 +53,7 @@ func (e *engine) mustRead(en *entry, a action) bool {
 }
 
 // request makes the write or the read that w stands for. It runs without the lock.
-func (e *engine) request(pod *v1.Pod, w write) reply {
-	ctx, cancel := context.WithTimeout(e.requests, requestTimeout)
-	defer cancel()
-	defer context.AfterFunc(e.caller, func() { time.AfterFunc(stopRequestTimeout, cancel) })()
+func (e *engine) request(ctx context.Context, pod *v1.Pod, w write) reply {
 	if w.action == readPod {
 		current, err := e.client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
 		if err != nil {
@@ -85,13 +84,15 @@ func (e *engine) patch(ctx context.Context, pod *v1.Pod, w write) reply {
 	patched, err := e.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body,
 		metav1.PatchOptions{FieldManager: fieldManager}, "status")
 	if err == nil {
+		klog.FromContext(ctx).V(4).Info("Patched pod status", "pod", klog.KObj(pod), "patch", string(body))
 		return reply{write: w, pod: patched, mayHaveLanded: true}
 	}
-	// client-go sends a patch again after a reply with Retry-After, and the first
-	// may have landed. A conflict is another writer's doing only if there was one
-	// send, which a client that is not over net/http does not show.
+	// After a reply with Retry-After, client-go sends the patch again, so an error
+	// is about the last send only. With a custom transport the sends cannot be
+	// counted, and then any conflict may be with our own first send.
 	resent := sends.Load() > 1 || sends.Load() == 0 && apierrors.IsConflict(err)
-	return reply{write: w, err: fmt.Errorf("patch pods/status: %w", err), mayHaveLanded: resent || !isRefusal(err)}
+	neverSent := sends.Load() == 0 && utilnet.IsConnectionRefused(err)
+	return reply{write: w, err: fmt.Errorf("patch pods/status: %w", err), mayHaveLanded: resent || !neverSent && !isRefusal(err)}
 }
 
 // isDeletion reports whether err is a 404 from the API server, and not from a proxy.

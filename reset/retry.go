@@ -4,6 +4,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/unschedwatch/unschedwatch/internal/record"
 )
 
 const (
@@ -20,17 +22,23 @@ const (
 // backoff is a pod's failures in a row, and the pause that follows the last.
 type backoff struct {
 	failures int
-	err      error
+	// action and err are those of the last failure.
+	action action
+	err    error
 	// The pause is short for a read or a restore, so that a verdict comes back
 	// soon after an outage. The cap on outstanding resets bounds that cost.
 	end, endForReset time.Time
 }
 
 func (b backoff) endFor(a action) time.Time {
-	if a == resetVerdict {
+	switch {
+	case a == resetVerdict:
 		return later(b.end, b.endForReset)
+	case a == restoreVerdict && b.action == clearNomination:
+		return time.Time{}
+	default:
+		return b.end
 	}
-	return b.end
 }
 
 // isRoutine reports whether the last failure calls for a read at once, and no report.
@@ -42,7 +50,7 @@ func (en *entry) clearBackoff() { en.backoff = backoff{} }
 func (e *engine) fail(en *entry, a action, err error) {
 	b := &en.backoff
 	b.failures++
-	b.err = err
+	b.action, b.err = a, err
 	if a == setNomination {
 		e.nudgeFailed(en, err)
 	}
@@ -58,23 +66,24 @@ func (e *engine) fail(en *entry, a action, err error) {
 		b.endForReset = time.Now().Add(min(max(pause, e.retryPace.When(podKey{})), maxResetBackoff))
 		e.retryPace.Forget(podKey{}) // Only its limit over all pods is wanted.
 	}
-	if e.retriesUntilStopped(en) && e.requests.Err() == nil {
+	// A pass reports a reset once, when it is through with it.
+	if e.retriesUntilStopped(en) && (e.mode == looping || a != resetVerdict) && e.requestCtx.Err() == nil {
 		r := failed(en.pod, err, b.failures)
 		e.hooks.Add(new(func() { e.OnResult(r) }))
 	}
 }
 
 // retriesUntilStopped reports whether no number of failures makes the engine
-// give up on en. On a live set it never gives up on a reset that it made or may
-// have made, even if refused: a server that has just restarted answers 403.
+// give up on en. On a live set it never gives up on undoing a write that it made
+// or may have made, even if refused: a server that has just restarted answers 403.
 func (e *engine) retriesUntilStopped(en *entry) bool {
 	switch {
 	case e.mode == looping:
 		return true
-	case en.resetBy == thisRun, en.inDoubt():
+	case en.resetBy == thisRun, en.inDoubt(), record.IsNudged(en.pod) && !e.nudge.last.IsZero():
 		return e.live
-	default: // All but a new reset cleans up after someone, and outlasts an outage.
-		return e.live && en.pending != resetVerdict && isTransient(en.backoff.err)
+	default: // Undoing another process's write outlasts an outage, but not a refusal.
+		return e.live && en.owed != resetVerdict && isTransient(en.backoff.err)
 	}
 }
 

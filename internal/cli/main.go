@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"os"
@@ -19,7 +20,9 @@ import (
 // Main runs the command for this process and returns its exit code. All that is
 // global to the process is set up here.
 func Main(version string) int {
-	ctx, stop := stopOnSignal()
+	ctx, release := stopOnSignal()
+	defer release()
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	stderr := &backlogWriter{to: os.Stderr}
 	defer stderr.flush()
@@ -36,7 +39,7 @@ func Main(version string) int {
 		program: filepath.Base(os.Args[0]), version: version,
 		stdin: os.Stdin, stdout: os.Stdout, stderr: stderr, flushStderr: stderr.flush,
 		outliveReaders: func() {
-			surviveBrokenPipe()
+			surviveHangup(stop)
 			stderr.stopBlocking()
 		},
 		setVerbosity: func(level int) error {

@@ -21,8 +21,9 @@ type app struct {
 	setVerbosity     func(int) error
 	// favorMemory, if set, makes the process spend CPU time to stay small.
 	favorMemory func()
-	// outliveReaders keeps a full or closed stderr from stopping a process that
-	// has resets to restore. flushStderr then lets its text come before stdout's.
+	// outliveReaders keeps a closed terminal, or a full or closed stderr, from
+	// killing or blocking a process that has resets to restore.
+	// flushStderr then lets its text come before stdout's.
 	outliveReaders, flushStderr func()
 
 	cluster clusterFlags

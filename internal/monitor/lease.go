@@ -15,6 +15,10 @@ import (
 	"k8s.io/klog/v2"
 )
 
+// catchUp is how long after a lost term the cache may still lack that term's
+// resets, so that a later term has not been able to take them over.
+const catchUp = 5 * time.Minute
+
 // Lease names the Lease that replicas compete for.
 type Lease struct {
 	Namespace, Name string
@@ -23,7 +27,8 @@ type Lease struct {
 
 // leader is the work that a Lease guards.
 type leader interface {
-	// lead works until ctx ends, and then cleans up. If term ends it returns at once.
+	// lead works until ctx ends, and then cleans up. If term ends before ctx, it
+	// returns at once.
 	lead(ctx, term context.Context) error
 	// cleanUp does what a lost term left undone, when no successor will.
 	cleanUp(ctx context.Context) error
@@ -39,19 +44,20 @@ func (l Lease) hold(ctx context.Context, client kubernetes.Interface, work leade
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 	})
 	var err error
-	lostATerm := false
+	var halted bool
+	var haltedAt time.Time
 	for ctx.Err() == nil && err == nil {
 		err = l.stand(ctx, lock, func(term context.Context) error {
 			err := work.lead(ctx, term)
-			if term.Err() != nil {
-				lostATerm = true
+			if halted = ctx.Err() == nil && term.Err() != nil; halted {
+				haltedAt = time.Now()
 				klog.FromContext(ctx).Info("Lost the Lease and stopped writing", "lease", lock.Describe())
 			}
 			return err
 		})
 	}
 	if lock.held {
-		if lostATerm {
+		if halted || err == nil && time.Since(haltedAt) < catchUp {
 			err = errors.Join(err, work.cleanUp(ctx))
 		}
 		lock.release(ctx)

@@ -124,6 +124,10 @@ func TestBriefRefusalIsWaitedOutAndALastingOneRestoresAndExits(t *testing.T) {
 		r.start()
 		r.fail(errDenied)
 		r.after(30 * time.Second)
+		r.fail(apierrors.NewServiceUnavailable("down"))
+		r.after(2 * time.Minute)
+		r.fail(errDenied)
+		r.after(30 * time.Second)
 		r.failure.Store(nil)
 		assert.Equal(t, conditions.Reset, r.after(5*time.Minute))
 		require.Empty(t, r.exited)
@@ -153,6 +157,26 @@ func TestStopAfterALostTermRestoresUnlessAnotherLeads(t *testing.T) {
 			r.stop()
 			require.NoError(t, <-r.exited)
 			assert.Equal(t, want, r.after(0))
+		})
+	}
+}
+
+func TestStopDuringAnOutageRestoresIfTheServerIsBackInTime(t *testing.T) {
+	for _, outageBeforeStop := range []time.Duration{time.Second, 9 * time.Second, 30 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newReplica(t, "*")
+			var down atomic.Bool
+			r.client.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return down.Load(), nil, apierrors.NewServiceUnavailable("down")
+			})
+			r.start()
+			down.Store(true)
+			time.Sleep(outageBeforeStop)
+			r.stop()
+			time.Sleep(6 * time.Second)
+			down.Store(false)
+			require.NoError(t, <-r.exited, outageBeforeStop)
+			assert.Equal(t, conditions.Unschedulable, r.after(0), outageBeforeStop)
 		})
 	}
 }

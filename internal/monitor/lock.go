@@ -28,7 +28,8 @@ type watchfulLock struct {
 	held bool
 	// refusal is why standing again is of no use.
 	refusal error
-	// refusedSince has each verb that has worked, with the zero time while it does.
+	// refusedSince has a key for each verb that has ever worked. The value is when
+	// its current run of refusals began, or zero if there is none.
 	refusedSince map[string]time.Time
 }
 
@@ -41,6 +42,7 @@ func (l *watchfulLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRec
 	l.check("get", err)
 	if err == nil && l.held && record.HolderIdentity != l.Identity() {
 		l.held = false
+		l.refusedSince["update"] = time.Time{} // A standby makes none for a long time.
 		l.resign()
 	}
 	return record, raw, err
@@ -69,7 +71,7 @@ func (l *watchfulLock) check(verb string, err error) {
 	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || verb == "create" && apierrors.IsNotFound(err)
 	since, hasWorked := l.refusedSince[verb]
 	switch {
-	case err == nil, !refused && apierrors.IsNotFound(err):
+	case !refused && (hasWorked || err == nil || apierrors.IsNotFound(err)):
 		l.refusedSince[verb] = time.Time{}
 	case !refused:
 	case hasWorked && since.IsZero():

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
@@ -26,11 +27,12 @@ const (
 	failuresBeforeEvent = 3
 	maxEventLength      = 1000
 	maxRecent           = 30
-	cleanUpTimeout      = 5 * time.Second
+	cleanUpTimeout      = 10 * time.Second
+	cleanUpRetry        = 500 * time.Millisecond
 )
 
-// lead runs the reset loop. When ctx ends it restores and returns. When term
-// ends it stops at once, since it no longer has the right to write.
+// lead runs the reset loop. When ctx ends it restores and returns. If term
+// ends first it stops at once, and leaves the resets to the next leader.
 func (m *monitor) lead(ctx, term context.Context) error {
 	logger := klog.FromContext(ctx)
 	broadcaster := record.NewBroadcaster(record.WithContext(term))
@@ -47,32 +49,40 @@ func (m *monitor) lead(ctx, term context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(term, loop.Halt)()
+	defer context.AfterFunc(term, func() {
+		if ctx.Err() == nil {
+			loop.Halt()
+		}
+	})()
 	m.writing.Store(!m.Reset.DryRun)
 	defer m.writing.Store(false)
 	logger.Info("Running the reset loop", "dryRun", m.Reset.DryRun)
 	return loop.Run(ctx)
 }
 
-// cleanUp restores every outstanding reset, and makes none.
-func (m *monitor) cleanUp(ctx context.Context) error {
-	if m.Reset.RestoreAfter == reset.Off {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
-	defer cancel()
-	// What cost us the Lease may also have cut the cache off.
-	pods, err := lister.Fetch(ctx, m.client, m.Pods, conditions.States()...)
-	if err != nil {
-		return fmt.Errorf("look for resets to restore: %w", err)
-	}
-	_, err = reset.Once(ctx, m.client, pods, reset.Options{
+// cleanUp restores every outstanding reset and clears any nudge. It resets nothing.
+func (m *monitor) cleanUp(ctx context.Context) (err error) {
+	options := reset.Options{
 		Policy:       reset.PolicyFunc(func(*v1.Pod, time.Time) (time.Time, bool) { return time.Time{}, false }),
 		RestoreAfter: time.Nanosecond,
 		WriteQPS:     reset.Off,
 		Workers:      m.Reset.Workers,
+	}
+	if m.Reset.RestoreAfter == reset.Off {
+		options.RestoreAfter = reset.Off
+	}
+	// If the time runs out, the last try's error says more than that.
+	_ = wait.PollUntilContextTimeout(context.WithoutCancel(ctx), cleanUpRetry, cleanUpTimeout, true, func(ctx context.Context) (bool, error) {
+		var pods []*v1.Pod // Not from the cache: what cost us the Lease may have cut that off.
+		if pods, err = lister.Fetch(ctx, m.client, m.Pods, conditions.States()...); err == nil {
+			_, err = reset.Once(ctx, m.client, pods, options)
+		}
+		return err == nil, nil
 	})
-	return err
+	if err != nil {
+		return fmt.Errorf("restore the resets of a lost term as leader: %w", err)
+	}
+	return nil
 }
 
 func (m *monitor) onResult(logger klog.Logger, events record.EventRecorder, r reset.Result) {

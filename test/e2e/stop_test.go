@@ -96,7 +96,7 @@ func TestInterruptWhileAWriteHangsRestoresTheRest(t *testing.T) {
 	waiting := e.start("reset", "--wait", "--restore-after=1h", e.kubeconfig(p.Config()))
 	e.untilCount(conditions.Reset, 4)
 	waiting.Signal(syscall.SIGINT)
-	assert.Contains(t, waiting.result().stderr, "4 restored, 1 skipped")
+	assert.Contains(t, waiting.result().stderr, "4 restored, 1 failed")
 	assert.Empty(t, e.inState(conditions.Reset))
 }
 
