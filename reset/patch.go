@@ -89,12 +89,12 @@ func (w write) encode() ([]byte, error) {
 // landedOn reports whether pod shows the effect of w. The condition or the
 // record is enough, since the scheduler or a webhook may have changed the other.
 func (w write) landedOn(pod *v1.Pod) bool {
-	stored := record.Of(pod)
 	switch w.action {
 	case resetVerdict:
-		return stored.SameReset(w.record) || isOutstanding(pod, w.record)
+		return isOutstanding(pod, w.record) || record.Of(pod).SameReset(w.record)
 	case restoreVerdict:
 		c, _ := conditions.Get(pod, v1.PodScheduled)
+		stored := record.Of(pod)
 		recorded := stored.SameReset(w.record) && stored.Restored()
 		return c.Status != v1.ConditionUnknown && (recorded || c.LastTransitionTime.Equal(&w.record.VerdictAt))
 	default:
