@@ -21,8 +21,8 @@ const stopGrace = 10 * time.Second
 
 var errOutOfTime = errors.New("not done within " + stopGrace.String() + " of stopping")
 
-// mode is what the engine does with a stale verdict. It only moves forward, and
-// takes one of looping and passing.
+// mode is what the engine does with a stale verdict. It goes from loading to
+// either looping or passing, and from there to stopping.
 type mode int
 
 const (

@@ -49,7 +49,7 @@ func (l Lease) hold(ctx context.Context, client kubernetes.Interface, work leade
 	for ctx.Err() == nil && err == nil {
 		err = l.stand(ctx, lock, func(term context.Context) error {
 			err := work.lead(ctx, term)
-			if halted = ctx.Err() == nil && term.Err() != nil; halted {
+			if halted = term.Err() != nil && err == nil; halted {
 				haltedAt = time.Now()
 				klog.FromContext(ctx).Info("Lost the Lease and stopped writing", "lease", lock.Describe())
 			}
