@@ -36,7 +36,7 @@ func (e *engine) dispatch(now time.Time) {
 		}
 		if en.phase == was && !e.start(en, a, now) {
 			interval := time.Duration(min(float64(time.Second)/float64(e.WriteQPS), math.MaxInt64/2))
-			e.pauses.AddAfter(podKey{}, max(interval-time.Since(e.lastWrite), time.Millisecond))
+			e.pauses.AddAfter(podKey{}, max(interval-time.Since(e.lastWrite)%max(interval, 1), time.Millisecond))
 			return
 		}
 	}
@@ -80,10 +80,13 @@ func (e *engine) start(en *entry, a action, now time.Time) bool {
 	}
 	pod := en.pod
 	w := newWrite(a, pod, en.record, now)
+	for e.paceDebt > 0 && e.pace.TryAccept() {
+		e.paceDebt--
+	}
 	switch {
 	case e.mustRead(en, a):
 		w = write{action: readPod}
-	case e.WriteQPS == 0, e.mode == stopping, e.pace.TryAccept():
+	case e.WriteQPS == 0, e.mode == stopping, e.paceDebt == 0 && e.pace.TryAccept():
 		e.lastWrite = time.Now()
 	default:
 		return false

@@ -76,8 +76,11 @@ type engine struct {
 	nudge            nudge
 	// owedResults counts the entries that are owed a result.
 	owedResults int
-	lastWrite   time.Time // In real time, for the pace.
 	results     []*Result
+	// lastWrite is in real time. paceDebt counts the writes that client-go has
+	// sent again by itself, which the pace has yet to be charged for.
+	lastWrite time.Time
+	paceDebt  int
 }
 
 func newEngine(ctx context.Context, c *config, live bool) *engine {

@@ -17,6 +17,7 @@ var errNoEffect = errors.New("the API server accepted the write but did not stor
 // brought meanwhile.
 func (e *engine) applyReply(en *entry, r reply, now time.Time) {
 	e.requestsInFlight--
+	e.paceDebt += r.resends
 	en.cancel = nil
 	e.setPhase(en, idle)
 	if r.mayHaveLanded {

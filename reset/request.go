@@ -35,6 +35,8 @@ type reply struct {
 	err   error
 	// mayHaveLanded is set for a write unless it is known not to have been applied.
 	mayHaveLanded bool
+	// resends counts the times that client-go sent the write again.
+	resends int
 }
 
 // mustRead reports whether en's pod has to be read before a can be done to it.
@@ -83,16 +85,17 @@ func (e *engine) patch(ctx context.Context, pod *v1.Pod, w write) reply {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sends.Add(1) }})
 	patched, err := e.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body,
 		metav1.PatchOptions{FieldManager: fieldManager}, "status")
+	resends := max(0, int(sends.Load())-1)
 	if err == nil {
 		klog.FromContext(ctx).V(4).Info("Patched pod status", "pod", klog.KObj(pod), "patch", string(body))
-		return reply{write: w, pod: patched, mayHaveLanded: true}
+		return reply{write: w, pod: patched, mayHaveLanded: true, resends: resends}
 	}
 	// After a reply with Retry-After, client-go sends the patch again, so an error
 	// is about the last send only. With a custom transport the sends cannot be
 	// counted, and then any conflict may be with our own first send.
-	resent := sends.Load() > 1 || sends.Load() == 0 && apierrors.IsConflict(err)
+	resent := resends > 0 || sends.Load() == 0 && apierrors.IsConflict(err)
 	neverSent := sends.Load() == 0 && utilnet.IsConnectionRefused(err)
-	return reply{write: w, err: fmt.Errorf("patch pods/status: %w", err), mayHaveLanded: resent || !neverSent && !isRefusal(err)}
+	return reply{write: w, err: fmt.Errorf("patch pods/status: %w", err), mayHaveLanded: resent || !neverSent && !isRefusal(err), resends: resends}
 }
 
 // isDeletion reports whether err is a 404 from the API server, and not from a proxy.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"sync"
 	"syscall"
 )
@@ -31,6 +32,10 @@ func StartProcess(cmd *exec.Cmd, log string) (*Process, error) {
 		cmd.Stderr = out
 	}
 	cmd.SysProcAttr = childAttributes()
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup a child would inherit that, unless this process catches the signal.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -46,7 +51,7 @@ func StartProcess(cmd *exec.Cmd, log string) (*Process, error) {
 func (p *Process) Pid() int { return p.cmd.Process.Pid }
 
 // Signal sends a signal, unless the process has exited.
-func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+func (p *Process) Signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
 
 // Exited is closed when the process has exited.
 func (p *Process) Exited() <-chan struct{} { return p.exited }

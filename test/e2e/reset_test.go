@@ -210,3 +210,14 @@ func TestInterruptRestoresAndReports(t *testing.T) {
 	assert.Contains(t, r.stderr, "1 reset, 4 skipped")
 	assert.Len(t, e.items(r.stdout), 5)
 }
+
+func TestResentWritesCountAgainstThePace(t *testing.T) {
+	e := onShared(t)
+	e.manyPods("pod", 2, podtest.Verdict(longAgo))
+	p := e.proxy(e.Config)
+	p.Set(proxy.On(proxy.Write, proxy.First(1, proxy.AskToRetry)))
+	e.succeeds(e.run("reset", "--write-qps=0.25", "--workers=1", e.kubeconfig(p.Config())))
+	writes := p.Requests(proxy.Write)
+	require.Len(t, writes, 3)
+	assert.Greater(t, writes[2].At.Sub(writes[0].At), 6*time.Second, "two intervals of 4s, and not one")
+}
