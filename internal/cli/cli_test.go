@@ -90,6 +90,8 @@ func TestExitCodes(t *testing.T) {
 		{"reset --workers 0", exitBadInput, "--workers"},
 		{"reset" + dumps, exitBadInput, "--dry-run"},
 		{"monitor --on-new-nodes --older-than 1m", exitBadInput, "choose one"},
+		{"monitor --reset --leader-elect --leader-elect-resource-name A/b", exitBadInput, "is not a name"},
+		{"monitor --leader-elect --leader-elect-resource-name A/b", exitCluster, "KUBECONFIG"},
 		{"wait", exitBadInput, "names or -l"},
 		{"wait a --for done", exitBadInput, "unknown stage"},
 		{"wait a --count 2", exitBadInput, "label selector"},

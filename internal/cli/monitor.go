@@ -69,7 +69,8 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.lease.Duration < time.Second || c.lease.Duration%time.Second != 0 {
 		return badInputf("--leader-elect-lease-duration must be a whole number of seconds, and at least 1s")
 	}
-	if c.leaderElect && len(validation.IsDNS1123Subdomain(c.lease.Name)) > 0 {
+	elects := c.leaderElect && c.reset && !c.writes.dryRun
+	if elects && len(validation.IsDNS1123Subdomain(c.lease.Name)) > 0 {
 		return badInputf("--leader-elect-resource-name %q is not a name: use lower-case letters, digits, '-' and '.'", c.lease.Name)
 	}
 	client, err := c.client()
@@ -84,7 +85,7 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.writes.nudge && !c.reset {
 		klog.FromContext(ctx).Info("Ignoring --nudge, because nothing is reset without --reset")
 	}
-	if c.leaderElect && c.reset && !c.writes.dryRun {
+	if elects {
 		if options.Lease = &c.lease; c.lease.Namespace == "" {
 			c.lease.Namespace = client.namespace
 		}
