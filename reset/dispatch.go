@@ -35,8 +35,7 @@ func (e *engine) dispatch(now time.Time) {
 			a = setNomination
 		}
 		if en.phase == was && !e.start(en, a, now) {
-			interval := time.Duration(min(float64(time.Second)/float64(e.WriteQPS), math.MaxInt64/2))
-			e.pauses.AddAfter(podKey{}, max(interval-time.Since(e.lastWrite)%max(interval, 1), time.Millisecond))
+			e.pauses.AddAfter(podKey{}, e.untilNextToken())
 			return
 		}
 	}
@@ -79,17 +78,12 @@ func (e *engine) start(en *entry, a action, now time.Time) bool {
 		return true
 	}
 	pod := en.pod
-	w := newWrite(a, pod, en.record, now)
-	for e.paceDebt > 0 && e.pace.TryAccept() {
-		e.paceDebt--
-	}
-	switch {
-	case e.mustRead(en, a):
-		w = write{action: readPod}
-	case e.WriteQPS == 0, e.mode == stopping, e.paceDebt == 0 && e.pace.TryAccept():
-		e.lastWrite = time.Now()
-	default:
-		return false
+	w := write{action: readPod}
+	if !e.mustRead(en, a) {
+		if !e.takeToken() {
+			return false
+		}
+		w = newWrite(a, pod, en.record, now)
 	}
 	e.setPhase(en, inFlight)
 	e.requestsInFlight++
@@ -108,4 +102,23 @@ func (e *engine) start(en *entry, a action, now time.Time) bool {
 		e.update(func(now time.Time) { e.applyReply(en, r, now) })
 	})
 	return true
+}
+
+// takeToken reports whether the pace allows a write now, and if so counts it.
+func (e *engine) takeToken() bool {
+	for e.paceDebt > 0 && e.pace.TryAccept() {
+		e.paceDebt--
+	}
+	if e.WriteQPS > 0 && e.mode != stopping && (e.paceDebt > 0 || !e.pace.TryAccept()) {
+		return false
+	}
+	e.lastWrite = time.Now()
+	return true
+}
+
+// untilNextToken estimates what the limiter does not tell: a token comes at each
+// whole interval after the last write.
+func (e *engine) untilNextToken() time.Duration {
+	interval := time.Duration(min(float64(time.Second)/float64(e.WriteQPS), math.MaxInt64/2))
+	return max(interval-time.Since(e.lastWrite)%max(interval, 1), time.Millisecond)
 }

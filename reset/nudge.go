@@ -27,8 +27,10 @@ var errNudgeUnsupported = errors.New("the scheduler does not react to a nudge be
 // nudge is the state of [Options.Nudge], in real time. Clearing a nomination
 // needs no state: plan does that for any pod that has ours.
 type nudge struct {
-	// wantedSince is the first reset that no nudge has followed, or zero.
-	wantedSince, last time.Time
+	// wantedSince is the time of the first reset that no nudge has followed, or zero.
+	wantedSince time.Time
+	// last is when the previous batch was closed, with or without a nudge.
+	last time.Time
 }
 
 // nudgeHelps reports whether a nudge makes the scheduler retry pod, and pod can

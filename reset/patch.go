@@ -38,7 +38,8 @@ type conditionPatch struct {
 type write struct {
 	action          action
 	resourceVersion string
-	// record is the pod's once a reset or a restore has landed.
+	// record is what a reset or a restore stores in the annotation, unless
+	// omitRecord says that there is no room for it.
 	record     record.Record
 	omitRecord bool
 }

@@ -24,7 +24,8 @@ const (
 	fieldManager = "unschedwatch"
 	// requestTimeout frees a worker from a server that never answers.
 	requestTimeout = 30 * time.Second
-	// replyPatience is how long a request may go on once it is only in the way.
+	// replyPatience is how much longer a request may take once the watch has shown
+	// a later version of its pod, or, unless it is for a reset, once a stop begins.
 	replyPatience = stopGrace / 2
 )
 

@@ -35,7 +35,7 @@ func (b backoff) endFor(a action) time.Time {
 	case a == resetVerdict:
 		return later(b.end, b.endForReset)
 	case a == restoreVerdict && b.action == clearNomination:
-		return time.Time{}
+		return time.Time{} // A nudge that will not clear must not delay the restore.
 	default:
 		return b.end
 	}
