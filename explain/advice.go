@@ -9,10 +9,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // advise fills in g's findings, answer and next step from its oldest pod.
-func advise(g *Group, pod *v1.Pod, nodes []*v1.Node) {
+func advise(g *Group, pod *v1.Pod, nodes *nodeset.Index) {
 	g.NewNodeHelps = No
 	scheduler := cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName)
 	switch g.State {
@@ -45,8 +46,8 @@ func advise(g *Group, pod *v1.Pod, nodes []*v1.Node) {
 	}
 }
 
-func adviseNominated(g *Group, name string, nodes []*v1.Node) {
-	if nodes != nil && !hasNode(nodes, name) {
+func adviseNominated(g *Group, name string, nodes *nodeset.Index) {
+	if nodes != nil && !nodes.Has(name) {
 		g.NewNodeHelps, g.NextStep = remedy(g.Causes[0])
 		g.Findings = []string{"nominated for the node " + name + ", which no longer exists"}
 		return
@@ -55,11 +56,11 @@ func adviseNominated(g *Group, name string, nodes []*v1.Node) {
 	g.NextStep = "Wait for the preempted pods on " + name + " to terminate."
 }
 
-func advisePinned(g *Group, name string, nodes []*v1.Node) {
+func advisePinned(g *Group, name string, nodes *nodeset.Index) {
 	g.NewNodeHelps = No
 	finding := "pinned to the node " + name
 	switch code := g.Causes[0].Code; {
-	case nodes != nil && !hasNode(nodes, name):
+	case nodes != nil && !nodes.Has(name):
 		finding += ", which no longer exists"
 		g.NextStep = "Delete the pod if its controller does not."
 	case code == InsufficientResource || code == TooManyPods:
@@ -68,10 +69,6 @@ func advisePinned(g *Group, name string, nodes []*v1.Node) {
 		g.NextStep = "Free the host port on " + name + ", or use another."
 	}
 	g.Findings = slices.Insert(g.Findings, 0, finding)
-}
-
-func hasNode(nodes []*v1.Node, name string) bool {
-	return slices.ContainsFunc(nodes, func(n *v1.Node) bool { return n.Name == name })
 }
 
 // remedy is what the main cause alone suggests.

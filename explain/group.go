@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // Answer says whether a new node would help.
@@ -90,10 +91,14 @@ func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 			g.Since, g.Message, g.Causes, oldest[i] = since, message(pod), causes, pod
 		}
 	}
+	var known *nodeset.Index
+	if nodes != nil {
+		known = nodeset.NewIndex(nodes)
+	}
 	for i := range groups {
 		g := &groups[i]
 		g.Causes, g.Requests = slices.Clone(g.Causes), Requests(g.Pods)
-		advise(g, oldest[i], nodes)
+		advise(g, oldest[i], known)
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(len(b.Pods), len(a.Pods)), a.Since.Compare(b.Since),

@@ -10,32 +10,35 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // maxTaintKeys bounds the keys named in one finding.
 const maxTaintKeys = 5
 
 // inspect adds what the nodes show about pod, and corrects the advice by it.
-func inspect(g *Group, pod *v1.Pod, nodes []*v1.Node) {
-	needs := fit.For(pod)
-	var usable []*v1.Node
+func inspect(g *Group, pod *v1.Pod, nodes *nodeset.Index) {
+	asks := needs.Of(pod)
+	keys, name := asks.SelectsBy()
+	classes := nodes.By(nodeset.Traits{Labels: keys, Name: name, Taints: true, Allocatable: true}).Classes
+	var usable []*v1.Node // One of each class.
 	selected, taints := 0, map[string]int{}
-	for _, node := range nodes {
-		if !needs.Selects(node) {
+	for _, class := range classes {
+		if !asks.Selects(class.Sample) {
 			continue
 		}
 		selected++
-		keys := needs.Untolerated(node)
-		for _, key := range slices.Compact(keys) {
-			taints[key]++
+		untolerated := asks.Untolerated(class.Sample)
+		for _, taint := range slices.CompactFunc(untolerated, func(a, b v1.Taint) bool { return a.Key == b.Key }) {
+			taints[taint.Key] += class.Size
 		}
-		if len(keys) == 0 {
-			usable = append(usable, node)
+		if len(untolerated) == 0 {
+			usable = append(usable, class.Sample)
 		}
 	}
 
-	if selected == 0 && len(nodes) > 0 && pinnedNode(pod) == "" {
+	if selected == 0 && len(classes) > 0 && pinnedNode(pod) == "" {
 		g.Findings = append(g.Findings, unmatched(pod, nodes)...)
 		g.revise(remedy(Cause{Code: NodeAffinity}))
 	}
@@ -73,14 +76,14 @@ func describeTaints(nodesByKey map[string]int) string {
 }
 
 // unmatched says which part of pod's selector or affinity no node meets.
-func unmatched(pod *v1.Pod, nodes []*v1.Node) []string {
+func unmatched(pod *v1.Pod, nodes *nodeset.Index) []string {
 	var findings []string
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
 		if want := pod.Spec.NodeSelector[key]; !anySelected(v1.PodSpec{NodeSelector: map[string]string{key: want}}, nodes) {
 			findings = append(findings, fmt.Sprintf("no node has the label %s=%s", key, want))
 		}
 	}
-	if terms := requiredTerms(pod); len(terms) == 1 {
+	if terms := needs.NodeTerms(pod); len(terms) == 1 {
 		for _, e := range terms[0].MatchExpressions {
 			alone := &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{e}}}}
 			spec := v1.PodSpec{Affinity: &v1.Affinity{NodeAffinity: &v1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: alone}}}
@@ -95,17 +98,19 @@ func unmatched(pod *v1.Pod, nodes []*v1.Node) []string {
 	return findings
 }
 
-func anySelected(spec v1.PodSpec, nodes []*v1.Node) bool {
-	return slices.ContainsFunc(nodes, fit.For(&v1.Pod{Spec: spec}).Selects)
+func anySelected(spec v1.PodSpec, nodes *nodeset.Index) bool {
+	asks := needs.Of(&v1.Pod{Spec: spec})
+	keys, _ := asks.SelectsBy()
+	return slices.Contains(nodeset.Ask(nodes.By(nodeset.Traits{Labels: keys}), asks.Selects), true)
 }
 
 // oversized says how pod is too large for each of nodes, even an empty one.
 func oversized(pod *v1.Pod, nodes []*v1.Node) []string {
-	if len(nodes) == 0 || slices.ContainsFunc(nodes, fit.For(pod).HasRoom) {
+	if len(nodes) == 0 || slices.ContainsFunc(nodes, needs.Of(pod).HasRoom) {
 		return nil
 	}
 	var findings []string
-	requests := fit.Requests(pod)
+	requests := needs.Requests(pod)
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		var largest resource.Quantity
 		for _, node := range nodes {
@@ -130,7 +135,7 @@ func oversized(pod *v1.Pod, nodes []*v1.Node) []string {
 // pinnedNode returns the one node that pod's affinity names, as a DaemonSet's does.
 func pinnedNode(pod *v1.Pod) string {
 	pinned := ""
-	for _, term := range requiredTerms(pod) {
+	for _, term := range needs.NodeTerms(pod) {
 		i := slices.IndexFunc(term.MatchFields, func(f v1.NodeSelectorRequirement) bool {
 			return f.Key == metav1.ObjectNameField && f.Operator == v1.NodeSelectorOpIn && len(f.Values) == 1
 		})
@@ -140,11 +145,4 @@ func pinnedNode(pod *v1.Pod) string {
 		pinned = term.MatchFields[i].Values[0]
 	}
 	return pinned
-}
-
-func requiredTerms(pod *v1.Pod) []v1.NodeSelectorTerm {
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
-	}
-	return nil
 }

@@ -3,7 +3,7 @@ package explain
 import (
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // Requests returns the total that pods ask for, as the scheduler counts it: with
@@ -19,7 +19,7 @@ func Requests(pods []*v1.Pod) v1.ResourceList {
 	}
 	total := v1.ResourceList{}
 	for _, pod := range distinct {
-		for name, amount := range fit.Requests(pod) {
+		for name, amount := range needs.Requests(pod) {
 			amount = amount.DeepCopy()
 			amount.Mul(copies[sharedSpecOf(pod)]) // On overflow it switches to a wider form.
 			sum := total[name]

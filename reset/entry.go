@@ -2,11 +2,11 @@ package reset
 
 import (
 	"context"
+	"strconv"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
@@ -116,6 +116,8 @@ func (en *entry) applyChange(change lister.Change) {
 // isOlder reports whether a is known to come before b. The versions of a fake
 // clientset may not compare.
 func isOlder(a, b *v1.Pod) bool {
-	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
-	return err == nil && order < 0
+	// apimachinery compares them only from v0.35, and a host may pin v0.34.
+	first, errA := strconv.ParseUint(a.ResourceVersion, 10, 64)
+	second, errB := strconv.ParseUint(b.ResourceVersion, 10, 64)
+	return errA == nil && errB == nil && first < second
 }

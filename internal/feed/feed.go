@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,9 +39,8 @@ type Feed[T Object] struct {
 	cache.SharedInformer
 	source Source[T]
 	relays sync.WaitGroup
-	// allowed is closed once a watch has been tried and not denied.
-	allowed     chan struct{}
-	markAllowed func()
+	// allowed is set once a watch has been tried and not denied.
+	allowed atomic.Bool
 
 	mu     sync.Mutex
 	err    error
@@ -56,8 +56,7 @@ func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // New returns a feed that has not started.
 func New[T Object](source Source[T]) (*Feed[T], error) {
-	f := &Feed[T]{source: source.withPageTimeout(pageTimeout), err: errNotOpen, allowed: make(chan struct{}), denied: make(chan error, 1)}
-	f.markAllowed = sync.OnceFunc(func() { close(f.allowed) })
+	f := &Feed[T]{source: source.withPageTimeout(pageTimeout), err: errNotOpen, denied: make(chan error, 1)}
 	lw := pagedListWatch{&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}
 	f.SharedInformer = cache.NewSharedInformer(lw, source.example, 0)
 	return f, f.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
@@ -82,14 +81,11 @@ func (f *Feed[T]) Err() error {
 // list, and the watch has been tried. It fails early if the server answers
 // either with 401 or 403, which a retry is unlikely to cure.
 func (f *Feed[T]) WaitForSync(ctx context.Context, registration cache.ResourceEventHandlerRegistration) error {
-	for _, done := range []<-chan struct{}{registration.HasSyncedChecker().Done(), f.allowed} {
+	poll := time.NewTicker(syncPoll)
+	defer poll.Stop()
+	for !f.allowed.Load() || !registration.HasSynced() {
 		select {
-		case <-done: // This wins over a later denial.
-			continue
-		default:
-		}
-		select {
-		case <-done:
+		case <-poll.C:
 		case err := <-f.denied:
 			return err
 		case <-ctx.Done():
@@ -133,7 +129,7 @@ func (f *Feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.
 	opening := time.AfterFunc(openTimeout, cancel)
 	upstream, err := f.source.watch(ctx, options)
 	if !IsDenied(err) {
-		defer f.markAllowed()
+		defer f.allowed.Store(true)
 	}
 	if inTime := opening.Stop(); err != nil {
 		cancel()

@@ -8,6 +8,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
+// syncPoll is how often a wait for the first list looks. client-go can signal
+// it only from v0.36, and a host may pin v0.34.
+const syncPoll = 5 * time.Millisecond
+
 // Handler adapts typed functions to client-go's untyped event handler.
 type Handler[T Object] struct {
 	// Set receives an object that was added or changed.
@@ -57,6 +61,6 @@ func SyncState(informer Informer, registration cache.ResourceEventHandlerRegistr
 
 // Poll blocks until synced returns true or ctx ends.
 func Poll(ctx context.Context, synced func() bool) error {
-	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true,
+	return wait.PollUntilContextCancel(ctx, syncPoll, true,
 		func(context.Context) (bool, error) { return synced(), nil })
 }

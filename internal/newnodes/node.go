@@ -8,7 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/unschedwatch/unschedwatch/internal/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // maxShapes bounds a node's history. Forgetting a shape can make a verdict look
@@ -33,7 +34,7 @@ func (n *usableNode) current() *shape { return &n.shapes[len(n.shapes)-1] }
 
 // holdsSince returns from when, without a break, the node could hold pod. A
 // change that makes no difference to pod therefore does not count for it.
-func (n *usableNode) holdsSince(pod *fit.Pod) (since time.Time, holds bool) {
+func (n *usableNode) holdsSince(pod *needs.Pod) (since time.Time, holds bool) {
 	for _, s := range slices.Backward(n.shapes) {
 		if !pod.Fits(s.node) {
 			break
@@ -63,7 +64,7 @@ func (k *knownNode) nextShapes(node *v1.Node, stamp, now time.Time) []shape {
 	if k.node == nil || k.node.UID != node.UID {
 		return []shape{{stamp, node}}
 	}
-	if before, _ := fit.UsableSince(k.node); stamp.After(before) {
+	if before, _ := nodeset.UsableSince(k.node); stamp.After(before) {
 		return []shape{{stamp, node}}
 	}
 	switch {

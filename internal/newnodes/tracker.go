@@ -15,7 +15,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
@@ -93,7 +94,7 @@ func (t *Tracker) SetNode(node *v1.Node) {
 	}
 	defer func() { known.node = node }()
 
-	stamp, usable := fit.UsableSince(node)
+	stamp, usable := nodeset.UsableSince(node)
 	if !usable {
 		t.retire(known)
 		return
@@ -200,15 +201,15 @@ func (t *Tracker) resume(s *search) {
 	start, _ := slices.BinarySearchFunc(t.usable, s.checked+1,
 		func(n *usableNode, serial uint64) int { return cmp.Compare(n.serial, serial) })
 	s.checked = t.serial
-	var needs *fit.Pod
+	var pod *needs.Pod
 	for _, n := range t.usable[start:] {
 		if n.retired || n.current().since.Before(s.from) || (s.found != nil && !n.shapes[0].since.Before(s.at)) {
 			continue
 		}
-		if needs == nil {
-			needs = fit.For(s.pod)
+		if pod == nil {
+			pod = needs.Of(s.pod)
 		}
-		if since, holds := n.holdsSince(needs); holds && !since.Before(s.from) && (s.found == nil || since.Before(s.at)) {
+		if since, holds := n.holdsSince(pod); holds && !since.Before(s.from) && (s.found == nil || since.Before(s.at)) {
 			s.found, s.at = n, since
 		}
 	}

@@ -31,13 +31,23 @@ func VerdictWrittenAt(pod *v1.Pod) (time.Time, bool) {
 }
 
 // MessageFields returns the smallest field set that [VerdictWrittenAt] accepts.
-func MessageFields() *metav1.FieldsV1 { return metav1.NewFieldsV1(messageOnly) }
+//
+// It and ownsMessage go through JSON, because apimachinery v0.34 has no other
+// accessor, and later versions deprecate the field itself.
+func MessageFields() *metav1.FieldsV1 {
+	fields := &metav1.FieldsV1{}
+	_ = fields.UnmarshalJSON([]byte(messageOnly)) // It only copies.
+	return fields
+}
 
 func ownsMessage(fields *metav1.FieldsV1) bool {
 	if fields == nil {
 		return false
 	}
-	raw := fields.GetRawBytes()
+	raw, err := fields.MarshalJSON()
+	if err != nil {
+		return false
+	}
 	if string(raw) == messageOnly {
 		return true
 	}

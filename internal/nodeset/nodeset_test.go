@@ -1,4 +1,4 @@
-package fit_test
+package nodeset_test
 
 import (
 	"testing"
@@ -8,40 +8,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
 )
 
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
-
-func TestFits(t *testing.T) {
-	plain, tainted := pt.Node("n", "4", noon), pt.Node("n", "4", noon, pt.Tainted)
-	preferred := pt.Node("n", "4", noon, pt.Tainted, func(n *v1.Node) { n.Spec.Taints[0].Effect = v1.TaintEffectPreferNoSchedule })
-	tolerates := func(op v1.TolerationOperator) pt.Option {
-		return func(p *v1.Pod) {
-			p.Spec.Tolerations = []v1.Toleration{{Key: "example.com/starting", Operator: op, Value: ""}}
-		}
-	}
-	overhead := func(p *v1.Pod) { p.Spec.Overhead = p.Spec.Containers[0].Resources.Requests }
-	for i, c := range []struct {
-		node    *v1.Node
-		options []pt.Option
-		fits    bool
-	}{
-		{plain, []pt.Option{pt.CPU("4")}, true},
-		{plain, []pt.Option{pt.CPU("4001m")}, false},
-		{plain, []pt.Option{pt.CPU("3"), overhead}, false},
-		{plain, []pt.Option{pt.Selects(v1.LabelHostname, "n"), pt.Pinned("n")}, true},
-		{plain, []pt.Option{pt.Selects("gpu", "yes")}, false},
-		{plain, []pt.Option{pt.Pinned("another")}, false},
-		{tainted, nil, false},
-		{tainted, []pt.Option{tolerates(v1.TolerationOpExists)}, true},
-		{tainted, []pt.Option{tolerates(v1.TolerationOpGt)}, false},
-		{preferred, nil, true},
-	} {
-		assert.Equal(t, c.fits, fit.For(pt.Pod("pod", c.options...)).Fits(c.node), "case %d", i)
-	}
-}
 
 func TestUsableSince(t *testing.T) {
 	later := noon.Add(time.Minute)
@@ -58,9 +29,32 @@ func TestUsableSince(t *testing.T) {
 		pt.Node("n", "4", noon, pt.Cordoned):                                                     {},
 		pt.Node("n", "4", noon, func(n *v1.Node) { n.DeletionTimestamp = &n.CreationTimestamp }): {},
 	} {
-		since, usable := fit.UsableSince(node)
+		since, usable := nodeset.UsableSince(node)
 		if assert.Equal(t, !want.IsZero(), usable) && usable {
 			assert.Equal(t, want, since)
 		}
 	}
+}
+
+func TestClassesAgreeInTheirTraitsOnly(t *testing.T) {
+	zone := func(value string) func(*v1.Node) { return func(n *v1.Node) { n.Labels["zone"] = value } }
+	index := nodeset.NewIndex([]*v1.Node{
+		pt.Node("a", "4", noon, zone("1")), nil, pt.Node("b", "8", noon, zone("1")),
+		pt.Node("c", "4", noon, zone("")), pt.Node("d", "4", noon, pt.Tainted),
+	})
+	for _, c := range []struct {
+		traits nodeset.Traits
+		want   []int32
+	}{
+		{nodeset.Traits{}, []int32{0, 0, 0, 0, 0}},
+		{nodeset.Traits{Labels: []string{"zone"}}, []int32{0, 0, 0, 1, 2}},
+		{nodeset.Traits{Name: true}, []int32{0, 0, 1, 2, 3}},
+		{nodeset.Traits{Taints: true}, []int32{0, 0, 0, 0, 1}},
+		{nodeset.Traits{Allocatable: true}, []int32{0, 0, 1, 0, 0}},
+	} {
+		assert.Equal(t, c.want, index.By(c.traits).ClassAt, "%+v", c.traits)
+	}
+	assert.Equal(t, 4, index.By(nodeset.Traits{}).Classes[0].Size)
+	assert.True(t, index.Lists(v1.ResourceCPU))
+	assert.False(t, index.Lists("example.com/gpu"))
 }

@@ -1,0 +1,90 @@
+// Package needs holds what a pod asks of a node by itself: labels, tolerable
+// taints and size. What depends on other pods or on volumes is in the package fit.
+package needs
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+// Requests returns what pod asks for as the scheduler counts it: with init
+// containers, sidecars, pod-level resources and overhead.
+func Requests(pod *v1.Pod) v1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+// NodeTerms returns the terms of pod's required node affinity.
+func NodeTerms(pod *v1.Pod) []v1.NodeSelectorTerm {
+	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	}
+	return nil
+}
+
+// LabelKeys returns the keys of the labels that terms read.
+func LabelKeys(terms []v1.NodeSelectorTerm) []string {
+	var keys []string
+	for _, term := range terms {
+		for _, expression := range term.MatchExpressions {
+			keys = append(keys, expression.Key)
+		}
+	}
+	return keys
+}
+
+// Pod is a pod's needs, parsed once so that many nodes can be checked.
+type Pod struct {
+	pod      *v1.Pod
+	affinity nodeaffinity.RequiredNodeAffinity
+	requests []request
+}
+
+type request struct {
+	name   v1.ResourceName
+	amount resource.Quantity
+}
+
+// Of parses pod's needs.
+func Of(pod *v1.Pod) *Pod {
+	p := &Pod{pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
+	for name, amount := range Requests(pod) {
+		p.requests = append(p.requests, request{name, amount})
+	}
+	return p
+}
+
+// Fits reports whether node could hold the pod if it were empty.
+func (p *Pod) Fits(node *v1.Node) bool {
+	return p.HasRoom(node) && p.Selects(node) && len(p.Untolerated(node)) == 0
+}
+
+// Selects reports whether node matches the pod's selector and required
+// affinity. A term that cannot be parsed matches nothing, as in the scheduler.
+func (p *Pod) Selects(node *v1.Node) bool {
+	ok, _ := p.affinity.Match(node)
+	return ok
+}
+
+// SelectsBy returns all that [Pod.Selects] reads of a node: the labels with
+// these keys, and perhaps its name.
+func (p *Pod) SelectsBy() (labelKeys []string, name bool) {
+	terms := NodeTerms(p.pod)
+	labelKeys = slices.AppendSeq(LabelKeys(terms), maps.Keys(p.pod.Spec.NodeSelector))
+	return labelKeys, slices.ContainsFunc(terms, func(term v1.NodeSelectorTerm) bool { return len(term.MatchFields) > 0 })
+}
+
+// HasRoom reports whether node's allocatable resources cover the pod's requests.
+func (p *Pod) HasRoom(node *v1.Node) bool {
+	for _, r := range p.requests {
+		if has := node.Status.Allocatable[r.name]; has.Cmp(r.amount) < 0 {
+			return false
+		}
+	}
+	slots, known := node.Status.Allocatable[v1.ResourcePods]
+	return !known || slots.Sign() > 0
+}

@@ -1,0 +1,150 @@
+// Package nodeset answers questions about many nodes at once. Most nodes of a
+// cluster are alike, so a question needs to be put to only one of each class.
+package nodeset
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// maxPartitions bounds what an Index remembers, since the authors of pods choose
+// the label keys that are asked for.
+const maxPartitions = 256
+
+// Index divides a fixed list of nodes into classes. It is safe for concurrent use.
+type Index struct {
+	nodes []*v1.Node
+	// resources holds the names in any node's allocatable resources.
+	resources func() map[v1.ResourceName]bool
+
+	mu         sync.Mutex
+	partitions map[partitionKey]*Partition
+}
+
+// Traits says in what the nodes of a class agree.
+type Traits struct {
+	Labels                    []string
+	Name, Taints, Allocatable bool
+}
+
+type partitionKey struct {
+	labels                    string
+	name, taints, allocatable bool
+}
+
+// Partition is a division of an [Index]'s nodes. It must not be modified.
+type Partition struct {
+	// ClassAt has the class of the node at each position. It is 0 at a gap.
+	ClassAt []int32
+	Classes []Class
+}
+
+// Class is nodes that agree in some traits.
+type Class struct {
+	// Sample is one of the nodes.
+	Sample *v1.Node
+	Size   int
+}
+
+// NewIndex indexes nodes, in which a nil is a gap.
+func NewIndex(nodes []*v1.Node) *Index {
+	x := &Index{nodes: nodes, partitions: map[partitionKey]*Partition{}}
+	x.resources = sync.OnceValue(func() map[v1.ResourceName]bool {
+		names := map[v1.ResourceName]bool{}
+		for _, class := range x.By(Traits{Allocatable: true}).Classes {
+			for name := range class.Sample.Status.Allocatable {
+				names[name] = true
+			}
+		}
+		return names
+	})
+	return x
+}
+
+// Lists reports whether any node lists the resource as allocatable, if only 0 of it.
+func (x *Index) Lists(name v1.ResourceName) bool { return x.resources()[name] }
+
+// Has reports whether a node has this name.
+func (x *Index) Has(name string) bool {
+	return slices.ContainsFunc(x.nodes, func(node *v1.Node) bool { return node != nil && node.Name == name })
+}
+
+// By returns the classes of nodes that agree in traits.
+func (x *Index) By(traits Traits) *Partition {
+	traits.Labels = slices.Compact(slices.Sorted(slices.Values(traits.Labels)))
+	key := partitionKey{string(appendTexts(nil, traits.Labels...)), traits.Name, traits.Taints, traits.Allocatable}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.partitions[key] == nil {
+		if len(x.partitions) == maxPartitions {
+			clear(x.partitions)
+		}
+		x.partitions[key] = x.divide(traits)
+	}
+	return x.partitions[key]
+}
+
+func (x *Index) divide(traits Traits) *Partition {
+	p := &Partition{ClassAt: make([]int32, len(x.nodes))}
+	classes := map[string]int32{}
+	var signature []byte
+	for i, node := range x.nodes {
+		if node == nil {
+			continue
+		}
+		signature = traits.appendSignature(signature[:0], node)
+		class, seen := classes[string(signature)]
+		if !seen {
+			class = int32(len(p.Classes))
+			classes[string(signature)] = class
+			p.Classes = append(p.Classes, Class{Sample: node})
+		}
+		p.ClassAt[i] = class
+		p.Classes[class].Size++
+	}
+	return p
+}
+
+// appendSignature appends what is equal for exactly the nodes of one class.
+func (t Traits) appendSignature(out []byte, node *v1.Node) []byte {
+	for _, key := range t.Labels {
+		value, present := node.Labels[key]
+		out = appendTexts(strconv.AppendBool(out, present), value)
+	}
+	if t.Name {
+		out = appendTexts(out, node.Name)
+	}
+	if t.Taints {
+		for _, taint := range node.Spec.Taints {
+			out = appendTexts(out, taint.Key, taint.Value, string(taint.Effect))
+		}
+	}
+	if t.Allocatable {
+		for _, name := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
+			out = appendTexts(append(out, '='), string(name), new(node.Status.Allocatable[name]).String())
+		}
+	}
+	return out
+}
+
+// appendTexts puts each text's length before it, so that no two lists look the same.
+func appendTexts(out []byte, texts ...string) []byte {
+	for _, text := range texts {
+		out = strconv.AppendInt(out, int64(len(text)), 10)
+		out = append(append(out, ':'), text...)
+	}
+	return out
+}
+
+// Ask puts a question to one node of each class, and returns the answers by class.
+func Ask[Answer any](p *Partition, question func(*v1.Node) Answer) []Answer {
+	answers := make([]Answer, len(p.Classes))
+	for i, class := range p.Classes {
+		answers[i] = question(class.Sample)
+	}
+	return answers
+}
