@@ -85,6 +85,8 @@ func remedy(main Cause) (Answer, string) {
 		return Unknown, "Tolerate the taint, or add a node without it."
 	case NodeAffinity:
 		return Unknown, "Correct the node selector or affinity, or add a node that matches."
+	case NodeFeature:
+		return Unknown, "Upgrade the kubelets, or stop using the feature that they lack."
 	case PodAffinity:
 		return Unknown, "Start the pods that it must run beside, or relax the affinity."
 	case PodAntiAffinity:

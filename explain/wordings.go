@@ -78,6 +78,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			n+`didn't match (?:node selector|Pod's node affinity(?:/selector)?|scheduler-enforced node affinity)`,
 			`pod affinity terms conflict`, // The NodeAffinity plugin's words for node names that exclude each other.
 			`MatchNodeSelector`),
+		says(NodeFeature, misplaced, n+`didn't match Pod's required features`),
 
 		says(PodAntiAffinity, occupied,
 			n+`didn't (?:match pod|satisfy existing pods) anti-affinity rules`,
@@ -114,7 +115,7 @@ var theWordings = sync.OnceValue(func() []wording {
 		says(VolumeLimit, occupied,
 			n+`(?:exceed max volume count|did not have enough free storage|had no available disk)`,
 			`(?:node has pod using|`+n+`unavailable due to) PersistentVolumeClaim with (?:the same name and )?ReadWriteOncePod access mode\b.*`,
-			`Max(?:EBS|GCEPD|AzureDisk)?VolumeCount`, `NoDiskConflict`),
+			`\S+ CSI driver is not installed on the node`, `Max(?:EBS|GCEPD|AzureDisk)?VolumeCount`, `NoDiskConflict`),
 
 		says(DeviceClaim, occupied,
 			`cannot allocate all claims`, `invalid resource pools were encountered`, `timed out trying to allocate devices`,

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // maxPartitions bounds what an Index remembers, since the authors of pods choose
@@ -41,6 +42,9 @@ type Partition struct {
 	// ClassAt has the class of the node at each position. It is 0 at a gap.
 	ClassAt []int32
 	Classes []Class
+	// Unlabelled is the class of the nodes that lack the label, or -1 if none
+	// does. It is for a division by one label alone.
+	Unlabelled int32
 }
 
 // Class is nodes that agree in some traits.
@@ -89,7 +93,7 @@ func (x *Index) By(traits Traits) *Partition {
 }
 
 func (x *Index) divide(traits Traits) *Partition {
-	p := &Partition{ClassAt: make([]int32, len(x.nodes))}
+	p := &Partition{ClassAt: make([]int32, len(x.nodes)), Unlabelled: -1}
 	classes := map[string]int32{}
 	var signature []byte
 	for i, node := range x.nodes {
@@ -102,6 +106,9 @@ func (x *Index) divide(traits Traits) *Partition {
 			class = int32(len(p.Classes))
 			classes[string(signature)] = class
 			p.Classes = append(p.Classes, Class{Sample: node})
+			if len(traits.Labels) == 1 && !metav1.HasLabel(node.ObjectMeta, traits.Labels[0]) {
+				p.Unlabelled = class
+			}
 		}
 		p.ClassAt[i] = class
 		p.Classes[class].Size++

@@ -1,0 +1,73 @@
+package fit
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Code names a kind of blocker. They are the codes of docs/causes.md, and later
+// releases may add some. A [Rule] may use its own.
+type Code string
+
+// The codes of the built-in rules, and of the package recent.
+const (
+	NodeUnschedulable    Code = "NodeUnschedulable"
+	UntoleratedTaint     Code = "UntoleratedTaint" // Detail is the taint's key.
+	NodeAffinity         Code = "NodeAffinity"
+	NodeFeature          Code = "NodeFeature"
+	InsufficientResource Code = "InsufficientResource" // Detail is the resource.
+	TooManyPods          Code = "TooManyPods"
+	HostPort             Code = "HostPort"
+	TopologySpread       Code = "TopologySpread"
+	PodAffinity          Code = "PodAffinity"
+	PodAntiAffinity      Code = "PodAntiAffinity"
+	VolumeUnbound        Code = "VolumeUnbound"
+	VolumeTopology       Code = "VolumeTopology"
+	VolumeLimit          Code = "VolumeLimit"
+)
+
+// Blocker is one reason that a pod does not fit a node.
+type Blocker struct {
+	Code Code `json:"code"`
+	// Detail says what is wrong. Unless the code says what it is, its wording may change.
+	Detail string `json:"detail"`
+	// Object is what is behind it, if anything: a taint as "key=value:Effect", or
+	// an object as "Kind/namespace/name" or "Kind/name".
+	Object string `json:"object,omitempty"`
+	// Needs and Free are set if the node has too little of something. Free is
+	// never negative, and leaves out the room that is held for nominated pods.
+	Needs *resource.Quantity `json:"needs,omitempty"`
+	Free  *resource.Quantity `json:"free,omitempty"`
+}
+
+// String returns a phrase for people, such as "needs 2 cpu, 500m free (1500m short)".
+func (b Blocker) String() string {
+	switch {
+	case b.Code == UntoleratedTaint && b.Object != "":
+		return "untolerated taint " + b.Object
+	case b.Code == InsufficientResource && b.Needs != nil && b.Free != nil:
+		short := b.Needs.DeepCopy()
+		short.Sub(*b.Free)
+		text := fmt.Sprintf("needs %s %s, %s free (%s short)", brief(*b.Needs), b.Detail, brief(*b.Free), brief(short))
+		if b.Object != "" {
+			text += ", with room held for " + b.Object
+		}
+		return text
+	case b.Object != "":
+		return b.Detail + " (" + b.Object + ")"
+	default:
+		return b.Detail
+	}
+}
+
+// brief rounds what is too long to read, as a node's memory in Ki is.
+func brief(q resource.Quantity) string {
+	const readable = len("12345Mi")
+	text := q.String()
+	if len(text) <= readable || strings.HasSuffix(text, "m") {
+		return text
+	}
+	return fmt.Sprintf("%.0fMi", q.AsApproximateFloat64()/(1<<20))
+}

@@ -1,0 +1,102 @@
+package fit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// ErrNoSuchNode is wrapped by [Cluster.Place] for a node that the model lacks.
+var ErrNoSuchNode = errors.New("no such node")
+
+// Options configure a [Cluster]. The zero value is valid.
+type Options struct {
+	// Rules are applied after the built-in ones. The package recent has those of
+	// kube-scheduler's that need newer API types than this package may use.
+	Rules []Rule
+}
+
+// Cluster is a model of what the scheduler knows. It is safe for concurrent use.
+type Cluster struct {
+	mu    sync.Mutex
+	model model
+}
+
+// New returns a model that knows nothing: see [Cluster.MarkComplete].
+func New(options Options) *Cluster {
+	return &Cluster{model: newModel(slices.Clone(options.Rules))}
+}
+
+// Set adds an object of one of the [Kinds], or replaces its namesake. It ignores
+// other kinds. Of a pod it keeps only what the rules need, and only while the pod
+// takes up room: while it is bound or nominated, and has not finished.
+//
+// The model shares memory with the object, which must not be modified afterwards.
+func (c *Cluster) Set(object runtime.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.model.remove(object)
+	c.model.add(object)
+}
+
+// Delete removes the object that has the same kind, namespace and name, if any.
+func (c *Cluster) Delete(object runtime.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.model.remove(object)
+}
+
+// MarkComplete says that the model has been given every object of these kinds,
+// from all namespaces. Until then it does not take an absent object to be missing,
+// and an answer that depends on the kind is [Unknown].
+func (c *Cluster) MarkComplete(kinds ...Kind) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	complete := c.model.complete.Clone() // Snapshots share the old one.
+	c.model.complete = complete.Insert(kinds...)
+}
+
+// Clone returns a model that changes independently of c. It takes constant time:
+// the two share all that neither has changed since.
+func (c *Cluster) Clone() *Cluster { return &Cluster{model: *c.snapshot()} }
+
+// Nodes returns the nodes by name. They must not be modified.
+func (c *Cluster) Nodes() []*v1.Node { return c.snapshot().sortedNodes() }
+
+// Check judges pod against every node. The pod should be as the API server stores
+// it, with defaults and admission applied. If the model has the pod already, the
+// room that it takes is counted as free.
+func (c *Cluster) Check(pod *v1.Pod) *Result { return newQuery(c.snapshot(), pod).run() }
+
+// Place puts pod on a node as the scheduler would, whether or not it fits. Its
+// claims that bind late take the volumes that they would get there, and keep them
+// if the pod is deleted. To try a placement out, make it on a [Cluster.Clone].
+func (c *Cluster) Place(pod *v1.Pod, node string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h := c.model.hostNamed(node)
+	if h == nil || h.node == nil {
+		return fmt.Errorf("place %s/%s on %q: %w", pod.Namespace, pod.Name, node, ErrNoSuchNode)
+	}
+	bound := *pod
+	bound.Spec.NodeName = node
+	for _, object := range append(c.model.bindLate(pod, h.node), &bound) {
+		c.model.remove(object)
+		c.model.add(object)
+	}
+	return nil
+}
+
+// snapshot returns a model that is the caller's own, to read or to change.
+func (c *Cluster) snapshot() *model {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.model.buildIndex()
+	copied := c.model
+	c.model.now, copied.now = &epoch{}, &epoch{}
+	return &copied
+}

@@ -1,0 +1,123 @@
+package fit
+
+import (
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+// host is all that refers to one node's name. The node itself may come later or
+// be gone, and as in the scheduler, the pods of such a host count for nothing.
+type host struct {
+	made *epoch
+	name string
+	slot int32
+	node *v1.Node
+
+	// used is the total of the bound pods, including their number.
+	allocatable, used amounts
+	// holders are the bound pods that have host ports, claims or disks.
+	holders   []*resident
+	nominated []*resident
+
+	csiNode     *storagev1.CSINode
+	attachments []*storagev1.VolumeAttachment
+}
+
+func (h *host) add(r *resident) {
+	if r.nominated {
+		h.nominated = append(h.nominated, r)
+		return
+	}
+	h.used.add(&r.requests, 1)
+	if r.holds != nil {
+		h.holders = append(h.holders, r)
+	}
+}
+
+func (h *host) remove(r *resident) {
+	if r.nominated {
+		h.nominated = without(h.nominated, r)
+		return
+	}
+	h.used.add(&r.requests, -1)
+	h.holders = without(h.holders, r)
+}
+
+func (h *host) isVacant() bool {
+	return h.node == nil && h.csiNode == nil && h.used.common[podsIndex] == 0 && len(h.nominated) == 0 && len(h.attachments) == 0
+}
+
+// rivals yields the nominated pods whose room is kept from a pod of this priority.
+func (h *host) rivals(priority int32) iter.Seq[*resident] {
+	return func(yield func(*resident) bool) {
+		for _, r := range h.nominated {
+			if r.priority >= priority && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// holdersAgainst returns the holders, and the rivals that would be holders.
+func (h *host) holdersAgainst(priority int32) []*resident {
+	holders := slices.Clip(h.holders)
+	for r := range h.rivals(priority) {
+		if r.holds != nil {
+			holders = append(holders, r)
+		}
+	}
+	return holders
+}
+
+// hostList gives each host a slot, which it keeps while anything refers to it.
+type hostList struct {
+	slots table[string, int32]
+	// made is the epoch that may change hosts and vacant in place.
+	made   *epoch
+	hosts  []*host
+	vacant []int32
+}
+
+func (l *hostList) hostNamed(name string) *host {
+	if slot, ok := l.slots.get(name); ok {
+		return l.hosts[slot]
+	}
+	return nil
+}
+
+// editHost changes a host, which it makes or frees as needed, and returns its slot.
+func (l *hostList) editHost(now *epoch, name string, edit func(*host)) int32 {
+	if l.made != now {
+		l.made, l.hosts, l.vacant = now, slices.Clone(l.hosts), slices.Clone(l.vacant)
+	}
+	h := l.hostNamed(name)
+	switch {
+	case h == nil:
+		h = &host{made: now, name: name, slot: l.takeSlot()}
+		l.slots.set(now, name, h.slot)
+	case h.made != now:
+		h = new(*h)
+		h.made = now
+		h.holders, h.nominated, h.attachments = slices.Clone(h.holders), slices.Clone(h.nominated), slices.Clone(h.attachments)
+	}
+	l.hosts[h.slot] = h
+	edit(h)
+	if h.isVacant() {
+		l.slots.delete(now, name)
+		l.vacant = append(l.vacant, h.slot)
+	}
+	return h.slot
+}
+
+func (l *hostList) takeSlot() int32 {
+	if last := len(l.vacant) - 1; last >= 0 {
+		slot := l.vacant[last]
+		l.vacant = l.vacant[:last]
+		return slot
+	}
+	l.hosts = append(l.hosts, nil)
+	return int32(len(l.hosts) - 1)
+}

@@ -1,0 +1,174 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// lateClaim is a claim that gets its volume once the pod has a node.
+type lateClaim struct {
+	claimUse
+	// node is where the volume is being provisioned already, if promised is set.
+	node     string
+	promised bool
+	spare    spareVolumes
+}
+
+// lateClaims returns them smallest first, the order in which the scheduler gives out volumes.
+func (m *model) lateClaims(uses []claimUse) []lateClaim {
+	var claims []lateClaim
+	for _, u := range uses {
+		if !u.bindsLate() {
+			continue
+		}
+		c := lateClaim{claimUse: u}
+		if c.node, c.promised = u.claim.Annotations[volume.AnnSelectedNode]; !c.promised {
+			c.spare = m.spareVolumesFor(u.claim)
+		}
+		claims = append(claims, c)
+	}
+	slices.SortStableFunc(claims, func(a, b lateClaim) int {
+		return a.claim.Spec.Resources.Requests.Storage().Cmp(*b.claim.Spec.Resources.Requests.Storage())
+	})
+	return claims
+}
+
+// matchVolumes returns the existing volume that each claim would get on node, or nil.
+func matchVolumes(claims []lateClaim, node *v1.Node) []*v1.PersistentVolume {
+	matches := make([]*v1.PersistentVolume, len(claims))
+	given := map[string]*v1.PersistentVolume{}
+	for i, c := range claims {
+		const delayBinding, attributesClasses = true, true
+		// It fails only for an invalid selector, which matches no volume.
+		matches[i], _ = volume.FindMatchingVolume(c.claim, c.spare.near(node), node, given, delayBinding, attributesClasses)
+		if matches[i] != nil {
+			given[matches[i].Name] = matches[i]
+		}
+	}
+	return matches
+}
+
+// supply is where a claim's volume would come from on some node.
+type supply int
+
+const (
+	fromExisting supply = iota
+	fromProvisioner
+	noProvisioner
+	notInAllowedTopology
+)
+
+func suppliesOn(claims []lateClaim, node *v1.Node) []supply {
+	supplies := make([]supply, len(claims))
+	for i, match := range matchVolumes(claims, node) {
+		switch class := claims[i].class; {
+		case match != nil:
+			supplies[i] = fromExisting
+		case class.Provisioner == "" || class.Provisioner == volume.NotSupportedProvisioner:
+			supplies[i] = noProvisioner
+		case !isAllowed(class.AllowedTopologies, node):
+			supplies[i] = notInAllowedTopology
+		default:
+			supplies[i] = fromProvisioner
+		}
+	}
+	return supplies
+}
+
+func isAllowed(topologies []v1.TopologySelectorTerm, node *v1.Node) bool {
+	isUnmet := func(r v1.TopologySelectorLabelRequirement) bool {
+		value, ok := node.Labels[r.Key]
+		return !ok || !slices.Contains(r.Values, value)
+	}
+	return len(topologies) == 0 || slices.ContainsFunc(topologies, func(t v1.TopologySelectorTerm) bool {
+		return len(t.MatchLabelExpressions) > 0 && !slices.ContainsFunc(t.MatchLabelExpressions, isUnmet)
+	})
+}
+
+// checkLateBinding wants a volume on the node for each late claim: one that exists
+// and is spare, or else one that the claim's class may provision there.
+func checkLateBinding(q *query) filter {
+	claims := q.lateClaims(q.uses)
+	if len(claims) == 0 {
+		return nil
+	}
+	var keys []string
+	capacityDoubts := make([]string, len(claims))
+	for i, c := range claims {
+		keys = append(keys, c.spare.labelKeys...)
+		for _, t := range c.class.AllowedTopologies {
+			for _, r := range t.MatchLabelExpressions {
+				keys = append(keys, r.Key)
+			}
+		}
+		capacityDoubts[i] = q.capacityDoubt(c)
+	}
+	supplies := askClasses(q.model, nodeset.Traits{Labels: keys}, func(node *v1.Node) []supply { return suppliesOn(claims, node) })
+	knowsVolumes := q.complete.Has(PersistentVolumes)
+
+	return func(h *host, f *findings) {
+		for i, supply := range supplies.on(h) {
+			c := &claims[i]
+			refuse := func(format, name string) {
+				f.block(unsuited, func() Blocker {
+					return Blocker{Code: VolumeUnbound, Detail: fmt.Sprintf(format, name), Object: c.object}
+				})
+			}
+			switch {
+			case c.promised && c.node != h.name:
+				refuse("the claim's volume is being provisioned for the node %q", c.node)
+			case supply == fromExisting:
+			case supply == fromProvisioner:
+				if capacityDoubts[i] != "" {
+					f.skip(capacityDoubts[i])
+				}
+			case !knowsVolumes && !c.promised:
+				f.skip(notRead(PersistentVolumes))
+			case supply == noProvisioner:
+				refuse("no spare volume here suits the claim, and its StorageClass %q provisions none", c.class.Name)
+			default:
+				refuse("the node is outside the allowedTopologies of the claim's StorageClass %q", c.class.Name)
+			}
+		}
+	}
+}
+
+// capacityDoubt names what leaves it open whether there is room to provision c, or is "".
+func (m *model) capacityDoubt(c lateClaim) string {
+	_, hasSize := c.claim.Spec.Resources.Requests[v1.ResourceStorage]
+	d, known := m.drivers.get(c.class.Provisioner)
+	switch {
+	case hasSize && d.reportsCapacity:
+		return "the storage capacity of " + c.class.Provisioner
+	case hasSize && !known && !m.complete.Has(CSIDrivers):
+		return notRead(CSIDrivers)
+	default:
+		return ""
+	}
+}
+
+// bindLate returns the volumes and claims that change when pod is placed on node.
+func (m *model) bindLate(pod *v1.Pod, node *v1.Node) []runtime.Object {
+	var changed []runtime.Object
+	claims := m.lateClaims(m.claimUses(pod))
+	for i, match := range matchVolumes(claims, node) {
+		switch c := claims[i]; {
+		case match != nil:
+			pv := match.DeepCopy()
+			pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: c.claim.Namespace, Name: c.claim.Name, UID: c.claim.UID}
+			changed = append(changed, pv)
+		case !c.promised:
+			claim := c.claim.DeepCopy()
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volume.AnnSelectedNode, node.Name)
+			changed = append(changed, claim)
+		}
+	}
+	return changed
+}

@@ -1,0 +1,162 @@
+package fit
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// model is a cluster's state. A copy that is given a new epoch is independent.
+type model struct {
+	now      *epoch
+	rules    []Rule
+	counting resourcehelper.PodResourcesOptions
+	complete sets.Set[Kind]
+
+	hostList
+	// index divides the hosts' nodes, by slot. It is nil once a node has changed.
+	index *nodeset.Index
+
+	// pods are the bound and the nominated ones.
+	pods table[types.NamespacedName, *resident]
+	// byLabels is by namespace first.
+	byLabels       table[string, groups[labels.Set]]
+	byAntiAffinity groups[[]term]
+
+	namespaces  table[string, labels.Set]
+	claims      table[types.NamespacedName, *v1.PersistentVolumeClaim]
+	volumes     table[string, *v1.PersistentVolume]
+	classes     table[string, *storagev1.StorageClass]
+	drivers     table[string, driver]
+	attachments table[string, *storagev1.VolumeAttachment]
+}
+
+func newModel(rules []Rule) model {
+	return model{now: &epoch{}, rules: rules, counting: countResizedPods()}
+}
+
+// add takes in an object whose namesake, if any, has been removed.
+func (m *model) add(object runtime.Object) {
+	switch o := object.(type) {
+	case *v1.Pod:
+		m.addPod(o)
+	case *v1.Node:
+		m.editHost(m.now, o.Name, func(h *host) { h.node, h.allocatable = o, amountsOf(o.Status.Allocatable) })
+		m.index = nil
+	case *v1.Namespace:
+		m.namespaces.set(m.now, o.Name, o.Labels)
+	case *v1.PersistentVolumeClaim:
+		m.claims.set(m.now, nameOf(o), o)
+	case *v1.PersistentVolume:
+		m.volumes.set(m.now, o.Name, o)
+	case *storagev1.StorageClass:
+		m.classes.set(m.now, o.Name, o)
+	case *storagev1.CSIDriver:
+		m.drivers.set(m.now, o.Name, driverOf(o))
+	case *storagev1.CSINode:
+		m.editHost(m.now, o.Name, func(h *host) { h.csiNode = o })
+	case *storagev1.VolumeAttachment:
+		m.attachments.set(m.now, o.Name, o)
+		m.editHost(m.now, o.Spec.NodeName, func(h *host) { h.attachments = append(h.attachments, o) })
+	}
+}
+
+func (m *model) remove(object runtime.Object) {
+	switch o := object.(type) {
+	case *v1.Pod:
+		m.removePod(nameOf(o))
+	case *v1.Node:
+		m.editHost(m.now, o.Name, func(h *host) { h.node = nil })
+		m.index = nil
+	case *v1.Namespace:
+		m.namespaces.delete(m.now, o.Name)
+	case *v1.PersistentVolumeClaim:
+		m.claims.delete(m.now, nameOf(o))
+	case *v1.PersistentVolume:
+		m.volumes.delete(m.now, o.Name)
+	case *storagev1.StorageClass:
+		m.classes.delete(m.now, o.Name)
+	case *storagev1.CSIDriver:
+		m.drivers.delete(m.now, o.Name)
+	case *storagev1.CSINode:
+		m.editHost(m.now, o.Name, func(h *host) { h.csiNode = nil })
+	case *storagev1.VolumeAttachment:
+		if old, ok := m.attachments.get(o.Name); ok {
+			m.attachments.delete(m.now, o.Name)
+			m.editHost(m.now, old.Spec.NodeName, func(h *host) { h.attachments = without(h.attachments, old) })
+		}
+	}
+}
+
+func (m *model) addPod(pod *v1.Pod) {
+	node, nominated := nodeTakenBy(pod)
+	if node == "" {
+		return
+	}
+	r := newResident(pod, m.counting)
+	r.nominated = nominated
+	m.pods.set(m.now, r.name, r)
+	r.slot = m.editHost(m.now, node, func(h *host) { h.add(r) })
+	neighbours, _ := m.byLabels.get(pod.Namespace)
+	r.labels = neighbours.join(m.now, r.labels, r)
+	m.byLabels.set(m.now, pod.Namespace, neighbours)
+	if r.antiAffinity != nil {
+		r.antiAffinity = m.byAntiAffinity.join(m.now, r.antiAffinity, r)
+	}
+}
+
+func (m *model) removePod(name types.NamespacedName) {
+	r, ok := m.pods.get(name)
+	if !ok {
+		return
+	}
+	m.pods.delete(m.now, name)
+	m.editHost(m.now, m.hosts[r.slot].name, func(h *host) { h.remove(r) })
+	neighbours, _ := m.byLabels.get(name.Namespace)
+	neighbours.leave(m.now, r.labels, r)
+	if neighbours.isEmpty() {
+		m.byLabels.delete(m.now, name.Namespace)
+	} else {
+		m.byLabels.set(m.now, name.Namespace, neighbours)
+	}
+	if r.antiAffinity != nil {
+		m.byAntiAffinity.leave(m.now, r.antiAffinity, r)
+	}
+}
+
+// buildIndex makes the index current. Later hosts are beyond its end, but have no node.
+func (m *model) buildIndex() {
+	if m.index != nil {
+		return
+	}
+	nodes := make([]*v1.Node, len(m.hosts))
+	for slot, h := range m.hosts {
+		nodes[slot] = h.node
+	}
+	m.index = nodeset.NewIndex(nodes)
+}
+
+func (m *model) sortedNodes() []*v1.Node {
+	var nodes []*v1.Node
+	for _, h := range m.hosts {
+		if h.node != nil {
+			nodes = append(nodes, h.node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+func nameOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}

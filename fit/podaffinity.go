@@ -1,0 +1,46 @@
+package fit
+
+import (
+	"fmt"
+	"slices"
+)
+
+// checkPodAffinity wants, in the node's domain for each term, a pod that matches
+// all of the terms. Nominated pods do not count, since they may never arrive.
+func checkPodAffinity(q *query) filter {
+	terms := q.ownTerms(PodAffinity, affinityTermsOf(q.pod))
+	if len(terms) == 0 {
+		return nil
+	}
+	partners := make([]occupants, len(terms))
+	for i, t := range terms {
+		partners[i] = q.newOccupants(t.topologyKey)
+	}
+	anyPartner := false
+	for pods := range q.matching(terms...) {
+		for _, o := range partners {
+			anyPartner = o.add(q.model, pods) || anyPartner
+		}
+	}
+	// The first of some pods that must run beside each other may go anywhere.
+	isFirst := !anyPartner && q.matchesAll(terms, q.pod.Namespace, q.pod.Labels)
+	known := q.requires(Pods) && q.requires(Nodes) && !slices.ContainsFunc(terms, func(t term) bool { return !q.canApply(t) })
+
+	return func(h *host, f *findings) {
+		for i, o := range partners {
+			domain, labelled := o.domainOf(h)
+			switch {
+			case !labelled:
+				f.block(unsuited, func() Blocker { return o.lacksLabel(PodAffinity, "pod affinity") })
+			case known && !isFirst && o.byDomain[domain] == nil:
+				f.block(unsuited, func() Blocker {
+					detail := fmt.Sprintf("%s has no pod that matches %q", o.describe(h.node), terms[i].selector)
+					if len(terms) > 1 {
+						detail += " and the other terms too"
+					}
+					return Blocker{Code: PodAffinity, Detail: detail}
+				})
+			}
+		}
+	}
+}

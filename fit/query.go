@@ -1,0 +1,155 @@
+package fit
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// query is the check of one pod against one snapshot.
+type query struct {
+	*model
+	pod      *v1.Pod
+	priority int32
+	needs    *needs.Pod
+	// uses are the pod's claims.
+	uses []claimUse
+	// selected and untolerated serve their own rules, and that of topology spread.
+	selected    byClass[bool]
+	untolerated byClass[[]v1.Taint]
+
+	// everywhere is what holds for the pod on any node.
+	everywhere findings
+	filters    []filter
+}
+
+// A filter reports what one rule finds on a host that has a node. It runs for
+// every node, so it should allocate only within what it passes to [findings.block].
+type filter func(h *host, f *findings)
+
+// allOf returns a filter that applies each of filters, or nil if there are none.
+func allOf(filters []filter) filter {
+	if len(filters) == 0 {
+		return nil
+	}
+	return func(h *host, f *findings) {
+		for _, filter := range filters {
+			filter(h, f)
+		}
+	}
+}
+
+// builtInRules each return a filter, or nil if no node is worse than another.
+func builtInRules() []func(*query) filter {
+	return []func(*query) filter{
+		checkCordon, checkTaints, checkNodeAffinity, checkResources, checkHostPorts,
+		checkSpread, checkPodAffinity, checkPodAntiAffinity, checkAntiAffinityOfOthers,
+		checkClaims, checkVolumeAffinity, checkVolumeZone, checkLateBinding,
+		checkReadWriteOncePod, checkDisks, checkCSIDrivers, checkAttachLimits,
+		noteUnmodelled,
+	}
+}
+
+func newQuery(m *model, pod *v1.Pod) *query {
+	m.removePod(nameOf(pod))
+	q := &query{model: m, pod: pod, priority: corev1helper.PodPriority(pod), needs: needs.Of(pod), uses: m.claimUses(pod)}
+	keys, name := q.needs.SelectsBy()
+	q.selected = askClasses(m, nodeset.Traits{Labels: keys, Name: name}, q.needs.Selects)
+	q.untolerated = askClasses(m, nodeset.Traits{Taints: true}, q.needs.Untolerated)
+
+	q.everywhere.describe = true
+	q.requires(Nodes)
+	for _, rule := range builtInRules() {
+		if f := rule(q); f != nil {
+			q.filters = append(q.filters, f)
+		}
+	}
+	for _, rule := range m.rules {
+		if check := rule.For(pod); check != nil {
+			q.filters = append(q.filters, check.filter)
+		}
+	}
+	return q
+}
+
+// requires reports whether kind is complete. If not, no node can be said to fit.
+func (q *query) requires(kind Kind) bool {
+	if !q.complete.Has(kind) {
+		q.everywhere.skip(notRead(kind))
+	}
+	return q.complete.Has(kind)
+}
+
+func notRead(kind Kind) string {
+	if kind == Pods {
+		return "running pods (not read)"
+	}
+	return string(kind) + " (not read)"
+}
+
+// byClass is an answer for each host, worked out once for each class of nodes.
+type byClass[T any] struct {
+	classAt []int32
+	answers []T
+}
+
+func askClasses[T any](m *model, traits nodeset.Traits, question func(*v1.Node) T) byClass[T] {
+	partition := m.index.By(traits)
+	return byClass[T]{partition.ClassAt, nodeset.Ask(partition, question)}
+}
+
+func (b byClass[T]) on(h *host) T { return b.answers[b.classAt[h.slot]] }
+
+// distance is how far a node is from taking a pod: the sum over its blockers. The
+// steps are wide, so the nodes that a pod was meant for come before all others.
+type distance int64
+
+const (
+	// taken is a node that would do, but for the other pods. A lack of some resource
+	// adds up to as much again, by the share of the request that is missing.
+	taken distance = 1_000
+	// outOfUse is a node that is cordoned or unwell.
+	outOfUse distance = 4_000
+	// tooSmall is a node that would not do even if it were empty.
+	tooSmall distance = 8_000
+	// unsuited is a node in the wrong place, or one that is kept for other pods.
+	unsuited distance = 50_000
+	// unselected is a node that the pod itself rules out.
+	unselected distance = 500_000
+)
+
+// findings gathers what the rules find on one node.
+type findings struct {
+	// describe asks for the blockers themselves, and not only for the distance.
+	describe  bool
+	distance  distance
+	blockers  []Blocker
+	unchecked []string
+}
+
+// block records a blocker. It calls blocker only if a description is wanted.
+func (f *findings) block(d distance, blocker func() Blocker) {
+	f.distance += d
+	if f.describe {
+		f.blockers = append(f.blockers, blocker())
+	}
+}
+
+// skip records that something applies, but was not checked.
+func (f *findings) skip(what string) {
+	if !slices.Contains(f.unchecked, what) {
+		f.unchecked = append(f.unchecked, what)
+	}
+}
+
+// judge replaces f's findings by those on h.
+func (q *query) judge(h *host, f *findings) {
+	f.distance, f.unchecked = q.everywhere.distance, f.unchecked[:0]
+	for _, filter := range q.filters {
+		filter(h, f)
+	}
+}

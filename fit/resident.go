@@ -1,0 +1,92 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+	corev1helper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/unschedwatch/unschedwatch/internal/record"
+)
+
+// resident is what the rules need of a pod that takes up room on a node. It does
+// not change once it is in a model.
+type resident struct {
+	name                   types.NamespacedName
+	slot                   int32
+	priority               int32
+	nominated, terminating bool
+	requests               amounts
+	labels                 *trait[labels.Set]
+	// antiAffinity and holds are nil if the pod has none, as most do.
+	antiAffinity *trait[[]term]
+	holds        *holdings
+}
+
+// holdings are the things that a pod can keep from other pods, besides resources.
+type holdings struct {
+	ports  []hostPort
+	claims []claimRef
+	disks  []v1.VolumeSource
+}
+
+// nodeTakenBy returns the node on which pod takes up room, if any.
+func nodeTakenBy(pod *v1.Pod) (node string, nominated bool) {
+	switch {
+	case pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed:
+		return "", false
+	case pod.Spec.NodeName != "" || record.IsNudged(pod):
+		return pod.Spec.NodeName, false
+	default:
+		return pod.Status.NominatedNodeName, true
+	}
+}
+
+func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resident {
+	r := &resident{
+		name:         nameOf(pod),
+		priority:     corev1helper.PodPriority(pod),
+		terminating:  pod.DeletionTimestamp != nil,
+		requests:     amountsOf(resourcehelper.PodRequests(pod, counting)),
+		labels:       labelsTrait(pod.Labels),
+		antiAffinity: antiAffinityTrait(pod),
+	}
+	r.requests.common[podsIndex] = 1
+	ports, claims, disks := hostPortsOf(pod), claimRefsOf(pod), disksOf(pod)
+	if len(ports)+len(claims)+len(disks) > 0 {
+		r.holds = &holdings{ports, claims, disks}
+	}
+	return r
+}
+
+func labelsTrait(set labels.Set) *trait[labels.Set] {
+	key := make([]byte, 0, 256)
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		for _, text := range [...]string{name, set[name]} {
+			key = strconv.AppendInt(key, int64(len(text)), 10)
+			key = append(append(key, ':'), text...)
+		}
+	}
+	return &trait[labels.Set]{string(key), set}
+}
+
+// object names the pod in a [Blocker].
+func (r *resident) object() string { return "Pod/" + r.name.String() }
+
+// firstByName returns whichever pod sorts first, or the one that is not nil. Of
+// several pods that are in the way, a blocker thus always names the same one.
+func firstByName(a, b *resident) *resident {
+	switch {
+	case a == nil:
+		return b
+	case b == nil, a.name.Namespace < b.name.Namespace, a.name.Namespace == b.name.Namespace && a.name.Name < b.name.Name:
+		return a
+	default:
+		return b
+	}
+}

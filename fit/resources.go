@@ -1,0 +1,93 @@
+package fit
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+)
+
+type request struct {
+	name   v1.ResourceName
+	index  int
+	amount int64
+}
+
+// checkResources compares the pod's requests with what is free on a node. Without
+// all running pods less may be free than it seems, so a lack is still certain.
+func checkResources(q *query) filter {
+	q.requires(Pods)
+	requests := []request{{v1.ResourcePods, podsIndex, 1}}
+	list := needs.Requests(q.pod)
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		r := request{name, indexOf(name), inUnits(name, list[name])}
+		switch {
+		case r.amount <= 0 || !isCounted(name):
+		case isExtended(name) && !q.index.Lists(name) && !verdictSays(q.pod, "Insufficient "+string(name)):
+			// DRA may provide it, or the scheduler may be set to ignore it.
+			q.everywhere.skip(fmt.Sprintf("the resource %s, which no node lists", name))
+		default:
+			requests = append(requests, r)
+		}
+	}
+	return func(h *host, f *findings) {
+		for i := range requests {
+			r := &requests[i]
+			size := h.allocatable.of(r.name, r.index)
+			free := size - h.used.of(r.name, r.index)
+			var heldFor *resident
+			for rival := range h.rivals(q.priority) {
+				if held := rival.requests.of(r.name, r.index); held > 0 {
+					free -= held
+					heldFor = firstByName(heldFor, rival)
+				}
+			}
+			if r.amount > free {
+				free = max(free, 0)
+				f.block(r.shortfall(size, free), func() Blocker { return r.blocker(size, free, heldFor) })
+			}
+		}
+	}
+}
+
+func (r *request) shortfall(size, free int64) distance {
+	missing := distance(float64(taken) * float64(r.amount-free) / float64(r.amount))
+	if r.amount > size {
+		return tooSmall + missing
+	}
+	return taken + missing
+}
+
+func (r *request) blocker(size, free int64, heldFor *resident) Blocker {
+	b := Blocker{Code: InsufficientResource, Detail: string(r.name), Needs: asQuantity(r.name, r.amount), Free: asQuantity(r.name, free)}
+	if r.index == podsIndex {
+		b.Code, b.Detail = TooManyPods, fmt.Sprintf("the node is at its limit of %d pods", size)
+	}
+	if heldFor != nil {
+		b.Object = heldFor.object()
+	}
+	return b
+}
+
+// isCounted reports whether the scheduler heeds a request for the resource.
+func isCounted(name v1.ResourceName) bool {
+	if index := indexOf(name); index != rareIndex {
+		return index != podsIndex
+	}
+	text := string(name)
+	return strings.Contains(text, "/") || strings.HasPrefix(text, v1.ResourceHugePagesPrefix) || strings.HasPrefix(text, v1.ResourceAttachableVolumesPrefix)
+}
+
+// isExtended includes the names under deviceclass.resource.kubernetes.io, which are DRA's.
+func isExtended(name v1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
+// verdictSays reports whether the scheduler's message for pod has a clause that ends in text.
+func verdictSays(pod *v1.Pod, text string) bool {
+	c, _ := conditions.Get(pod, v1.PodScheduled)
+	return slices.ContainsFunc([]string{" ", ", ", ". "}, func(end string) bool { return strings.Contains(c.Message+" ", text+end) })
+}

@@ -1,0 +1,147 @@
+package fit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// State is the answer for a pod and a node, or for a pod and a whole cluster.
+type State string
+
+// The states.
+const (
+	// Fits means that everything that applies was checked, and nothing blocks.
+	Fits State = "fits"
+	// Unknown means that nothing checked blocks, but that something was not checked.
+	Unknown State = "unknown"
+	// Blocked means that the scheduler's filters refuse the pod. It may still get
+	// the node by preempting other pods.
+	Blocked State = "blocked"
+)
+
+// NodeResult is the answer for one node.
+type NodeResult struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// Blockers has all that were found, and is never nil.
+	Blockers []Blocker `json:"blockers"`
+}
+
+// Result is the answer for one pod. Later changes to its [Cluster] do not affect
+// it. It is safe for concurrent use.
+type Result struct {
+	query *query
+	// ranks is by slot, and means nothing for a host without a node.
+	ranks     []rank
+	best      rank
+	unchecked []string
+}
+
+// rank orders nodes, closest first. Beyond these two, it is a blocked node's distance.
+type rank distance
+
+const (
+	rankFits rank = iota
+	rankUnknown
+)
+
+func (r rank) state() State {
+	switch r {
+	case rankFits:
+		return Fits
+	case rankUnknown:
+		return Unknown
+	default:
+		return Blocked
+	}
+}
+
+func (q *query) run() *Result {
+	r := &Result{query: q, ranks: make([]rank, len(q.hosts)), best: rank(unselected)}
+	all := findings{unchecked: slices.Clone(q.everywhere.unchecked)}
+	if !q.complete.Has(Nodes) && q.everywhere.distance == 0 {
+		r.best = rankUnknown // It may fit a node that the model lacks.
+	}
+	var f findings
+	for slot, h := range q.hosts {
+		if h.node == nil {
+			continue
+		}
+		q.judge(h, &f)
+		switch {
+		case f.distance > 0:
+			r.ranks[slot] = rank(f.distance)
+		case len(f.unchecked) > 0 || len(q.everywhere.unchecked) > 0:
+			r.ranks[slot] = rankUnknown
+			for _, what := range f.unchecked {
+				all.skip(what)
+			}
+		}
+		r.best = min(r.best, r.ranks[slot])
+	}
+	r.unchecked = slices.Sorted(slices.Values(all.unchecked))
+	return r
+}
+
+// State is [Fits] if the pod fits some node, [Blocked] if it fits none, and
+// otherwise [Unknown].
+func (r *Result) State() State { return r.best.state() }
+
+// Unchecked names what applies but was not checked, for the pod as a whole or on
+// a node that is [Unknown]. The wording may change.
+func (r *Result) Unchecked() []string { return slices.Clone(r.unchecked) }
+
+// Nodes yields the nodes in a state, in no fixed order. They must not be modified.
+func (r *Result) Nodes(state State) iter.Seq[*v1.Node] {
+	return func(yield func(*v1.Node) bool) {
+		for slot, h := range r.query.hosts {
+			if h.node != nil && r.ranks[slot].state() == state && !yield(h.node) {
+				return
+			}
+		}
+	}
+}
+
+// Node returns the answer for one node, or false if the model lacks it.
+func (r *Result) Node(name string) (NodeResult, bool) {
+	h := r.query.hostNamed(name)
+	if h == nil || h.node == nil {
+		return NodeResult{}, false
+	}
+	return r.describe(h), true
+}
+
+// Closest returns the answers for at most n nodes. Those that fit come first, and
+// then the unknown ones. Among the blocked, the nodes that the pod selects and
+// tolerates lead, with the smallest shortfall first. Ties go by name.
+func (r *Result) Closest(n int) []NodeResult {
+	closer := func(a, b *host) int {
+		if order := cmp.Compare(r.ranks[a.slot], r.ranks[b.slot]); order != 0 {
+			return order
+		}
+		return strings.Compare(a.name, b.name)
+	}
+	var closest []*host
+	for _, h := range r.query.hosts {
+		if h.node == nil || n <= 0 || (len(closest) == n && closer(closest[n-1], h) < 0) {
+			continue
+		}
+		at, _ := slices.BinarySearchFunc(closest, h, closer)
+		closest = slices.Insert(closest[:min(len(closest), n-1)], at, h)
+	}
+	results := make([]NodeResult, len(closest))
+	for i, h := range closest {
+		results[i] = r.describe(h)
+	}
+	return results
+}
+
+func (r *Result) describe(h *host) NodeResult {
+	f := findings{describe: true, blockers: append([]Blocker{}, r.query.everywhere.blockers...)}
+	r.query.judge(h, &f)
+	return NodeResult{Name: h.name, State: r.ranks[h.slot].state(), Blockers: f.blockers}
+}

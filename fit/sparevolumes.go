@@ -1,0 +1,58 @@
+package fit
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+)
+
+// spareVolumes are the existing volumes that a claim might get. A cluster may have
+// a local one on each node, so they are filed by a label that a node must have.
+type spareVolumes struct {
+	// labelKeys are the labels that their affinities read.
+	labelKeys []string
+	byLabel   map[label][]*v1.PersistentVolume
+	unfiled   []*v1.PersistentVolume
+}
+
+type label struct{ key, value string }
+
+func (m *model) spareVolumesFor(claim *v1.PersistentVolumeClaim) spareVolumes {
+	s := spareVolumes{byLabel: map[label][]*v1.PersistentVolume{}}
+	class := volume.GetPersistentVolumeClaimClass(claim)
+	for _, pv := range m.volumes.all() {
+		reserved := volume.IsVolumeBoundToClaim(pv, claim)
+		if (pv.Spec.ClaimRef != nil && !reserved) || volume.GetPersistentVolumeClass(pv) != class {
+			continue
+		}
+		terms := nodeTermsOf(pv)
+		s.labelKeys = append(s.labelKeys, needs.LabelKeys(terms)...)
+		// A volume that is reserved for the claim rules out all others, even where it is out of reach.
+		if reserved || len(terms) != 1 || len(terms[0].MatchExpressions) == 0 || terms[0].MatchExpressions[0].Operator != v1.NodeSelectorOpIn {
+			s.unfiled = append(s.unfiled, pv)
+			continue
+		}
+		first := terms[0].MatchExpressions[0]
+		for _, value := range first.Values {
+			at := label{first.Key, value}
+			s.byLabel[at] = append(s.byLabel[at], pv)
+		}
+	}
+	slices.Sort(s.labelKeys)
+	s.labelKeys = slices.Compact(s.labelKeys)
+	return s
+}
+
+// near returns, by name, some volumes that include all that node can reach.
+func (s spareVolumes) near(node *v1.Node) []*v1.PersistentVolume {
+	volumes := slices.Clone(s.unfiled)
+	for _, key := range s.labelKeys {
+		volumes = append(volumes, s.byLabel[label{key, node.Labels[key]}]...)
+	}
+	slices.SortFunc(volumes, func(a, b *v1.PersistentVolume) int { return strings.Compare(a.Name, b.Name) })
+	return volumes
+}

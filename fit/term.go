@@ -1,0 +1,106 @@
+package fit
+
+import (
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// term is a required term of pod affinity or anti-affinity. It has no
+// matchLabelKeys, because the API server merges those into the selector.
+type term struct {
+	topologyKey string
+	selector    labels.Selector
+	// A namespace is covered if it is listed, or if namespaceSelector is set and matches it.
+	namespaces        []string
+	namespaceSelector labels.Selector
+}
+
+func affinityTermsOf(pod *v1.Pod) []v1.PodAffinityTerm {
+	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
+		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func antiAffinityTermsOf(pod *v1.Pod) []v1.PodAffinityTerm {
+	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func parseTerms(owner *v1.Pod, specs []v1.PodAffinityTerm) ([]term, error) {
+	terms := make([]term, len(specs))
+	for i, spec := range specs {
+		t := term{topologyKey: spec.TopologyKey, namespaces: spec.Namespaces}
+		var err error
+		if t.selector, err = metav1.LabelSelectorAsSelector(spec.LabelSelector); err != nil {
+			return nil, err
+		}
+		switch {
+		case spec.NamespaceSelector != nil:
+			if t.namespaceSelector, err = metav1.LabelSelectorAsSelector(spec.NamespaceSelector); err != nil {
+				return nil, err
+			}
+		case len(t.namespaces) == 0:
+			t.namespaces = []string{owner.Namespace}
+		}
+		terms[i] = t
+	}
+	return terms, nil
+}
+
+// ownTerms parses terms of the pod that is being checked, which an invalid one blocks.
+func (q *query) ownTerms(code Code, specs []v1.PodAffinityTerm) []term {
+	terms, err := parseTerms(q.pod, specs)
+	if err != nil {
+		q.everywhere.block(unsuited, func() Blocker { return Blocker{Code: code, Detail: "a term is invalid: " + err.Error()} })
+	}
+	return terms
+}
+
+func (t term) hasLabelsOf(pod labels.Set) bool { return t.selector.Matches(pod) }
+
+func (t term) readsNamespaceLabels() bool {
+	return t.namespaceSelector != nil && !t.namespaceSelector.Empty()
+}
+
+// canApply reports whether the model knows which namespaces t covers. If not, no
+// node can be said to fit.
+func (q *query) canApply(t term) bool { return !t.readsNamespaceLabels() || q.requires(Namespaces) }
+
+func (m *model) covers(t term, namespace string) bool {
+	if slices.Contains(t.namespaces, namespace) {
+		return true
+	}
+	if t.namespaceSelector == nil {
+		return false
+	}
+	set, _ := m.namespaces.get(namespace)
+	return t.namespaceSelector.Matches(set)
+}
+
+// matchesAll reports whether every term selects a pod with this namespace and these labels.
+func (m *model) matchesAll(terms []term, namespace string, set labels.Set) bool {
+	return !slices.ContainsFunc(terms, func(t term) bool { return !t.hasLabelsOf(set) || !m.covers(t, namespace) })
+}
+
+// matching yields the pods that every term selects, a group at a time.
+func (m *model) matching(terms ...term) iter.Seq[[]*resident] {
+	return func(yield func([]*resident) bool) {
+		for namespace, neighbours := range m.byLabels.all() {
+			if !m.covers(terms[0], namespace) {
+				continue
+			}
+			for _, g := range neighbours.all() {
+				if m.matchesAll(terms, namespace, g.value) && !yield(g.members) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package fit
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// topology divides the nodes into domains, by the value of one label.
+type topology struct {
+	key       string
+	partition *nodeset.Partition
+}
+
+func (m *model) topologyOf(key string) topology {
+	return topology{key, m.index.By(nodeset.Traits{Labels: []string{key}})}
+}
+
+// size bounds the numbers of the domains.
+func (t topology) size() int { return len(t.partition.Classes) }
+
+// domainOf returns false for a host with no node, or with a node that lacks the label.
+func (t topology) domainOf(h *host) (domain int32, ok bool) {
+	if h.node == nil {
+		return 0, false
+	}
+	domain = t.partition.ClassAt[h.slot]
+	return domain, domain != t.partition.Unlabelled
+}
+
+func (t topology) describe(node *v1.Node) string { return t.key + "=" + node.Labels[t.key] }
+
+func (t topology) lacksLabel(code Code, rule string) Blocker {
+	return Blocker{Code: code, Detail: "the node lacks the label " + t.key + ", which is the topology key of the pod's " + rule}
+}
+
+// occupants has one pod for each domain of a topology that has any of some pods.
+type occupants struct {
+	topology
+	byDomain []*resident
+}
+
+func (m *model) newOccupants(key string) occupants {
+	t := m.topologyOf(key)
+	return occupants{t, make([]*resident, t.size())}
+}
+
+// add takes in those of pods that are bound, and reports whether any is in a domain.
+func (o occupants) add(m *model, pods []*resident) (found bool) {
+	for _, r := range pods {
+		if domain, ok := o.domainOf(m.hosts[r.slot]); ok && !r.nominated {
+			o.byDomain[domain] = firstByName(o.byDomain[domain], r)
+			found = true
+		}
+	}
+	return found
+}

@@ -1,0 +1,18 @@
+package fit
+
+import (
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// noteUnmodelled names what applies to the pod and has no rule here.
+func noteUnmodelled(q *query) filter {
+	if len(q.pod.Spec.ResourceClaims) > 0 {
+		q.everywhere.skip("DRA devices")
+	}
+	if name := q.pod.Spec.SchedulerName; name != "" && name != v1.DefaultSchedulerName {
+		q.everywhere.skip(fmt.Sprintf("the rules of the scheduler %q", name))
+	}
+	return nil
+}
