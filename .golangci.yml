@@ -28,7 +28,9 @@ linters:
             - "**/await/*.go"
             - "**/conditions/*.go"
             - "**/explain/*.go"
+            - "**/fit/*.go"
             - "**/lister/*.go"
+            - "**/recent/*.go"
             - "**/reset/*.go"
           allow:
             - $gostd

@@ -108,7 +108,7 @@ func (t *tracker) source(client kubernetes.Interface) feed.Source[*v1.Pod] {
 }
 
 func (t *tracker) checkOnce(ctx context.Context, source feed.Source[*v1.Pod]) ([]Status, error) {
-	pods, err := source.List(ctx)
+	pods, err := source.Read(ctx)
 	if err != nil {
 		return nil, err
 	}

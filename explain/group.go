@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
@@ -46,13 +47,30 @@ type Group struct {
 	// NextStep is one line of advice. Their wording may change.
 	Findings []string
 	NextStep string
+	// Fit is set by [GroupsIn] only.
+	Fit *Fit
 }
 
-// Groups groups the pods that wait for a node, largest group first.
+// Groups groups the pods that wait for a node, largest group first. [GroupsIn]
+// does so with a model of the cluster, and says more.
 //
 // nodes adds findings. It must be all of the cluster's nodes, or nil if they are
 // not known. An empty slice that is not nil means that there are none.
 func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
+	return groupsOf(pods, nodes, func(*Group, *v1.Pod) {})
+}
+
+// GroupsIn is like [Groups], and also checks each group's oldest pod against cluster.
+func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
+	cluster = cluster.Clone() // All groups are to see the same state.
+	var nodes []*v1.Node
+	if cluster.IsComplete(fit.Nodes) {
+		nodes = append([]*v1.Node{}, cluster.Nodes()...)
+	}
+	return groupsOf(pods, nodes, func(g *Group, oldest *v1.Pod) { checkFit(g, oldest, cluster, options) })
+}
+
+func groupsOf(pods []*v1.Pod, nodes []*v1.Node, finish func(g *Group, oldest *v1.Pod)) []Group {
 	type key struct {
 		namespace string
 		workload  Workload
@@ -99,6 +117,7 @@ func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 		g := &groups[i]
 		g.Causes, g.Requests = slices.Clone(g.Causes), Requests(g.Pods)
 		advise(g, oldest[i], known)
+		finish(g, oldest[i])
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(len(b.Pods), len(a.Pods)), a.Since.Compare(b.Since),

@@ -60,6 +60,13 @@ func (c *Cluster) MarkComplete(kinds ...Kind) {
 	c.model.complete = complete.Insert(kinds...)
 }
 
+// IsComplete reports whether a kind has been marked as complete.
+func (c *Cluster) IsComplete(kind Kind) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.model.complete.Has(kind)
+}
+
 // Clone returns a model that changes independently of c. It takes constant time:
 // the two share all that neither has changed since.
 func (c *Cluster) Clone() *Cluster { return &Cluster{model: *c.snapshot()} }

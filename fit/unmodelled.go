@@ -11,6 +11,10 @@ func noteUnmodelled(q *query) filter {
 	if len(q.pod.Spec.ResourceClaims) > 0 {
 		q.everywhere.skip("DRA devices")
 	}
+	// These are the labels of the coscheduling plugin, which may run in the default scheduler.
+	if q.pod.Labels["scheduling.x-k8s.io/pod-group"] != "" || q.pod.Labels["pod-group.scheduling.sigs.k8s.io"] != "" {
+		q.everywhere.skip("the rest of its gang")
+	}
 	if name := q.pod.Spec.SchedulerName; name != "" && name != v1.DefaultSchedulerName {
 		q.everywhere.skip(fmt.Sprintf("the rules of the scheduler %q", name))
 	}

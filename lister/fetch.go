@@ -24,7 +24,7 @@ func Fetch(ctx context.Context, client kubernetes.Interface, options Options, st
 	if len(states) == 0 {
 		states = verdictStates()
 	}
-	pods, err := options.source(client).List(ctx)
+	pods, err := options.source(client).Read(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
+	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
 // ErrInvalidOptions is wrapped by every error about a bad argument or option.
@@ -43,8 +44,8 @@ type Options struct {
 	Informer Informer
 
 	// Trim keeps only what this module reads: identity, labels, owners, the
-	// reset record, node selector, required node affinity, tolerations, gates,
-	// resource requests, priority, phase, nominated node and the PodScheduled condition.
+	// reset record, phase, nominated node, the PodScheduled condition, and of the
+	// spec what decides where the pod may run, so that the package fit can judge it.
 	// Pods of one workload then share memory. Never send a trimmed pod back to
 	// the API server. Trim cannot be combined with Informer.
 	Trim bool
@@ -81,8 +82,11 @@ func (o Options) source(client kubernetes.Interface) feed.Source[*v1.Pod] {
 		terms = append(terms, fields.OneTermEqualSelector("spec.schedulerName", o.SchedulerName))
 	}
 	reduce := func(pod *v1.Pod) *v1.Pod { return pod }
+	var mask *wire.Mask
 	if o.Trim {
-		reduce = trim.NewPods().Trim
+		reduce, mask = trim.NewPods().Trim, trim.WaitingPodMask()
 	}
-	return feed.Pods(client, o.Namespace, o.selection().LabelSelector(), fields.AndSelectors(terms...).String(), reduce)
+	source := feed.Pods(client, o.Namespace, o.selection().LabelSelector(), fields.AndSelectors(terms...).String(), reduce)
+	source.Mask = mask
+	return source
 }

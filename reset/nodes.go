@@ -63,7 +63,7 @@ func (p *onNewNodes) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
 }
 
 func (p *onNewNodes) load(ctx context.Context, c *config, pods []*v1.Pod) error {
-	nodes, err := feed.Nodes(c.client).List(ctx)
+	nodes, err := feed.Nodes(c.client).Read(ctx)
 	if err != nil {
 		return err
 	}

@@ -2,49 +2,22 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/fit"
 )
-
-// explanation is a released format: fields may be added, but not changed or removed.
-type explanation struct {
-	NodesKnown bool             `json:"nodesKnown"`
-	Items      []explainedGroup `json:"items"`
-}
-
-type explainedGroup struct {
-	Namespace    string           `json:"namespace"`
-	Workload     explain.Workload `json:"workload"`
-	State        conditions.State `json:"state"`
-	Count        int              `json:"count"`
-	Pods         []string         `json:"pods"`
-	Since        metav1.Time      `json:"since"`
-	Message      string           `json:"message"`
-	Causes       []explain.Cause  `json:"causes"`
-	Requests     v1.ResourceList  `json:"requests"`
-	NewNodeHelps explain.Answer   `json:"newNodeHelps"`
-	Findings     []string         `json:"findings"`
-	NextStep     string           `json:"nextStep"`
-}
 
 type explainCommand struct {
 	*app
-	source sourceFlags
-	format format
+	source          sourceFlags
+	format          format
+	allNodes, quick bool
 }
 
 func (a *app) explainCommand() *cobra.Command {
@@ -55,12 +28,15 @@ func (a *app) explainCommand() *cobra.Command {
 		Example: a.examples(
 			"# Everything that waits for a node", "explain -A",
 			"# One pod, with the scheduler's own words", "explain -n shop checkout-7d9c6b5f4-x2k8p -o wide",
+			"# What keeps a workload off each node", "explain -n shop -l app=checkout --all-nodes",
 			"# From the output of kubectl cluster-info dump", "explain -f dump/"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              c.run,
 	}
 	c.source.bind(cmd)
 	c.format.bind(cmd)
+	cmd.Flags().BoolVar(&c.allNodes, "all-nodes", false, "show every node and what blocks it, and not only the closest")
+	cmd.Flags().BoolVar(&c.quick, "quick", false, "read only the waiting pods and the nodes; what needs more is unknown")
 	return cmd
 }
 
@@ -73,6 +49,9 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if len(names) > 0 && (c.source.selector != "" || c.source.schedulerName != "") {
 		return badInputf("give either pod names, or -l and --scheduler-name")
 	}
+	if c.source.modelKinds = fit.Kinds(); c.quick {
+		c.source.modelKinds = []fit.Kind{fit.Nodes}
+	}
 	src, err := c.source.open(ctx, c.app, names...)
 	if err != nil {
 		return err
@@ -82,17 +61,16 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 
-	var nodes []*v1.Node
-	if len(pods) > 0 {
-		if nodes, err = src.nodes(ctx); err != nil {
-			c.notef("Nodes could not be read, so this rests on the scheduler's messages alone: %v", err)
-		} else if nodes == nil {
-			c.notef("The input has no nodes, so this rests on the scheduler's messages alone.")
-		}
-	} else if len(names) == 0 {
+	if len(pods) == 0 && len(names) == 0 {
 		c.notef("No pods wait for a node %s.", describeScope(src.selection))
 	}
-	return explainOutput(explain.Groups(pods, nodes), nodes != nil, c.source.clock().Now()).print(c.stdout, c.format)
+	cluster, err := c.model(ctx, src, pods)
+	if err != nil {
+		return err
+	}
+	groups := explain.GroupsIn(cluster, pods, explain.Options{AllNodes: c.allNodes})
+	nodesKnown := len(pods) > 0 && cluster.IsComplete(fit.Nodes)
+	return explainOutput(groups, nodesKnown, c.allNodes, c.source.clock().Now()).print(c.stdout, c.format)
 }
 
 func (c *explainCommand) pods(ctx context.Context, src *source, names []types.NamespacedName) ([]*v1.Pod, error) {
@@ -117,65 +95,4 @@ func (c *explainCommand) pods(ctx context.Context, src *source, names []types.Na
 		}
 	}
 	return waiting, nil
-}
-
-func explainOutput(groups []explain.Group, nodesKnown bool, now time.Time) output[explanation] {
-	o := output[explanation]{data: explanation{NodesKnown: nodesKnown, Items: []explainedGroup{}}}
-	for _, g := range groups {
-		item := explainedGroup{
-			Namespace: g.Namespace, Workload: g.Workload, State: g.State, Count: len(g.Pods), Since: metav1.NewTime(g.Since),
-			Message: g.Message, Causes: append([]explain.Cause{}, g.Causes...), Requests: g.Requests,
-			NewNodeHelps: g.NewNodeHelps, Findings: append([]string{}, g.Findings...), NextStep: g.NextStep,
-		}
-		for _, pod := range g.Pods {
-			item.Pods = append(item.Pods, pod.Name)
-			o.names = append(o.names, pod.Namespace+"/"+pod.Name)
-		}
-		o.data.Items = append(o.data.Items, item)
-	}
-	o.text = func(w io.Writer, wide bool) {
-		t := newTable(w, true, wide, 0)
-		t.row("NAMESPACE", "WORKLOAD", "PODS", "AGE", "CAUSE", "NEW NODE HELPS")
-		for _, g := range o.data.Items {
-			cause := string(g.State)
-			if g.State == conditions.Unschedulable {
-				cause = report.Shorten(report.MainCause(g.Causes), causeWidth)
-			}
-			t.row(g.Namespace, g.Workload.String(), strconv.Itoa(g.Count), report.Age(g.Since.Time, now), cause, string(g.NewNodeHelps))
-		}
-		t.flush()
-		for _, g := range o.data.Items {
-			g.describe(w, wide)
-		}
-	}
-	return o
-}
-
-func (g explainedGroup) describe(w io.Writer, wide bool) {
-	field := func(label, text string) {
-		if text != "" {
-			_, _ = fmt.Fprintf(w, "  %-10s %s\n", label+":", escape.Line(text))
-		}
-	}
-	_, _ = fmt.Fprintf(w, "\n%s\n", escape.Line(g.Workload.String()+" in "+g.Namespace))
-	var causes []string
-	for _, cause := range g.Causes {
-		text := cause.String()
-		if cause.Nodes > 0 {
-			text += " on " + report.Count(cause.Nodes, "node")
-		}
-		causes = append(causes, text)
-	}
-	field("Causes", strings.Join(causes, ", "))
-	if wide || len(g.Causes) == 0 {
-		field("Message", g.Message)
-	}
-	for _, finding := range g.Findings {
-		field("Found", finding)
-	}
-	field("Requests", report.Resources(g.Requests))
-	field("Next step", g.NextStep)
-	if wide {
-		field("Pods", strings.Join(g.Pods, ", "))
-	}
 }

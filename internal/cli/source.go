@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/snapshot"
@@ -26,6 +27,8 @@ type sourceFlags struct {
 	selectionFlags
 	files []string
 	now   timeValue
+	// modelKinds is set by a command that needs a model, to the kinds that may be read for it.
+	modelKinds []fit.Kind
 }
 
 func (f *sourceFlags) bind(cmd *cobra.Command) {
@@ -53,9 +56,10 @@ func (c stoppedClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 
 // source is where pods and nodes come from. Exactly one of cluster and dump is set.
 type source struct {
-	cluster   *cluster
-	dump      *snapshot.Snapshot
-	selection podset.Selection
+	cluster    *cluster
+	dump       *snapshot.Snapshot
+	selection  podset.Selection
+	modelKinds []fit.Kind
 }
 
 func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.NamespacedName) (*source, error) {
@@ -64,14 +68,14 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 		return nil, err
 	}
 	if len(f.files) > 0 {
-		dump, err := a.readFiles(ctx, f.files, named)
+		dump, err := a.readFiles(ctx, f.files, named, f.modelKinds)
 		if err != nil {
 			return nil, err
 		}
 		if !f.now.IsZero() && slices.ContainsFunc(dump.Pods(), func(pod *v1.Pod) bool { return pod.CreationTimestamp.After(f.now.Time) }) {
 			a.notef("Warning: some pods were created after --now, so their ages are wrong. Give the time of the dump.")
 		}
-		return &source{dump: dump, selection: selected}, nil
+		return &source{dump: dump, selection: selected, modelKinds: f.modelKinds}, nil
 	}
 	if !f.now.IsZero() {
 		return nil, badInputf("--now goes with -f: a live cluster is judged by the real clock")
@@ -80,15 +84,16 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 	if err != nil {
 		return nil, err
 	}
-	return &source{cluster: c, selection: f.within(c, selected)}, c.probe(ctx)
+	return &source{cluster: c, selection: f.within(c, selected), modelKinds: f.modelKinds}, c.probe(ctx)
 }
 
-func (a *app) readFiles(ctx context.Context, files []string, named []types.NamespacedName) (*snapshot.Snapshot, error) {
+func (a *app) readFiles(ctx context.Context, files []string, named []types.NamespacedName, modelKinds []fit.Kind) (*snapshot.Snapshot, error) {
 	var names []string
 	for _, name := range named {
 		names = append(names, name.Name)
 	}
 	dump := snapshot.New(names...)
+	dump.Fill(fit.New(fitOptions()), modelKinds)
 	done := make(chan error, 1)
 	go func() { // A read from stdin cannot be cancelled, so it is left behind.
 		var err error
@@ -154,7 +159,7 @@ func (s *source) nodes(ctx context.Context) ([]*v1.Node, error) {
 	if s.dump != nil {
 		return s.dump.Nodes(), nil
 	}
-	nodes, err := feed.Nodes(s.cluster).List(ctx)
+	nodes, err := feed.Nodes(s.cluster).Read(ctx)
 	if err != nil {
 		return nil, err
 	}

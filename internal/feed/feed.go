@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,12 +16,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// The reflector would wait for ever on a server, or a proxy, that takes a
-// request and never answers. The API server gives up on a list after a minute.
-const (
-	openTimeout = time.Minute
-	pageTimeout = 2 * time.Minute
-)
+// The reflector would wait for ever on a server, or a proxy, that takes the
+// request for a watch and never answers.
+const openTimeout = time.Minute
 
 // maxSilence is how long a watch may deliver nothing before it is replaced. The
 // API server sends a bookmark every minute, so a healthy watch stays open. The
@@ -39,8 +35,9 @@ type Feed[T Object] struct {
 	cache.SharedInformer
 	source Source[T]
 	relays sync.WaitGroup
-	// allowed is set once a watch has been tried and not denied.
-	allowed atomic.Bool
+	// allowed is closed once a watch has been tried and not denied.
+	allowed     chan struct{}
+	markAllowed func()
 
 	mu     sync.Mutex
 	err    error
@@ -56,11 +53,12 @@ func (pagedListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // New returns a feed that has not started.
 func New[T Object](source Source[T]) (*Feed[T], error) {
-	f := &Feed[T]{source: source.withPageTimeout(pageTimeout), err: errNotOpen, denied: make(chan error, 1)}
+	f := &Feed[T]{source: source, err: errNotOpen, allowed: make(chan struct{}), denied: make(chan error, 1)}
+	f.markAllowed = sync.OnceFunc(func() { close(f.allowed) })
 	lw := pagedListWatch{&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}}
-	f.SharedInformer = cache.NewSharedInformer(lw, source.example, 0)
+	f.SharedInformer = cache.NewSharedInformer(lw, source.Example, 0)
 	return f, f.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		klog.FromContext(ctx).V(2).Info("Watch failed and will be retried", "resource", source.resource, "err", err)
+		klog.FromContext(ctx).V(2).Info("Watch failed and will be retried", "resource", source.Resource, "err", err)
 	})
 }
 
@@ -81,11 +79,16 @@ func (f *Feed[T]) Err() error {
 // list, and the watch has been tried. It fails early if the server answers
 // either with 401 or 403, which a retry is unlikely to cure.
 func (f *Feed[T]) WaitForSync(ctx context.Context, registration cache.ResourceEventHandlerRegistration) error {
-	poll := time.NewTicker(syncPoll)
-	defer poll.Stop()
-	for !f.allowed.Load() || !registration.HasSynced() {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for _, done := range []<-chan struct{}{syncSignal(ctx, registration), f.allowed} {
 		select {
-		case <-poll.C:
+		case <-done: // This wins over a later denial.
+			continue
+		default:
+		}
+		select {
+		case <-done:
 		case err := <-f.denied:
 			return err
 		case <-ctx.Done():
@@ -112,7 +115,7 @@ func (f *Feed[T]) setErr(err error) {
 }
 
 func (f *Feed[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	items, resourceVersion, err := f.source.listPages(ctx, smallPage)
+	items, resourceVersion, err := f.source.read(ctx)
 	if err != nil {
 		f.setErr(err)
 		return nil, err
@@ -127,9 +130,10 @@ func (f *Feed[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 func (f *Feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	opening := time.AfterFunc(openTimeout, cancel)
+	options.LabelSelector, options.FieldSelector = f.source.LabelSelector, f.source.FieldSelector
 	upstream, err := f.source.watch(ctx, options)
 	if !IsDenied(err) {
-		defer f.allowed.Store(true)
+		defer f.markAllowed()
 	}
 	if inTime := opening.Stop(); err != nil {
 		cancel()
@@ -151,7 +155,7 @@ func (f *Feed[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.
 }
 
 func (f *Feed[T]) watchFailed(err error) error {
-	err = fmt.Errorf("watch %s: %w", f.source.resource, err)
+	err = fmt.Errorf("watch %s: %w", f.source.Resource, err)
 	f.setErr(err)
 	return err
 }
@@ -167,7 +171,7 @@ func (f *Feed[T]) relay(ctx context.Context, in <-chan watch.Event, out chan<- w
 		select {
 		case event, open = <-in:
 		case <-silence.C:
-			klog.FromContext(ctx).V(2).Info("Replacing a silent watch", "resource", f.source.resource, "silence", maxSilence)
+			klog.FromContext(ctx).V(2).Info("Replacing a silent watch", "resource", f.source.Resource, "silence", maxSilence)
 		case <-stop:
 			return
 		}

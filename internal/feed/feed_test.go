@@ -161,7 +161,7 @@ func TestListStartsOverWhenItsNextPageHasExpired(t *testing.T) {
 			return true, &v1.PodList{Items: []v1.Pod{*pt.Pod("b")}}, nil
 		}
 	})
-	pods, err := s.source().List(t.Context())
+	pods, err := s.source().Read(t.Context())
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a", "b"}, pt.Names(pods))
 	assert.Equal(t, []string{"", "next", "", "next"}, asked)

@@ -2,15 +2,12 @@ package feed
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 )
-
-// syncPoll is how often a wait for the first list looks. client-go can signal
-// it only from v0.36, and a host may pin v0.34.
-const syncPoll = 5 * time.Millisecond
 
 // Handler adapts typed functions to client-go's untyped event handler.
 type Handler[T Object] struct {
@@ -61,6 +58,28 @@ func SyncState(informer Informer, registration cache.ResourceEventHandlerRegistr
 
 // Poll blocks until synced returns true or ctx ends.
 func Poll(ctx context.Context, synced func() bool) error {
-	return wait.PollUntilContextCancel(ctx, syncPoll, true,
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true,
 		func(context.Context) (bool, error) { return synced(), nil })
+}
+
+// syncSignal returns a channel that is closed once the handler behind registration
+// has seen the first list. Recent versions of client-go have one. It is looked up by
+// name because a host may pin v0.34, which has to be polled until ctx ends.
+func syncSignal(ctx context.Context, registration cache.ResourceEventHandlerRegistration) <-chan struct{} {
+	if method := reflect.ValueOf(registration).MethodByName("HasSyncedChecker"); method.IsValid() {
+		if checker, ok := reflect.TypeAssert[interface{ Done() <-chan struct{} }](method.Call(nil)[0]); ok {
+			return checker.Done()
+		}
+	}
+	synced := make(chan struct{})
+	if registration.HasSynced() {
+		close(synced)
+		return synced
+	}
+	go func() {
+		if Poll(ctx, registration.HasSynced) == nil {
+			close(synced)
+		}
+	}()
+	return synced
 }

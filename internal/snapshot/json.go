@@ -101,7 +101,10 @@ func (s *Snapshot) readTop(sc *scanner) error {
 	}
 	s.objects++
 	s.sawPods = s.sawPods || (items == 0 && (kind == "List" || kind == "PodList"))
-	_, err = parseHeader(rest) // Only to check its syntax.
+	h, err := parseHeader(rest)
+	if items == 0 {
+		s.model.addEmptyList(h)
+	}
 	return sc.at(startLine, err)
 }
 

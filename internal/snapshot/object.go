@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
 )
 
@@ -106,14 +107,16 @@ func (s *Snapshot) add(raw []byte, kindOfList string) error {
 		return errors.New("a list within a list is not supported")
 	case (kind == "Pod" || kind == "Node") && h.Metadata.Name == "":
 		return fmt.Errorf("the %s that starts here has no name", kind)
-	case len(s.pods)+len(s.nodes) >= maxKept:
-		return fmt.Errorf("there are more waiting pods and nodes than the limit of %d", maxKept)
+	case len(s.pods)+len(s.nodes)+s.model.stored >= maxKept:
+		return fmt.Errorf("there are more objects to keep than the limit of %d", maxKept)
 	case kind == "Pod":
 		err = s.addPod(raw, h, deleted)
 	case kind == "Node":
 		err = s.addNode(raw, h, deleted)
 	case kind == "":
 		return nil
+	default:
+		err = s.model.addOther(raw, h, kind, deleted)
 	}
 	s.objects++
 	return err
@@ -124,7 +127,14 @@ func (s *Snapshot) addPod(raw []byte, h header, deleted bool) error {
 	name := types.NamespacedName{Namespace: cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault), Name: h.Metadata.Name}
 	delete(s.pods, name)
 	named := slices.Contains(s.named, name.Name)
-	if deleted || (h.Spec.NodeName != "" && !named) {
+	switch {
+	case deleted:
+		s.model.apply(fit.Pods, &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}, deleted)
+		return nil
+	case h.Spec.NodeName == "":
+	case s.model.wants(fit.Pods):
+		s.model.stored++
+	case !named:
 		return nil
 	}
 	var pod v1.Pod
@@ -132,6 +142,7 @@ func (s *Snapshot) addPod(raw []byte, h header, deleted bool) error {
 		return fmt.Errorf("pod %s: %w", name, err)
 	}
 	pod.Namespace = name.Namespace
+	s.model.apply(fit.Pods, &pod, deleted)
 	if named || conditions.StateOf(&pod) != conditions.None {
 		s.pods[name] = s.trimmer.Trim(&pod)
 	}
@@ -141,6 +152,7 @@ func (s *Snapshot) addPod(raw []byte, h header, deleted bool) error {
 func (s *Snapshot) addNode(raw []byte, h header, deleted bool) error {
 	if deleted {
 		delete(s.nodes, h.Metadata.Name)
+		s.model.apply(fit.Nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.Metadata.Name}}, deleted)
 		return nil
 	}
 	var node v1.Node
@@ -148,5 +160,6 @@ func (s *Snapshot) addNode(raw []byte, h header, deleted bool) error {
 		return fmt.Errorf("node %s: %w", h.Metadata.Name, err)
 	}
 	s.nodes[node.Name] = trim.Node(&node)
+	s.model.apply(fit.Nodes, s.nodes[node.Name], deleted)
 	return nil
 }

@@ -1,7 +1,7 @@
 // Package snapshot reads pods and nodes from the files that people save.
 //
-// It streams, and keeps only trimmed nodes and the pods that wait for one, so
-// memory follows those and not the size of the input.
+// It streams, and keeps only trimmed nodes, the pods that wait for one, and on
+// request a model of the rest. Memory follows those and not the size of the input.
 package snapshot
 
 import (
@@ -44,6 +44,7 @@ type Snapshot struct {
 	trimmer *trim.Pods
 	pods    map[types.NamespacedName]*v1.Pod
 	nodes   map[string]*v1.Node
+	model   model
 	sawPods bool
 	objects int // Kubernetes objects and lists, of any kind.
 }

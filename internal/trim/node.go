@@ -18,8 +18,13 @@ func Node(node *v1.Node) *v1.Node {
 			Labels:            node.Labels,
 		},
 		Spec:   v1.NodeSpec{Unschedulable: node.Spec.Unschedulable, Taints: node.Spec.Taints},
-		Status: v1.NodeStatus{Allocatable: node.Status.Allocatable},
+		Status: node.Status,
 	}
+	// The status is emptied field by field, so that its declared features stay where
+	// k8s.io/api has them.
+	s := &out.Status
+	s.Capacity, s.Conditions, s.Addresses, s.Images, s.VolumesInUse, s.VolumesAttached = nil, nil, nil, nil, nil, nil
+	s.Config, s.RuntimeHandlers, s.Features, s.NodeInfo = nil, nil, nil, v1.NodeSystemInfo{}
 	for _, c := range node.Status.Conditions {
 		if c.Type == v1.NodeReady || c.Type == v1.NodeNetworkUnavailable {
 			out.Status.Conditions = append(out.Status.Conditions,

@@ -4,13 +4,16 @@ package trim
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
 // remembered bounds the values kept for sharing. Beyond it, pods are still
@@ -22,12 +25,16 @@ const remembered = 4096
 type Pods struct {
 	templates     *lru.Cache
 	strings       *lru.Cache
+	templateMask  *wire.Mask
 	messageFields *metav1.FieldsV1
 }
 
 // NewPods returns a Pods that has seen no pod.
 func NewPods() *Pods {
-	return &Pods{templates: lru.New(remembered), strings: lru.New(remembered), messageFields: record.MessageFields()}
+	return &Pods{
+		templates: lru.New(remembered), strings: lru.New(remembered), messageFields: record.MessageFields(),
+		templateMask: wire.Keep[v1.PodTemplateSpec](append(waitingSpec(), "ObjectMeta")...),
+	}
 }
 
 // Trim returns a trimmed copy of pod.
@@ -50,60 +57,43 @@ func (t *Pods) Trim(pod *v1.Pod) *v1.Pod {
 	return out
 }
 
-// template returns the part of pod that its siblings are likely to have too.
+// template returns the part of pod that its siblings are likely to have too. The
+// spec is cut down in its protobuf form, which can keep the fields that only
+// newer versions of k8s.io/api have, and which also tells equal templates.
 func (t *Pods) template(pod *v1.Pod) *v1.PodTemplateSpec {
-	template := &v1.PodTemplateSpec{
+	whole := &v1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels, OwnerReferences: pod.OwnerReferences},
-		Spec:       spec(&pod.Spec),
+		Spec:       pod.Spec,
 	}
-	encoded, err := template.Marshal() // Protobuf, with map keys in order.
+	// The other volumes include one whose name differs in every pod.
+	whole.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v v1.Volume) bool {
+		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil && !needs.IsDisk(&v.VolumeSource)
+	})
+	encoded, err := whole.Marshal() // Map keys are in order.
 	if err != nil {
-		return template
+		return whole
 	}
-	return intern(t.templates, sha256.Sum256(encoded), template)
+	masked, err := t.templateMask.Append(make([]byte, 0, len(encoded)), encoded)
+	if err != nil {
+		return whole
+	}
+	return intern(t.templates, sha256.Sum256(masked), func() *v1.PodTemplateSpec {
+		template := &v1.PodTemplateSpec{}
+		if template.Unmarshal(masked) != nil {
+			return whole
+		}
+		return template
+	})
 }
 
-func (t *Pods) share(s string) string { return intern(t.strings, s, s) }
+func (t *Pods) share(s string) string { return intern(t.strings, s, func() string { return s }) }
 
-func intern[K comparable, V string | *v1.PodTemplateSpec](seen *lru.Cache, key K, value V) V {
+func intern[K comparable, V string | *v1.PodTemplateSpec](seen *lru.Cache, key K, build func() V) V {
 	cached, _ := seen.Get(key)
 	if earlier, ok := cached.(V); ok {
 		return earlier
 	}
+	value := build()
 	seen.Add(key, value)
 	return value
-}
-
-func spec(in *v1.PodSpec) v1.PodSpec {
-	out := v1.PodSpec{
-		NodeName:        in.NodeName,
-		SchedulerName:   in.SchedulerName,
-		SchedulingGates: in.SchedulingGates,
-		Priority:        in.Priority,
-		NodeSelector:    in.NodeSelector,
-		Tolerations:     in.Tolerations,
-		Overhead:        in.Overhead,
-		Resources:       in.Resources,
-		InitContainers:  containers(in.InitContainers),
-		Containers:      containers(in.Containers),
-	}
-	if in.Affinity != nil && in.Affinity.NodeAffinity != nil {
-		out.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: in.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-		}}
-	}
-	return out
-}
-
-func containers(in []v1.Container) []v1.Container {
-	if len(in) == 0 {
-		return nil
-	}
-	out := make([]v1.Container, len(in))
-	for i := range in {
-		out[i].Name = in[i].Name
-		out[i].RestartPolicy = in[i].RestartPolicy // Sidecars count differently from other init containers.
-		out[i].Resources.Requests = in[i].Resources.Requests
-	}
-	return out
 }

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/recent"
+)
+
+func fitOptions() fit.Options { return fit.Options{Rules: recent.Rules()} }
+
+// model returns the model in which to check pods, and says on stderr what it lacks.
+func (a *app) model(ctx context.Context, src *source, pods []*v1.Pod) (*fit.Cluster, error) {
+	if src.dump != nil {
+		cluster := src.dump.Filled()
+		a.noteUnsaved(slices.DeleteFunc(cluster.Lacks(pods), func(kind fit.Kind) bool { return !slices.Contains(src.modelKinds, kind) }))
+		return cluster, nil
+	}
+	ticking := a.startProgress("Reading the cluster")
+	cluster, unread, err := lister.FetchCluster(ctx, src.cluster, pods, lister.ClusterOptions{
+		Fit: fitOptions(), Only: src.modelKinds,
+		Progress: func(kind fit.Kind, count int) {
+			if count%100 == 0 {
+				ticking.set(fmt.Sprintf("Reading %s: %d so far", kind, count))
+			}
+		},
+	})
+	ticking.end()
+	a.noteUnread(unread)
+	return cluster, err
+}
+
+func (a *app) noteUnsaved(kinds []fit.Kind) {
+	switch {
+	case slices.Contains(kinds, fit.Nodes):
+		a.notef("The input has no nodes, so this rests on the scheduler's messages alone. Save them with: %s", snapshot.SaveAll)
+	case len(kinds) > 0:
+		if kinds[0] == fit.Pods { // It does have those that wait.
+			kinds[0] = "running pods"
+		}
+		a.notef("The input has no %s, so the answers that need them are unknown. Save them with: %s", listKinds(kinds, "or"), snapshot.SaveAll)
+	}
+}
+
+func (a *app) noteUnread(unread map[fit.Kind]error) {
+	var denied []fit.Kind
+	for _, kind := range fit.Kinds() {
+		switch err := unread[kind]; {
+		case err == nil:
+		case kind == fit.Nodes:
+			a.notef("Nodes could not be read, so this rests on the scheduler's messages alone: %v", err)
+		case apierrors.IsForbidden(err):
+			denied = append(denied, kind)
+		default:
+			a.notef("Some answers are unknown, because a read failed: %v", err)
+		}
+	}
+	if len(denied) > 0 {
+		a.notef(`Some answers are unknown, because this user may not read all that they need. Grant "list" on %s with a ClusterRole.`,
+			listKinds(denied, "and"))
+	}
+}
+
+// listKinds writes "a, b and c".
+func listKinds(kinds []fit.Kind, conjunction string) string {
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		names[i] = string(kind)
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " " + conjunction + " " + names[last]
+	}
+	return names[0]
+}

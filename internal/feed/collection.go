@@ -1,0 +1,161 @@
+package feed
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/unschedwatch/unschedwatch/internal/wire"
+)
+
+// pageSize is large, because every page after the first makes the API server walk
+// its cache of all objects. It is bounded, because older servers build a page in
+// memory. It does not affect our own memory, which holds one item at a time.
+const pageSize = 5000
+
+// pageTimeout ends the wait for a server, or a proxy, that never finishes its
+// answer. The API server itself gives up on a list after a minute.
+const pageTimeout = 2 * time.Minute
+
+// Message is an object of a built-in kind, all of which decode from protobuf.
+type Message interface {
+	runtime.Object
+	Unmarshal([]byte) error
+}
+
+// Collection is a selection of objects of one kind on an API server.
+type Collection struct {
+	// Resource is the kind's name in a URL, and Example is an empty object of it.
+	Resource string
+	Example  Message
+	// REST is the client of the kind's API group. That of a fake clientset cannot
+	// send requests, and List, its typed client's method, is then called in its place.
+	REST rest.Interface
+	List func(context.Context, metav1.ListOptions) (runtime.Object, error)
+
+	Namespace, LabelSelector, FieldSelector string
+	// Mask, if set, has the fields that are wanted. Objects may have others too.
+	Mask *wire.Mask
+}
+
+// Untyped adapts a typed client's List method to [Collection.List].
+func Untyped[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error)) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	}
+}
+
+// Each passes the objects to visit as they arrive. It calls begin before the first,
+// and again if the list expires and has to start over.
+func (c Collection) Each(ctx context.Context, begin func(), visit func(runtime.Object)) (resourceVersion string, err error) {
+	err = retry.OnError(retry.DefaultRetry, apierrors.IsResourceExpired, func() error {
+		begin()
+		// This asks for the latest version, because at version 0 the server ignores the limit.
+		options := metav1.ListOptions{LabelSelector: c.LabelSelector, FieldSelector: c.FieldSelector, Limit: pageSize}
+		for {
+			position, err := c.readPage(ctx, options, visit)
+			if err != nil {
+				return err
+			}
+			resourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
+			if options.Continue == "" {
+				return nil
+			}
+		}
+	})
+	if err != nil {
+		return "", fmt.Errorf("list %s: %w", c.Resource, err)
+	}
+	return resourceVersion, nil
+}
+
+func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, visit func(runtime.Object)) (metav1.ListInterface, error) {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	if client, _ := c.REST.(*rest.RESTClient); client == nil {
+		page, err := c.List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return visitAll(page, visit)
+	}
+
+	body, err := c.open(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = body.Close() }()
+	reply := bufio.NewReaderSize(body, 32<<10)
+	if !wire.IsProtobuf(reply) {
+		return c.readJSON(reply, visit)
+	}
+	var masked []byte
+	position, err := wire.ReadList(reply, func(item []byte) (err error) {
+		if masked, err = c.Mask.Append(masked[:0], item); err != nil {
+			return err
+		}
+		object := c.Example.DeepCopyObject().(Message)
+		if err := object.Unmarshal(masked); err != nil {
+			return err
+		}
+		visit(object)
+		return nil
+	})
+	return &position, err
+}
+
+// open tries again if the connection breaks, as client-go does for other reads.
+func (c Collection) open(ctx context.Context, options metav1.ListOptions) (body io.ReadCloser, err error) {
+	isBroken := func(err error) bool { return utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) }
+	err = retry.OnError(retry.DefaultBackoff, isBroken, func() error {
+		body, err = c.REST.Get().
+			NamespaceIfScoped(c.Namespace, c.Namespace != "").
+			Resource(c.Resource).
+			VersionedParams(&options, scheme.ParameterCodec).
+			SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).
+			Stream(ctx)
+		return err
+	})
+	return body, err
+}
+
+// readJSON serves the proxies and test servers that do not speak protobuf.
+func (c Collection) readJSON(reply io.Reader, visit func(runtime.Object)) (metav1.ListInterface, error) {
+	text, err := io.ReadAll(reply)
+	if err != nil {
+		return nil, err
+	}
+	kinds, _, err := scheme.Scheme.ObjectKinds(c.Example)
+	if err != nil {
+		return nil, err
+	}
+	listKind := kinds[0].GroupVersion().WithKind(kinds[0].Kind + "List") // A reply may leave its kind out.
+	page, _, err := scheme.Codecs.UniversalDeserializer().Decode(text, &listKind, nil)
+	if err != nil {
+		return nil, err
+	}
+	return visitAll(page, visit)
+}
+
+func visitAll(page runtime.Object, visit func(runtime.Object)) (metav1.ListInterface, error) {
+	// Each item gets memory of its own, so that keeping one does not keep the page.
+	err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+		visit(item)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return meta.ListAccessor(page)
+}

@@ -1,0 +1,124 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// SaveAll is the command that saves all that a model needs.
+//
+// kubectl leaves no trace of a kind that has no objects, so an absent kind may be
+// empty or unsaved. But every cluster has namespaces and priority classes, and
+// little else is saved with both. A dump that has both is taken to be of every kind.
+const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments -A -o json"
+
+// model fills a [fit.Cluster] from a dump. The zero model wants nothing.
+type model struct {
+	cluster *fit.Cluster
+	kinds   []fit.Kind
+	// saw has the kinds that were saved. Pods count only if one of them has a node.
+	saw              map[fit.Kind]bool
+	sawPriorityClass bool
+	// stored counts what the cluster was given, other than nodes and waiting pods.
+	stored int
+}
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Fill makes later reads give cluster their objects of these kinds.
+func (s *Snapshot) Fill(cluster *fit.Cluster, kinds []fit.Kind) {
+	s.model = model{cluster: cluster, kinds: kinds, saw: map[fit.Kind]bool{}}
+}
+
+// Filled returns the cluster of [Snapshot.Fill], once the last input has been read.
+// A kind that the inputs have at all is taken to be complete.
+func (s *Snapshot) Filled() *fit.Cluster {
+	m := &s.model
+	whole := m.saw[fit.Namespaces] && m.sawPriorityClass
+	for _, kind := range m.kinds {
+		if whole || m.saw[kind] {
+			m.cluster.MarkComplete(kind)
+		}
+	}
+	return m.cluster
+}
+
+func (m *model) wants(kind fit.Kind) bool { return slices.Contains(m.kinds, kind) }
+
+// apply stores or deletes an object, if its kind is wanted.
+func (m *model) apply(kind fit.Kind, o object, deleted bool) {
+	switch {
+	case !m.wants(kind):
+	case deleted:
+		m.cluster.Delete(o)
+	default:
+		m.cluster.Set(o)
+		if pod, isPod := o.(*v1.Pod); !isPod || pod.Spec.NodeName != "" {
+			m.saw[kind] = true
+		}
+	}
+}
+
+// addOther takes in an object that is neither a pod nor a node.
+func (m *model) addOther(raw []byte, h header, kindName string, deleted bool) error {
+	m.sawPriorityClass = m.sawPriorityClass || kindName == "PriorityClass"
+	kind, o := newObject(h.APIVersion, kindName)
+	if !m.wants(kind) {
+		return nil
+	}
+	if err := json.Unmarshal(raw, o); err != nil {
+		return fmt.Errorf("%s %s: %w", kindName, h.Metadata.Name, err)
+	}
+	if kind == fit.PersistentVolumeClaims {
+		o.SetNamespace(cmp.Or(o.GetNamespace(), metav1.NamespaceDefault))
+	}
+	o.SetManagedFields(nil)
+	m.apply(kind, o, deleted)
+	m.stored++
+	return nil
+}
+
+// addEmptyList takes in a raw API reply with no items, which does name its kind.
+func (m *model) addEmptyList(h header) {
+	if kind, _ := newObject(h.APIVersion, strings.TrimSuffix(h.Kind, "List")); m.wants(kind) {
+		m.saw[kind] = true
+	}
+}
+
+// newObject returns no kind for a custom resource of the same name.
+func newObject(apiVersion, kindName string) (fit.Kind, object) {
+	if group, _, grouped := strings.Cut(apiVersion, "/"); grouped && group != storagev1.GroupName {
+		return "", nil
+	}
+	switch kindName {
+	case "Namespace":
+		return fit.Namespaces, &v1.Namespace{}
+	case "PersistentVolumeClaim":
+		return fit.PersistentVolumeClaims, &v1.PersistentVolumeClaim{}
+	case "PersistentVolume":
+		return fit.PersistentVolumes, &v1.PersistentVolume{}
+	case "StorageClass":
+		return fit.StorageClasses, &storagev1.StorageClass{}
+	case "CSIDriver":
+		return fit.CSIDrivers, &storagev1.CSIDriver{}
+	case "CSINode":
+		return fit.CSINodes, &storagev1.CSINode{}
+	case "VolumeAttachment":
+		return fit.VolumeAttachments, &storagev1.VolumeAttachment{}
+	default:
+		return "", nil
+	}
+}

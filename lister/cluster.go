@@ -1,0 +1,122 @@
+package lister
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/trim"
+	"github.com/unschedwatch/unschedwatch/internal/wire"
+)
+
+// ClusterOptions configure [FetchCluster]. The zero value is valid.
+type ClusterOptions struct {
+	// Fit configures the model.
+	Fit fit.Options
+	// Only, if set, has the kinds that may be read. The others stay incomplete.
+	Only []fit.Kind
+	// Progress, if set, is called as the read of a kind starts, and after each
+	// object with the number so far. It must be quick.
+	Progress func(kind fit.Kind, count int)
+}
+
+// FetchCluster reads, once and from all namespaces, what a model needs to check
+// pods. It reads only the kinds that those pods call for, and nothing if there are
+// none. The lists are made one after another, so they are not of one instant.
+// Nodes come without their images, and no object has its managedFields.
+//
+// A kind that cannot be read, for want of the right to list it or for any other
+// reason, stays incomplete and has its error in unread. Answers that need it are
+// then unknown. If that kind is nodes, nothing more is read. FetchCluster itself
+// fails only if ctx ends, or for a bad argument.
+func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, options ClusterOptions) (cluster *fit.Cluster, unread map[fit.Kind]error, err error) {
+	if client == nil {
+		return nil, nil, fmt.Errorf("%w: a client is required", ErrInvalidOptions)
+	}
+	if options.Progress == nil {
+		options.Progress = func(fit.Kind, int) {}
+	}
+	cluster, unread = fit.New(options.Fit), map[fit.Kind]error{}
+	mayTry := func(kind fit.Kind) bool {
+		return unread[kind] == nil && (len(options.Only) == 0 || slices.Contains(options.Only, kind))
+	}
+	for unread[fit.Nodes] == nil {
+		lacking := cluster.Lacks(pods)
+		next := slices.IndexFunc(lacking, mayTry)
+		if next < 0 {
+			break
+		}
+		fuller, err := withKind(ctx, client, cluster, lacking[next], options.Progress)
+		switch {
+		case err == nil:
+			cluster = fuller
+		case ctx.Err() != nil:
+			return nil, nil, err
+		default:
+			unread[lacking[next]] = err
+		}
+	}
+	return cluster, unread, nil
+}
+
+// withKind returns a clone of cluster that has every object of a kind.
+func withKind(ctx context.Context, client kubernetes.Interface, cluster *fit.Cluster, kind fit.Kind, progress func(fit.Kind, int)) (*fit.Cluster, error) {
+	for _, collection := range collectionsOf(client, kind) {
+		before, count := cluster, 0
+		begin := func() {
+			cluster, count = before.Clone(), 0
+			progress(kind, count)
+		}
+		_, err := collection.Each(ctx, begin, func(object runtime.Object) {
+			cluster.Set(object)
+			count++
+			progress(kind, count)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	cluster.MarkComplete(kind)
+	return cluster, nil
+}
+
+func collectionsOf(client kubernetes.Interface, kind fit.Kind) []feed.Collection {
+	core, storage := client.CoreV1(), client.StorageV1()
+	c := feed.Collection{Resource: string(kind), Mask: wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields")}
+	switch kind {
+	case fit.Nodes:
+		c = feed.Nodes(client).Collection
+	case fit.Pods:
+		// In this order, a nominated pod that is bound meanwhile is not missed.
+		return []feed.Collection{occupyingPods(client, "spec.nodeName=,status.nominatedNodeName!="), occupyingPods(client, "spec.nodeName!=")}
+	case fit.Namespaces:
+		c.Example, c.REST, c.List = &v1.Namespace{}, core.RESTClient(), feed.Untyped(core.Namespaces().List)
+	case fit.PersistentVolumeClaims:
+		c.Example, c.REST, c.List = &v1.PersistentVolumeClaim{}, core.RESTClient(), feed.Untyped(core.PersistentVolumeClaims("").List)
+	case fit.PersistentVolumes:
+		c.Example, c.REST, c.List = &v1.PersistentVolume{}, core.RESTClient(), feed.Untyped(core.PersistentVolumes().List)
+	case fit.StorageClasses:
+		c.Example, c.REST, c.List = &storagev1.StorageClass{}, storage.RESTClient(), feed.Untyped(storage.StorageClasses().List)
+	case fit.CSIDrivers:
+		c.Example, c.REST, c.List = &storagev1.CSIDriver{}, storage.RESTClient(), feed.Untyped(storage.CSIDrivers().List)
+	case fit.CSINodes:
+		c.Example, c.REST, c.List = &storagev1.CSINode{}, storage.RESTClient(), feed.Untyped(storage.CSINodes().List)
+	case fit.VolumeAttachments:
+		c.Example, c.REST, c.List = &storagev1.VolumeAttachment{}, storage.RESTClient(), feed.Untyped(storage.VolumeAttachments().List)
+	}
+	return []feed.Collection{c}
+}
+
+func occupyingPods(client kubernetes.Interface, fieldSelector string) feed.Collection {
+	c := feed.Pods(client, "", "", fieldSelector+",status.phase!=Succeeded,status.phase!=Failed", nil).Collection
+	c.Mask = trim.RunningPodMask()
+	return c
+}
