@@ -130,6 +130,19 @@ func Selects(key, value string) Option {
 	return func(p *v1.Pod) { p.Spec.NodeSelector = map[string]string{key: value} }
 }
 
+// Claims gives the pod a volume for each claim.
+func Claims(names ...string) Option {
+	return func(p *v1.Pod) {
+		for _, name := range names {
+			source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
+			p.Spec.Volumes = append(p.Spec.Volumes, v1.Volume{Name: name, VolumeSource: source})
+		}
+	}
+}
+
+// On puts the pod on a node.
+func On(node string) Option { return func(p *v1.Pod) { p.Spec.NodeName = node } }
+
 // Pinned pins the pod to a node, as a DaemonSet does.
 func Pinned(node string) Option {
 	return func(p *v1.Pod) {

@@ -20,7 +20,7 @@ import (
 // kubectl leaves no trace of a kind that has no objects, so an absent kind may be
 // empty or unsaved. But every cluster has namespaces and priority classes, and
 // little else is saved with both. A dump that has both is taken to be of every kind.
-const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments -A -o json"
+const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments -A -o json --show-managed-fields"
 
 // model fills a [fit.Cluster] from a dump. The zero model wants nothing.
 type model struct {

@@ -1,0 +1,90 @@
+package e2e
+
+import (
+	"slices"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+)
+
+// createGenerated creates a generated cluster's objects, each with its status.
+func (e *env) createGenerated(generated *clustergen.Cluster) {
+	e.t.Helper()
+	client := must(ctrlclient.New(e.Config, ctrlclient.Options{}))(e.t)
+	createAll := func(objects []runtime.Object) {
+		var group errgroup.Group
+		group.SetLimit(8)
+		for _, object := range objects {
+			group.Go(func() error { return e.createWithStatus(client, object.(ctrlclient.Object)) })
+		}
+		require.NoError(e.t, group.Wait())
+	}
+	var first, claims []runtime.Object
+	for _, object := range generated.Others {
+		if _, isClaim := object.(*v1.PersistentVolumeClaim); isClaim {
+			claims = append(claims, object)
+		} else {
+			first = append(first, object)
+		}
+	}
+	createAll(first)
+	pods := slices.Concat(generated.Running, generated.Waiting)
+	e.until("admission knows the classes", func() bool {
+		return !slices.ContainsFunc(pods[:min(len(pods), 50)], func(pod *v1.Pod) bool {
+			return client.Create(e.ctx, unsaved(pod), ctrlclient.DryRunAll) != nil
+		})
+	})
+	createAll(generated.Objects()[len(generated.Others):])
+
+	// The claim of an ephemeral volume names its pod by the UID that the server gave it.
+	uids := map[string]types.UID{}
+	for _, pod := range must(e.Client.CoreV1().Pods("").List(e.ctx, metav1.ListOptions{}))(e.t).Items {
+		uids[pod.Name] = pod.UID
+	}
+	for _, claim := range claims {
+		for i, owner := range claim.(*v1.PersistentVolumeClaim).OwnerReferences {
+			claim.(*v1.PersistentVolumeClaim).OwnerReferences[i].UID = uids[owner.Name]
+		}
+	}
+	createAll(claims)
+}
+
+// unsaved returns a copy of object without what only the server may set.
+func unsaved(object ctrlclient.Object) ctrlclient.Object {
+	fresh := object.DeepCopyObject().(ctrlclient.Object)
+	fresh.SetUID("")
+	fresh.SetDeletionTimestamp(nil)
+	return fresh
+}
+
+func (e *env) createWithStatus(client ctrlclient.Client, want ctrlclient.Object) error {
+	created := unsaved(want)
+	err := client.Create(e.ctx, created)
+	if err != nil {
+		return err
+	}
+	switch o := created.(type) {
+	case *v1.Pod:
+		qos := o.Status.QOSClass
+		o.Status = want.(*v1.Pod).Status
+		o.Status.QOSClass = qos
+		err = client.Status().Update(e.ctx, o)
+	case *v1.PersistentVolume:
+		o.Status = want.(*v1.PersistentVolume).Status
+		err = client.Status().Update(e.ctx, o)
+	case *v1.PersistentVolumeClaim:
+		o.Status = want.(*v1.PersistentVolumeClaim).Status
+		err = client.Status().Update(e.ctx, o)
+	}
+	if err == nil && want.GetDeletionTimestamp() != nil { // With no kubelet or controller, it stays.
+		err = client.Delete(e.ctx, created)
+	}
+	return err
+}
