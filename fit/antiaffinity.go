@@ -36,7 +36,7 @@ func checkPodAntiAffinity(q *query) filter {
 			}
 			if other != nil {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: PodAntiAffinity, Detail: o.describe(h.node) + " has a pod that it must avoid", Object: other.object()}
+					return Blocker{Code: PodAntiAffinity, Detail: o.describe(domain) + " has a pod that it must avoid", Object: other.object()}
 				})
 			}
 		}
@@ -92,7 +92,7 @@ func checkAntiAffinityOfOthers(q *query) filter {
 			}
 			if other != nil {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: PodAntiAffinity, Detail: o.describe(h.node) + " has a pod whose anti-affinity refuses it", Object: other.object()}
+					return Blocker{Code: PodAntiAffinity, Detail: o.describe(domain) + " has a pod whose anti-affinity refuses it", Object: other.object()}
 				})
 			}
 		}

@@ -34,7 +34,7 @@ func checkPodAffinity(q *query) filter {
 				f.block(unsuited, func() Blocker { return o.lacksLabel(PodAffinity, "pod affinity") })
 			case known && !isFirst && o.byDomain[domain] == nil:
 				f.block(unsuited, func() Blocker {
-					detail := fmt.Sprintf("%s has no pod that matches %q", o.describe(h.node), terms[i].selector)
+					detail := fmt.Sprintf("%s has no pod that matches %q", o.describe(domain), terms[i].selector)
 					if len(terms) > 1 {
 						detail += " and the other terms too"
 					}

@@ -63,8 +63,8 @@ func checkSpread(q *query) filter {
 			count, fewest := s.countsFor(q, h, domain)
 			if skew := count + s.self - fewest; countable && skew > s.maxSkew {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: TopologySpread, Detail: fmt.Sprintf("the skew would be %d, over the maxSkew of %d: %s has %d matching pods, and %s",
-						skew, s.maxSkew, s.describe(h.node), count, s.describeFewest(fewest))}
+					return Blocker{Code: TopologySpread, Detail: fmt.Sprintf("the skew would be %d, over the maxSkew of %d: matching pods are %d in %s, and %s",
+						skew, s.maxSkew, count, s.describe(domain), s.describeFewest(fewest))}
 				})
 			}
 		}
@@ -137,7 +137,7 @@ func (s *spread) findEmptiest(exists []bool) {
 		}
 		domains++
 		s.fewestElsewhere = min(s.fewestElsewhere, max(count, fewest))
-		if count < fewest {
+		if count < fewest || (count == fewest && s.valueOf(int32(domain)) < s.valueOf(s.emptiest)) {
 			s.emptiest, fewest = int32(domain), count
 		}
 	}
@@ -169,5 +169,5 @@ func (s *spread) describeFewest(fewest int) string {
 	if s.emptiest == -1 {
 		return fmt.Sprintf("there are fewer domains than the minDomains of %d", s.minDomains)
 	}
-	return fmt.Sprintf("the emptiest domain has %d", fewest)
+	return fmt.Sprintf("%d in %s", fewest, s.describe(s.emptiest))
 }

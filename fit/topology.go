@@ -1,8 +1,6 @@
 package fit
 
 import (
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
@@ -28,7 +26,11 @@ func (t topology) domainOf(h *host) (domain int32, ok bool) {
 	return domain, domain != t.partition.Unlabelled
 }
 
-func (t topology) describe(node *v1.Node) string { return t.key + "=" + node.Labels[t.key] }
+func (t topology) valueOf(domain int32) string {
+	return t.partition.Classes[domain].Sample.Labels[t.key]
+}
+
+func (t topology) describe(domain int32) string { return t.key + "=" + t.valueOf(domain) }
 
 func (t topology) lacksLabel(code Code, rule string) Blocker {
 	return Blocker{Code: code, Detail: "the node lacks the label " + t.key + ", which is the topology key of the pod's " + rule}

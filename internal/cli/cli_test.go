@@ -34,6 +34,7 @@ func TestGolden(t *testing.T) {
 		"list.yaml": "list -l app=odd -o yaml", "list-name.txt": "list -o name", "list-namespace.txt": "list -n shop --older-than 1h",
 		"explain.txt": "explain", "explain-wide.txt": "explain -o wide shop/db-0 pod/gated web-7d9c6b5f4-4xk2p", "explain.json": "explain -o json",
 		"reset.txt": "reset --dry-run --max-outstanding 3 --older-than 1m", "reset.json": "reset --dry-run -n batch -o json",
+		"explain-all-nodes.txt": "explain -n shop --all-nodes", "explain-quick.txt": "explain -n shop --quick",
 		"none.json": "list -n empty -o json",
 	} {
 		code, stdout, stderr := execute(t, commandLine+dumps)

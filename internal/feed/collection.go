@@ -141,7 +141,8 @@ func (c Collection) readJSON(reply io.Reader, visit func(runtime.Object)) (metav
 		return nil, err
 	}
 	listKind := kinds[0].GroupVersion().WithKind(kinds[0].Kind + "List") // A reply may leave its kind out.
-	page, _, err := scheme.Codecs.UniversalDeserializer().Decode(text, &listKind, nil)
+	format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeJSON)
+	page, _, err := format.Serializer.Decode(text, &listKind, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
 	"github.com/unschedwatch/unschedwatch/internal/snapshot"
 )
@@ -85,6 +86,7 @@ func forms() map[string]string {
 
 func read(text string) (*snapshot.Snapshot, error) {
 	s := snapshot.New()
+	s.Fill(fit.New(fit.Options{}), fit.Kinds())
 	return s, s.Read("dump", strings.NewReader(text))
 }
 
@@ -206,6 +208,7 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, pod := range s.Pods() {
 			require.NotEmpty(t, pod.Name)
+			require.Len(t, s.Filled().Check(pod).Closest(1), min(1, len(s.Nodes())))
 			require.NotEqual(t, conditions.None, conditions.StateOf(pod))
 		}
 	})

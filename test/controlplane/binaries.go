@@ -128,6 +128,24 @@ func Build(ctx context.Context, dir, pkg string, flags ...string) (string, error
 	return binary, run(cmd)
 }
 
+// BuildRelease compiles the command as it was at a commit, in the folder dir.
+func BuildRelease(ctx context.Context, dir, commit string, flags ...string) (string, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return "", err
+	}
+	archive := filepath.Join(dir, "source.tar")
+	for _, cmd := range []*exec.Cmd{
+		exec.CommandContext(ctx, "git", "-C", Root(), "archive", "-o", archive, commit),
+		exec.CommandContext(ctx, "tar", "-xf", archive, "-C", dir),
+		exec.CommandContext(ctx, "go", append(append([]string{"build", "-C", dir}, flags...), "./cmd/unschedwatch")...),
+	} {
+		if err := run(cmd); err != nil {
+			return "", err
+		}
+	}
+	return filepath.Join(dir, "unschedwatch"), nil
+}
+
 func run(cmd *exec.Cmd) error {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, out)

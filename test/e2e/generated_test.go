@@ -60,6 +60,7 @@ func (e *env) createGenerated(generated *clustergen.Cluster) {
 func unsaved(object ctrlclient.Object) ctrlclient.Object {
 	fresh := object.DeepCopyObject().(ctrlclient.Object)
 	fresh.SetUID("")
+	fresh.SetResourceVersion("")
 	fresh.SetDeletionTimestamp(nil)
 	return fresh
 }

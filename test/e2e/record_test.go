@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -36,16 +35,11 @@ func (e *env) assertVerdictIsBack(name string) {
 
 // buildRelease builds the command as it was at a commit.
 func (e *env) buildRelease(commit string) string {
-	git, dir := tool(e.t, "git"), e.t.TempDir()
-	archive := filepath.Join(dir, "release.tar")
-	if r := e.spawn(git, "archive", "-o", archive, commit).result(); r.code != 0 {
+	if r := e.spawn(tool(e.t, "git"), "cat-file", "-e", commit).result(); r.code != 0 {
 		require.Empty(e.t, os.Getenv("UNSCHEDWATCH_REQUIRE_TOOLS"), r.stderr)
 		e.t.Skipf("the checkout lacks the commit %s", commit)
 	}
-	e.succeeds(e.spawn("tar", "-xf", archive, "-C", dir).result())
-	out, err := exec.CommandContext(e.ctx, "go", "build", "-C", dir, "-race", "./cmd/unschedwatch").CombinedOutput()
-	require.NoError(e.t, err, "%s", out)
-	return filepath.Join(dir, "unschedwatch")
+	return must(controlplane.BuildRelease(e.ctx, e.t.TempDir(), commit, "-race"))(e.t)
 }
 
 func TestRecordOfEachReleaseIsRestored(t *testing.T) {

@@ -17,7 +17,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	"github.com/unschedwatch/unschedwatch/recent"
 	"github.com/unschedwatch/unschedwatch/test/plugins"
 )
 
@@ -67,11 +66,7 @@ func compare(t *testing.T, total *tally, options clustergen.Options) {
 	generated := clustergen.New(options)
 	scheduler, err := plugins.New(ctx, generated.Objects())
 	require.NoError(t, err)
-	model := fit.New(fit.Options{Rules: recent.Rules()})
-	for _, object := range generated.Objects() {
-		model.Set(object)
-	}
-	model.MarkComplete(fit.Kinds()...)
+	model := clustergen.Model(generated.Objects()...)
 
 	for _, pod := range generated.Waiting {
 		refusals, whole, err := scheduler.Refusals(ctx, pod)

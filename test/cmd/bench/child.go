@@ -42,14 +42,19 @@ func (b *bench) start(cmd *exec.Cmd) *child {
 	return &child{must(controlplane.StartProcess(cmd, log)), started, in, bufio.NewScanner(out)}
 }
 
-// seconds runs a program to its end.
-func (b *bench) seconds(ctx context.Context, program string, args ...string) float64 {
+func (b *bench) runToEnd(ctx context.Context, program string, args ...string) *os.ProcessState {
 	cmd, stderr := b.command(ctx, program, args...), &strings.Builder{}
 	cmd.Stderr = stderr
-	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		check(fmt.Errorf("%s: %w\n%s", cmd, err, stderr))
 	}
+	return cmd.ProcessState
+}
+
+// seconds runs a program to its end.
+func (b *bench) seconds(ctx context.Context, program string, args ...string) float64 {
+	start := time.Now()
+	b.runToEnd(ctx, program, args...)
 	return time.Since(start).Seconds()
 }
 

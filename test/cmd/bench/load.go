@@ -92,11 +92,9 @@ func (b *bench) prepare(ctx context.Context) {
 		return pod
 	}
 	b.running, b.pending = b.copiesOf(throughAPI(running), "r"), b.copiesOf(throughAPI(pending), "p")
-	b.nodes = &stored{
-		bench:  b,
-		key:    func(i int) string { return "/registry/minions/" + node(i).Name },
-		object: func(i int) runtime.Object { return node(i) },
-	}
+	nodeKey := func(i int) string { return fmt.Sprint("/registry/minions/node-", i) }
+	b.nodes = &stored{bench: b, key: nodeKey, object: func(i int) runtime.Object { return node(i) }}
+	b.fleet = &stored{bench: b, key: nodeKey, object: func(i int) runtime.Object { return fleetNode(i) }}
 }
 
 // copiesOf spreads copies of pattern over workloads that differ in owner, labels,
@@ -112,15 +110,18 @@ func (b *bench) copiesOf(pattern *v1.Pod, mark string) *stored {
 		pod, w := pattern.DeepCopy(), i%workloads
 		app := fmt.Sprint("app-", w)
 		pod.Namespace, pod.Name, pod.UID = place(i).Namespace, place(i).Name, uuid.NewUUID()
-		pod.Labels["app.kubernetes.io/name"], pod.OwnerReferences[0].Name = app, app+"-6d5f8c7b94"
+		pod.Labels[appLabel], pod.OwnerReferences[0].Name = app, app+"-6d5f8c7b94"
 		pod.Spec.Containers[0].Env[0].Value = app
 		pod.Spec.Containers[0].Resources.Requests[v1.ResourceCPU] = *resource.NewMilliQuantity(int64(500+w), resource.DecimalSI)
 		token := fmt.Sprintf("kube-api-access-%05x", i) // No two specs are quite the same.
 		pod.Spec.Volumes[1].Name, pod.Spec.Containers[0].VolumeMounts[1].Name, pod.Spec.Containers[1].VolumeMounts[0].Name = token, token, token
+		constrainATenth(pod, w)
 		if pod.Spec.NodeName != "" {
-			pod.Spec.NodeName = fmt.Sprint("node-", i%5000)
+			pod.Spec.NodeName = fmt.Sprint("node-", (i+i/fleetSize)%fleetSize) // No node has two of a workload.
 			return pod
 		}
+		// This fits an empty node, and none of the fleet once it is in use.
+		pod.Spec.Containers[0].Resources.Requests[v1.ResourceCPU] = *resource.NewMilliQuantity(int64(15_000+w), resource.DecimalSI)
 		verdict := &pod.Status.Conditions[0]
 		verdict.LastTransitionTime.Time = verdict.LastTransitionTime.Add(time.Duration(i%601) * time.Second)
 		verdict.Message = fmt.Sprintf("0/5000 nodes are available: %[1]d Insufficient cpu, %[2]d node(s) didn't match Pod's node affinity/selector. "+

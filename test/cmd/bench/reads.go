@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,26 @@ func (b *bench) expectPending(found int64) {
 	}
 }
 
+// explainAll reads the peak memory at the first line of the output. The rest is more
+// than a pipe holds, so the process is still there.
+func (b *bench) explainAll(ctx context.Context, s samples) {
+	c := b.start(b.command(ctx, b.ours, "explain", "-A"))
+	defer c.Kill()
+	c.out.Scan()
+	s.add("explain peak", c.peakBytes())
+	blocked := 0
+	for c.out.Scan() {
+		if strings.Contains(c.out.Text(), "short)") {
+			blocked++
+		}
+	}
+	s.add("explain", time.Since(c.started).Seconds())
+	if blocked != workloads {
+		check(fmt.Errorf("explain gave a shortfall for %d of %d workloads:\n%s", blocked, workloads, c.Log()))
+	}
+	s.add("quick", b.seconds(ctx, b.ours, "explain", "-A", "--quick"))
+}
+
 func (b *bench) largeCluster(ctx context.Context) {
 	s := samples{}
 	b.pending.resize(ctx, 1_000)
@@ -35,11 +56,15 @@ func (b *bench) largeCluster(ctx context.Context) {
 		b.exercise(ctx, s, "alone")
 	}
 	b.running.resize(ctx, 150_000)
+	b.fleet.resize(ctx, fleetSize)
+	defer b.fleet.resize(ctx, 0)
 	for range b.runs {
 		b.exercise(ctx, s, "large")
 		s.add("list", b.seconds(ctx, b.ours, "list", "-A", "-o", "json"))
 		s.add("bare", b.seconds(ctx, b.baseline, "list"))
 		s.add("kubectl", b.seconds(ctx, b.kubectl, "get", "pods", "-A", "--field-selector=status.phase=Pending", "-o", "json"))
+
+		b.explainAll(ctx, s)
 
 		informer := b.start(b.command(ctx, b.baseline, "all-pods"))
 		informer.number()
@@ -60,9 +85,12 @@ func (b *bench) largeCluster(ctx context.Context) {
 	printRow(peak, s.median("large peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/60))
 	printRow("the same", s.median("large peak"), "ours with no running pods", s.median("alone peak"), bytes, atMost(1.1))
 	printRow("the same, less the pages of the program's file", s.median("large data"), "all-pods informer", s.median("informer data"), bytes, target{})
-	printRow("`monitor` time until ready, same cluster", s.median("large ready"), "all-pods informer", s.median("informer ready"), seconds, atMost(1.0/50))
+	printRow("`monitor` time until ready, same cluster", s.median("large ready"), "all-pods informer", s.median("informer ready"), seconds, atMost(1.0/100))
 	printRow("`list -o json`, same cluster", s.median("list"), "`kubectl get pods` of pending pods", s.median("kubectl"), seconds, atMost(1.0/7))
-	printRow("the same", s.median("list"), "one bare LIST", s.median("bare"), seconds, target{})
+	printRow("the same", s.median("list"), "one bare LIST", s.median("bare"), seconds, atMost(1.1))
+	printRow("`explain -A`, same cluster with 5,000 nodes", s.median("explain"), "all-pods informer", s.median("informer ready"), seconds, atMost(0.6))
+	printRow("the same: peak memory", s.median("explain peak"), "all-pods informer", s.median("informer peak"), bytes, atMost(1.0/15))
+	printRow("the same with `--quick`", s.median("quick"), "all-pods informer", s.median("informer ready"), seconds, target{})
 	printRow("`List()` on a host's informer, same cluster", s.median("List"), "scan of all pods", s.median("scan"), seconds, atMost(1.0/500))
 }
 
@@ -98,7 +126,7 @@ func (b *bench) manyPending(ctx context.Context) {
 	printRow("the same, with the loop in a dry run", s.median("loop peak"), informer, s.median("informer peak"), bytes, target{})
 	printRow("what each pending pod adds to the peak", (s.median("many peak")-s.median("few peak"))/(many-few),
 		"that informer's live heap, a pod", s.median("informer heap")/many, bytes, atMost(1.0/3))
-	printRow("`monitor` time until ready, 50,000 pending", s.median("many ready"), informer, s.median("informer ready"), seconds, target{})
+	printRow("`monitor` time until ready, 50,000 pending", s.median("many ready"), informer, s.median("informer ready"), seconds, atMost(0.6))
 	for _, row := range [][2]string{{"scrape", "a scrape"}, {"page", "the status page"}, {"explain", "`explain`"}} {
 		printRow(row[1]+", 50,000 pending", s.median("many "+row[0]), "ours at 5,000", s.median("few "+row[0]), seconds, atMost(12))
 	}

@@ -1,0 +1,51 @@
+package explain_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+)
+
+func TestVerdictOnAPodThatFits(t *testing.T) {
+	judged := time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)
+	small, joined := pt.Node("small", "1", judged.Add(-time.Hour)), pt.Node("joined", "4", judged.Add(time.Minute))
+	const twoNodes = "0/2 nodes are available: 2 Insufficient cpu."
+	for _, c := range []struct {
+		why     string
+		options []pt.Option
+		says    string
+	}{
+		{"the node is newer than the last write", []pt.Option{pt.Written(judged)}, "outdated: the node joined "},
+		{"the message counts only the older node", nil, "outdated"},
+		{"the verdict was written again since", []pt.Option{pt.Written(judged.Add(time.Hour))}, "disagree"},
+		{"the message counts the new node", []pt.Option{pt.Message(twoNodes)}, "disagree"},
+		{"an older node fits too", []pt.Option{pt.Written(judged), pt.CPU("1")}, "disagree"},
+		{"the cause is not modelled", []pt.Option{pt.Written(judged), pt.Message("0/1 nodes are available: 1 Insufficient quota.")}, "Quota is not among"},
+	} {
+		pod := pt.Pod("pod", append([]pt.Option{pt.Verdict(judged), pt.CPU("2")}, c.options...)...)
+		g := explain.GroupsIn(clustergen.Model(small, joined), []*v1.Pod{pod}, explain.Options{})[0]
+		assert.Equal(t, fit.Fits, g.Fit.State, c.why)
+		assert.Contains(t, fmt.Sprint(g.Findings), c.says, c.why)
+	}
+}
+
+func TestFitHasTheClosestNodesOrAll(t *testing.T) {
+	generated := clustergen.Small(1)
+	model := clustergen.Model(generated.Objects()...)
+	few := explain.GroupsIn(model, generated.Waiting, explain.Options{})
+	all := explain.GroupsIn(model, generated.Waiting, explain.Options{AllNodes: true})
+	require.Len(t, few, len(generated.Waiting), "pods with no verdict are checked too")
+	for i := range few {
+		assert.Len(t, all[i].Fit.Nodes, len(model.Nodes()))
+		assert.Equal(t, all[i].Fit.Nodes[:3], few[i].Fit.Nodes)
+	}
+}

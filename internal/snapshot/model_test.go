@@ -1,0 +1,83 @@
+package snapshot_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+)
+
+const (
+	claim     = `{"apiVersion":"v1","kind":"PersistentVolumeClaim","metadata":{"name":"data"}}`
+	namespace = `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"default"}}`
+	priority  = `{"apiVersion":"scheduling.k8s.io/v1","kind":"PriorityClass","metadata":{"name":"system-node-critical"}}`
+)
+
+func fill(text string, kinds ...fit.Kind) (*fit.Cluster, error) {
+	s := snapshot.New()
+	s.Fill(fit.New(fit.Options{}), kinds)
+	err := s.Read("dump", strings.NewReader(text))
+	return s.Filled(), err
+}
+
+func TestWhichKindsADumpCompletes(t *testing.T) {
+	for text, want := range map[string][]fit.Kind{
+		podA:                        {},
+		podA + boundB + node:        {fit.Nodes, fit.Pods},
+		podA + claim + namespace:    {fit.Namespaces, fit.PersistentVolumeClaims},
+		podA + priority:             {},
+		podA + namespace + priority: fit.Kinds(),
+		`{"apiVersion":"storage.k8s.io/v1","kind":"CSINodeList","items":[]}{"kind":"PodList","items":[]}`: {fit.CSINodes},
+		`{"kind":"StorageClassList","items":[{"metadata":{"name":"fast"}}]}`:                              {fit.StorageClasses},
+		`{"apiVersion":"example.com/v1","kind":"StorageClass","metadata":{"name":"custom"}}`:              {},
+	} {
+		cluster, err := fill(text, fit.Kinds()...)
+		require.NoError(t, err, text)
+		assert.Equal(t, want, slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return !cluster.IsComplete(kind) }), text)
+	}
+}
+
+func TestModelFollowsWatchEvents(t *testing.T) {
+	const small = `{"kind":"Node","metadata":{"name":"n"},"status":{"allocatable":{"pods":"1"}}}`
+	for text, want := range map[string]string{
+		small + boundB: "the node is at its limit of 1 pods",
+		small + boundB + event("DELETED", boundB): "",
+		small + boundB + podB:                     "",
+	} {
+		cluster, err := fill(text, fit.Kinds()...)
+		require.NoError(t, err)
+		var got string
+		for _, blocker := range cluster.Check(pt.Pod("pod")).Closest(1)[0].Blockers {
+			got += blocker.String()
+		}
+		assert.Equal(t, want, got)
+	}
+	cluster, err := fill(node+event("DELETED", node), fit.Kinds()...)
+	require.NoError(t, err)
+	assert.Empty(t, cluster.Nodes())
+}
+
+func TestDamagedObjectIsAnErrorOnlyIfItIsWanted(t *testing.T) {
+	for text, name := range map[string]string{
+		strings.Replace(claim, `}}`, `},"spec":{"accessModes":7}}`, 1): "PersistentVolumeClaim data",
+		strings.Replace(boundB, `"n"`, `"n","containers":7`, 1):        "pod default/b",
+	} {
+		_, err := fill(text, fit.Kinds()...)
+		assert.ErrorContains(t, err, name)
+		_, err = fill(text, fit.Nodes)
+		assert.NoError(t, err)
+	}
+}
+
+func TestDocsGiveTheCommandThatSavesAll(t *testing.T) {
+	docs, err := os.ReadFile("../../docs/dumps.md")
+	require.NoError(t, err)
+	assert.Contains(t, string(docs), snapshot.SaveAll+" > ")
+}
