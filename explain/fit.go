@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -32,7 +33,7 @@ type Options struct {
 }
 
 // checkFit fills in g.Fit, and says so if that is at odds with pod's verdict.
-func checkFit(g *Group, pod *v1.Pod, cluster *fit.Cluster, options Options) {
+func checkFit(g *Group, pod *v1.Pod, cluster *fit.Cluster, nodes []*v1.Node, options Options) {
 	count := closestNodes
 	if options.AllNodes {
 		count = math.MaxInt
@@ -40,16 +41,16 @@ func checkFit(g *Group, pod *v1.Pod, cluster *fit.Cluster, options Options) {
 	result := cluster.Check(pod)
 	g.Fit = &Fit{State: result.State(), Unchecked: append([]string{}, result.Unchecked()...), Nodes: result.Closest(count)}
 	if g.State == conditions.Unschedulable && result.State() == fit.Fits {
-		g.Findings = append(g.Findings, describeDisagreement(g, pod, result))
+		g.Findings = append(g.Findings, describeDisagreement(g, pod, result, nodes))
 	}
 }
 
 // describeDisagreement is for a pod that has a verdict and yet fits some node.
-func describeDisagreement(g *Group, pod *v1.Pod, result *fit.Result) string {
+func describeDisagreement(g *Group, pod *v1.Pod, result *fit.Result, nodes []*v1.Node) string {
 	if i := slices.IndexFunc(g.Causes, isBeyondFit); i >= 0 {
 		return fmt.Sprintf("the scheduler's cause %s is not among the rules that were checked, so the pod may not really fit", g.Causes[i].Code)
 	}
-	if name := nodeAfterVerdict(pod, result); name != "" {
+	if name := nodeAfterVerdict(pod, result, nodes); name != "" {
 		return fmt.Sprintf("the verdict is outdated: the node %s joined after it, and fits the pod", name)
 	}
 	return "the scheduler and this check disagree: room may have come free since the verdict, " +
@@ -60,40 +61,36 @@ func isBeyondFit(c Cause) bool {
 	return c.Code == Gang || c.Code == Quota || c.Code == DeviceClaim || c.Code == Other
 }
 
-// nodeAfterVerdict returns the first by name of the nodes that fit, if the scheduler
-// cannot have seen any of them. If it saw one, it refused a node that fits.
-func nodeAfterVerdict(pod *v1.Pod, result *fit.Result) (name string) {
-	judgedAt, known := lastJudged(pod, result)
+// nodeAfterVerdict returns the first of the nodes that fit, if the scheduler cannot
+// have seen any of them. If it saw one, it refused a node that fits.
+func nodeAfterVerdict(pod *v1.Pod, result *fit.Result, nodes []*v1.Node) (name string) {
+	judgedAt, exact := record.VerdictWrittenAt(pod)
+	if !exact {
+		judgedAt = conditions.TransitionTime(pod)
+	}
 	for node := range result.Nodes(fit.Fits) {
-		if !known || !node.CreationTimestamp.After(judgedAt) {
+		if !node.CreationTimestamp.After(judgedAt) {
 			return ""
 		}
-		if name == "" || node.Name < name {
-			name = node.Name
-		}
+		name = cmp.Or(name, node.Name)
+	}
+	// The condition's own time is that of the first failure, and the scheduler may have
+	// tried since. It has seen no later node if its message counts none.
+	if !exact && !countsOnlyOlderNodes(pod, judgedAt, nodes) {
+		return ""
 	}
 	return name
 }
 
-// lastJudged returns a time after which no node can be part of pod's verdict. The
-// condition's own time is that of the first failure. It serves only if the message
-// counts no more nodes than the cluster had by then.
-func lastJudged(pod *v1.Pod, result *fit.Result) (at time.Time, known bool) {
-	if at, known = record.VerdictWrittenAt(pod); known {
-		return at, true
-	}
-	at = conditions.TransitionTime(pod)
-	older := 0
-	for _, state := range []fit.State{fit.Fits, fit.Unknown, fit.Blocked} {
-		for node := range result.Nodes(state) {
-			if !node.CreationTimestamp.After(at) {
-				older++
-			}
-		}
-	}
+func countsOnlyOlderNodes(pod *v1.Pod, at time.Time, nodes []*v1.Node) bool {
 	var counted int
 	if _, err := fmt.Sscanf(message(pod), "0/%d nodes", &counted); err != nil {
-		return at, Causes(pod)[0].Code == NoNodes
+		return Causes(pod)[0].Code == NoNodes
 	}
-	return at, counted <= older
+	for _, node := range nodes {
+		if !node.CreationTimestamp.After(at) {
+			counted--
+		}
+	}
+	return counted <= 0
 }

@@ -67,7 +67,7 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	if cluster.IsComplete(fit.Nodes) {
 		nodes = append([]*v1.Node{}, cluster.Nodes()...)
 	}
-	return groupsOf(pods, nodes, func(g *Group, oldest *v1.Pod) { checkFit(g, oldest, cluster, options) })
+	return groupsOf(pods, nodes, func(g *Group, oldest *v1.Pod) { checkFit(g, oldest, cluster, nodes, options) })
 }
 
 func groupsOf(pods []*v1.Pod, nodes []*v1.Node, finish func(g *Group, oldest *v1.Pod)) []Group {

@@ -72,7 +72,14 @@ func (c *Cluster) IsComplete(kind Kind) bool {
 func (c *Cluster) Clone() *Cluster { return &Cluster{model: *c.snapshot()} }
 
 // Nodes returns the nodes by name. They must not be modified.
-func (c *Cluster) Nodes() []*v1.Node { return c.snapshot().sortedNodes() }
+func (c *Cluster) Nodes() []*v1.Node {
+	m := c.snapshot()
+	var nodes []*v1.Node
+	for _, slot := range m.index.ByName() {
+		nodes = append(nodes, m.hosts[slot].node)
+	}
+	return nodes
+}
 
 // Check judges pod against every node. The pod should be as the API server stores
 // it, with defaults and admission applied. If the model has the pod already, the

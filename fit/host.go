@@ -11,17 +11,17 @@ import (
 // host is all that refers to one node's name. The node itself may come later or
 // be gone, and as in the scheduler, the pods of such a host count for nothing.
 type host struct {
-	made *epoch
-	name string
-	slot int32
-	node *v1.Node
-
+	// Every check reads these first fields of every host, so they stay together.
+	node      *v1.Node
+	slot      int32
+	nominated []*resident
 	// used is the total of the bound pods, including their number.
 	allocatable, used amounts
-	// holders are the bound pods that have host ports, claims or disks.
-	holders   []*resident
-	nominated []*resident
 
+	made *epoch
+	name string
+	// holders are the bound pods that have host ports, claims or disks.
+	holders     []*resident
 	csiNode     *storagev1.CSINode
 	attachments []*storagev1.VolumeAttachment
 }

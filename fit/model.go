@@ -1,9 +1,6 @@
 package fit
 
 import (
-	"slices"
-	"strings"
-
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -144,17 +141,6 @@ func (m *model) buildIndex() {
 		nodes[slot] = h.node
 	}
 	m.index = nodeset.NewIndex(nodes)
-}
-
-func (m *model) sortedNodes() []*v1.Node {
-	var nodes []*v1.Node
-	for _, h := range m.hosts {
-		if h.node != nil {
-			nodes = append(nodes, h.node)
-		}
-	}
-	slices.SortFunc(nodes, func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
-	return nodes
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {

@@ -1,10 +1,9 @@
 package fit
 
 import (
-	"cmp"
 	"iter"
 	"slices"
-	"strings"
+	"sort"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -95,11 +94,11 @@ func (r *Result) State() State { return r.best.state() }
 // a node that is [Unknown]. The wording may change.
 func (r *Result) Unchecked() []string { return slices.Clone(r.unchecked) }
 
-// Nodes yields the nodes in a state, in no fixed order. They must not be modified.
+// Nodes yields the nodes in a state, by name. They must not be modified.
 func (r *Result) Nodes(state State) iter.Seq[*v1.Node] {
 	return func(yield func(*v1.Node) bool) {
-		for slot, h := range r.query.hosts {
-			if h.node != nil && r.ranks[slot].state() == state && !yield(h.node) {
+		for _, slot := range r.query.index.ByName() {
+			if r.ranks[slot].state() == state && !yield(r.query.hosts[slot].node) {
 				return
 			}
 		}
@@ -119,23 +118,17 @@ func (r *Result) Node(name string) (NodeResult, bool) {
 // then the unknown ones. Among the blocked, the nodes that the pod selects and
 // tolerates lead, with the smallest shortfall first. Ties go by name.
 func (r *Result) Closest(n int) []NodeResult {
-	closer := func(a, b *host) int {
-		if order := cmp.Compare(r.ranks[a.slot], r.ranks[b.slot]); order != 0 {
-			return order
-		}
-		return strings.Compare(a.name, b.name)
-	}
-	var closest []*host
-	for _, h := range r.query.hosts {
-		if h.node == nil || n <= 0 || (len(closest) == n && closer(closest[n-1], h) < 0) {
+	var closest []int32
+	for _, slot := range r.query.index.ByName() {
+		if n <= 0 || (len(closest) == n && r.ranks[slot] >= r.ranks[closest[n-1]]) {
 			continue
 		}
-		at, _ := slices.BinarySearchFunc(closest, h, closer)
-		closest = slices.Insert(closest[:min(len(closest), n-1)], at, h)
+		at := sort.Search(len(closest), func(i int) bool { return r.ranks[closest[i]] > r.ranks[slot] })
+		closest = slices.Insert(closest[:min(len(closest), n-1)], at, slot)
 	}
 	results := make([]NodeResult, len(closest))
-	for i, h := range closest {
-		results[i] = r.describe(h)
+	for i, slot := range closest {
+		results[i] = r.describe(r.query.hosts[slot])
 	}
 	return results
 }

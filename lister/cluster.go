@@ -90,10 +90,12 @@ func withKind(ctx context.Context, client kubernetes.Interface, cluster *fit.Clu
 
 func collectionsOf(client kubernetes.Interface, kind fit.Kind) []feed.Collection {
 	core, storage := client.CoreV1(), client.StorageV1()
-	c := feed.Collection{Resource: string(kind), Mask: wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields")}
+	c := feed.Collection{Resource: string(kind)}
+	mask := wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields")
 	switch kind {
 	case fit.Nodes:
-		c = feed.Nodes(client).Collection
+		c.Example, c.REST, c.List = &v1.Node{}, core.RESTClient(), feed.Untyped(core.Nodes().List)
+		mask = trim.NodeMask()
 	case fit.Pods:
 		// In this order, a nominated pod that is bound meanwhile is not missed.
 		return []feed.Collection{occupyingPods(client, "spec.nodeName=,status.nominatedNodeName!="), occupyingPods(client, "spec.nodeName!=")}
@@ -112,11 +114,12 @@ func collectionsOf(client kubernetes.Interface, kind fit.Kind) []feed.Collection
 	case fit.VolumeAttachments:
 		c.Example, c.REST, c.List = &storagev1.VolumeAttachment{}, storage.RESTClient(), feed.Untyped(storage.VolumeAttachments().List)
 	}
+	c.Decode = feed.Masked(c.Example, mask)
 	return []feed.Collection{c}
 }
 
 func occupyingPods(client kubernetes.Interface, fieldSelector string) feed.Collection {
 	c := feed.Pods(client, "", "", fieldSelector+",status.phase!=Succeeded,status.phase!=Failed", nil).Collection
-	c.Mask = trim.RunningPodMask()
+	c.Decode, c.Reduce = trim.NewRunningPods().Decode, nil
 	return c
 }

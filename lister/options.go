@@ -15,7 +15,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
-	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
 // ErrInvalidOptions is wrapped by every error about a bad argument or option.
@@ -81,12 +80,12 @@ func (o Options) source(client kubernetes.Interface) feed.Source[*v1.Pod] {
 	if o.SchedulerName != "" {
 		terms = append(terms, fields.OneTermEqualSelector("spec.schedulerName", o.SchedulerName))
 	}
-	reduce := func(pod *v1.Pod) *v1.Pod { return pod }
-	var mask *wire.Mask
-	if o.Trim {
-		reduce, mask = trim.NewPods().Trim, trim.WaitingPodMask()
+	labelSelector, fieldSelector := o.selection().LabelSelector(), fields.AndSelectors(terms...).String()
+	if !o.Trim {
+		return feed.Pods(client, o.Namespace, labelSelector, fieldSelector, func(pod *v1.Pod) *v1.Pod { return pod })
 	}
-	source := feed.Pods(client, o.Namespace, o.selection().LabelSelector(), fields.AndSelectors(terms...).String(), reduce)
-	source.Mask = mask
+	trimmer := trim.NewPods()
+	source := feed.Pods(client, o.Namespace, labelSelector, fieldSelector, trimmer.Trim)
+	source.Decode = trimmer.Decode
 	return source
 }

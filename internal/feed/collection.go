@@ -45,8 +45,24 @@ type Collection struct {
 	List func(context.Context, metav1.ListOptions) (runtime.Object, error)
 
 	Namespace, LabelSelector, FieldSelector string
-	// Mask, if set, has the fields that are wanted. Objects may have others too.
-	Mask *wire.Mask
+
+	// Decode makes an object of its protobuf form, which it must not keep. Reduce, if
+	// set, does for an object that came in another form what Decode would have done.
+	Decode func(item []byte) (runtime.Object, error)
+	Reduce func(runtime.Object) runtime.Object
+}
+
+// Masked returns a [Collection.Decode] that makes objects like example, with the
+// fields that mask leaves. It is for one list at a time.
+func Masked(example Message, mask *wire.Mask) func([]byte) (runtime.Object, error) {
+	var masked []byte
+	return func(item []byte) (_ runtime.Object, err error) {
+		if masked, err = mask.Append(masked[:0], item); err != nil {
+			return nil, err
+		}
+		object := example.DeepCopyObject().(Message)
+		return object, object.Unmarshal(masked)
+	}
 }
 
 // Untyped adapts a typed client's List method to [Collection.List].
@@ -88,7 +104,7 @@ func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, vi
 		if err != nil {
 			return nil, err
 		}
-		return visitAll(page, visit)
+		return c.visitAll(page, visit)
 	}
 
 	body, err := c.open(ctx, options)
@@ -100,17 +116,12 @@ func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, vi
 	if !wire.IsProtobuf(reply) {
 		return c.readJSON(reply, visit)
 	}
-	var masked []byte
-	position, err := wire.ReadList(reply, func(item []byte) (err error) {
-		if masked, err = c.Mask.Append(masked[:0], item); err != nil {
-			return err
+	position, err := wire.ReadList(reply, func(item []byte) error {
+		object, err := c.Decode(item)
+		if err == nil {
+			visit(object)
 		}
-		object := c.Example.DeepCopyObject().(Message)
-		if err := object.Unmarshal(masked); err != nil {
-			return err
-		}
-		visit(object)
-		return nil
+		return err
 	})
 	return &position, err
 }
@@ -146,12 +157,15 @@ func (c Collection) readJSON(reply io.Reader, visit func(runtime.Object)) (metav
 	if err != nil {
 		return nil, err
 	}
-	return visitAll(page, visit)
+	return c.visitAll(page, visit)
 }
 
-func visitAll(page runtime.Object, visit func(runtime.Object)) (metav1.ListInterface, error) {
+func (c Collection) visitAll(page runtime.Object, visit func(runtime.Object)) (metav1.ListInterface, error) {
 	// Each item gets memory of its own, so that keeping one does not keep the page.
 	err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+		if c.Reduce != nil {
+			item = c.Reduce(item)
+		}
 		visit(item)
 		return nil
 	})

@@ -185,7 +185,7 @@ func (f *Feed[T]) relay(ctx context.Context, in <-chan watch.Event, out chan<- w
 		case event.Type == watch.Error:
 			_ = f.watchFailed(apierrors.FromObject(event.Object))
 		case isObject && event.Type != watch.Bookmark:
-			event.Object = f.source.reduce(object)
+			event.Object = f.source.Reduce(object)
 		}
 		select {
 		case out <- event:

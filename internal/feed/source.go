@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/internal/trim"
+	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
 // Object is what a feed carries.
@@ -24,25 +25,45 @@ type Object interface {
 // Source is a [Collection] that can also be watched.
 type Source[T Object] struct {
 	Collection
-	watch  func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	reduce func(T) T
+	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// Pods selects pods. Each passes through reduce, which must be idempotent.
+// Pods selects pods. Each passes through reduce.
 func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector string, reduce func(*v1.Pod) *v1.Pod) Source[*v1.Pod] {
 	pods := client.CoreV1().Pods(namespace)
-	return Source[*v1.Pod]{watch: pods.Watch, reduce: reduce, Collection: Collection{
+	s := Source[*v1.Pod]{watch: pods.Watch, Collection: Collection{
 		Resource: "pods", Example: &v1.Pod{}, REST: client.CoreV1().RESTClient(), List: Untyped(pods.List),
 		Namespace: namespace, LabelSelector: labelSelector, FieldSelector: fieldSelector,
 	}}
+	return s.reduced(wire.Drop[v1.Pod](), reduce)
 }
 
 // Nodes selects all nodes, trimmed.
 func Nodes(client kubernetes.Interface) Source[*v1.Node] {
 	nodes := client.CoreV1().Nodes()
-	return Source[*v1.Node]{watch: nodes.Watch, reduce: trim.Node, Collection: Collection{
-		Resource: "nodes", Example: &v1.Node{}, REST: client.CoreV1().RESTClient(), List: Untyped(nodes.List), Mask: trim.NodeMask(),
+	s := Source[*v1.Node]{watch: nodes.Watch, Collection: Collection{
+		Resource: "nodes", Example: &v1.Node{}, REST: client.CoreV1().RESTClient(), List: Untyped(nodes.List),
 	}}
+	return s.reduced(trim.NodeMask(), trim.Node)
+}
+
+// reduced passes each object through reduce, which reads only what mask leaves.
+func (s Source[T]) reduced(mask *wire.Mask, reduce func(T) T) Source[T] {
+	decode := Masked(s.Example, mask)
+	s.Reduce = func(object runtime.Object) runtime.Object {
+		if typed, ok := object.(T); ok {
+			return reduce(typed)
+		}
+		return object
+	}
+	s.Decode = func(item []byte) (runtime.Object, error) {
+		object, err := decode(item)
+		if err != nil {
+			return nil, err
+		}
+		return s.Reduce(object), nil
+	}
+	return s
 }
 
 // Read lists the selection once.
@@ -54,7 +75,7 @@ func (s Source[T]) Read(ctx context.Context) ([]T, error) {
 func (s Source[T]) read(ctx context.Context) (items []T, resourceVersion string, err error) {
 	resourceVersion, err = s.Each(ctx, func() { items = nil }, func(object runtime.Object) {
 		if typed, ok := object.(T); ok {
-			items = append(items, s.reduce(typed))
+			items = append(items, typed)
 		}
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -21,6 +22,7 @@ type Index struct {
 	nodes []*v1.Node
 	// resources holds the names in any node's allocatable resources.
 	resources func() map[v1.ResourceName]bool
+	byName    func() []int32
 
 	mu         sync.Mutex
 	partitions map[partitionKey]*Partition
@@ -28,7 +30,8 @@ type Index struct {
 
 // Traits says in what the nodes of a class agree.
 type Traits struct {
-	Labels                    []string
+	Labels []string
+	// Taints includes the cordon.
 	Name, Taints, Allocatable bool
 }
 
@@ -66,15 +69,29 @@ func NewIndex(nodes []*v1.Node) *Index {
 		}
 		return names
 	})
+	x.byName = sync.OnceValue(func() (positions []int32) {
+		for i, node := range nodes {
+			if node != nil {
+				positions = append(positions, int32(i))
+			}
+		}
+		slices.SortFunc(positions, func(a, b int32) int { return strings.Compare(nodes[a].Name, nodes[b].Name) })
+		return positions
+	})
 	return x
 }
+
+// ByName returns the positions of the nodes, in the order of their names. The
+// result must not be modified.
+func (x *Index) ByName() []int32 { return x.byName() }
 
 // Lists reports whether any node lists the resource as allocatable, if only 0 of it.
 func (x *Index) Lists(name v1.ResourceName) bool { return x.resources()[name] }
 
 // Has reports whether a node has this name.
 func (x *Index) Has(name string) bool {
-	return slices.ContainsFunc(x.nodes, func(node *v1.Node) bool { return node != nil && node.Name == name })
+	_, found := slices.BinarySearchFunc(x.ByName(), name, func(i int32, name string) int { return strings.Compare(x.nodes[i].Name, name) })
+	return found
 }
 
 // By returns the classes of nodes that agree in traits.
@@ -126,6 +143,7 @@ func (t Traits) appendSignature(out []byte, node *v1.Node) []byte {
 		out = appendTexts(out, node.Name)
 	}
 	if t.Taints {
+		out = strconv.AppendBool(out, node.Spec.Unschedulable)
 		for _, taint := range node.Spec.Taints {
 			out = appendTexts(out, taint.Key, taint.Value, string(taint.Effect))
 		}

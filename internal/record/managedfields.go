@@ -20,10 +20,18 @@ const (
 // The condition cannot tell: its lastTransitionTime is the first failure. The
 // time on the managedFields entry that owns the condition's message can. That
 // entry's manager name differs between distributions, so it is not used.
-func VerdictWrittenAt(pod *v1.Pod) (time.Time, bool) {
+func VerdictWrittenAt(pod *v1.Pod) (time.Time, bool) { return LatestWrite(pod, OwnsMessage) }
+
+// LatestWrite returns the latest time among pod's managedFields whose field set, in
+// JSON, passes a test. It returns false if none does.
+func LatestWrite(pod *v1.Pod, passes func(fields []byte) bool) (time.Time, bool) {
 	var latest time.Time
 	for _, entry := range pod.ManagedFields {
-		if entry.Time != nil && entry.Time.After(latest) && ownsMessage(entry.FieldsV1) {
+		if entry.Time == nil || !entry.Time.After(latest) || entry.FieldsV1 == nil {
+			continue
+		}
+		// apimachinery v0.34 has no other accessor, and later versions deprecate the field.
+		if fields, err := entry.FieldsV1.MarshalJSON(); err == nil && passes(fields) {
 			latest = entry.Time.Time
 		}
 	}
@@ -31,27 +39,22 @@ func VerdictWrittenAt(pod *v1.Pod) (time.Time, bool) {
 }
 
 // MessageFields returns the smallest field set that [VerdictWrittenAt] accepts.
-//
-// It and ownsMessage go through JSON, because apimachinery v0.34 has no other
-// accessor, and later versions deprecate the field itself.
 func MessageFields() *metav1.FieldsV1 {
 	fields := &metav1.FieldsV1{}
 	_ = fields.UnmarshalJSON([]byte(messageOnly)) // It only copies.
 	return fields
 }
 
-func ownsMessage(fields *metav1.FieldsV1) bool {
-	if fields == nil {
-		return false
-	}
-	raw, err := fields.MarshalJSON()
-	if err != nil {
-		return false
-	}
+// MayOwnMessage is a quick look at a field set, or at bytes that contain one. If it
+// is false, so is [OwnsMessage].
+func MayOwnMessage(encoded []byte) bool { return bytes.Contains(encoded, []byte(v1.PodScheduled)) }
+
+// OwnsMessage reports whether a field set has the message of the PodScheduled condition.
+func OwnsMessage(raw []byte) bool {
 	if string(raw) == messageOnly {
 		return true
 	}
-	if !bytes.Contains(raw, []byte(v1.PodScheduled)) {
+	if !MayOwnMessage(raw) {
 		return false
 	}
 	var set struct {

@@ -5,29 +5,46 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
-// WaitingPodMask has all that [Pods.Trim] reads.
-func WaitingPodMask() *wire.Mask {
-	return wire.Keep[v1.Pod](slices.Concat(
-		wire.Under("ObjectMeta", "Namespace", "Name", "UID", "ResourceVersion", "CreationTimestamp", "DeletionTimestamp",
-			"Labels", "Annotations", "OwnerReferences", "ManagedFields.Time", "ManagedFields.FieldsV1"),
-		waitingSpec(),
-		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions"),
-	)...)
+// waitingTemplateMask has what a waiting pod is likely to share with its siblings.
+func waitingTemplateMask() *wire.Mask {
+	return templateMask(wire.Under("ObjectMeta", "Namespace", "Labels", "OwnerReferences"), []string{"Spec.NodeName"}, waitingSpec())
 }
 
-// RunningPodMask has all that the package fit reads of a pod that takes up room on a node.
-func RunningPodMask() *wire.Mask {
+// waitingOwnMask has the rest of what [Pods.Trim] reads.
+func waitingOwnMask() *wire.Mask {
+	mask := wire.Keep[v1.Pod](slices.Concat(
+		wire.Under("ObjectMeta", "Name", "UID", "ResourceVersion", "CreationTimestamp", "DeletionTimestamp",
+			"Annotations", "ManagedFields.Time", "ManagedFields.FieldsV1"),
+		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions"),
+	)...)
+	return wire.Where[v1.Pod](mask, "ObjectMeta.ManagedFields", record.MayOwnMessage)
+}
+
+// runningTemplateMask and runningOwnMask have all that the package fit reads of a
+// pod that takes up room on a node.
+func runningTemplateMask() *wire.Mask {
 	status := []string{"Name", "AllocatedResources", "Resources"}
-	return wire.Keep[v1.Pod](slices.Concat(
-		wire.Under("ObjectMeta", "Namespace", "Name", "DeletionTimestamp", "Labels"),
+	return templateMask(
+		wire.Under("ObjectMeta", "Namespace", "Labels"),
 		occupyingSpec(),
 		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions.Type", "Conditions.Reason", "AllocatedResources", "Resources"),
 		wire.Under("Status.ContainerStatuses", status...),
 		wire.Under("Status.InitContainerStatuses", status...),
-	)...)
+	)
+}
+
+func runningOwnMask() *wire.Mask {
+	return wire.Keep[v1.Pod]("ObjectMeta.Name", "ObjectMeta.DeletionTimestamp", "Spec.NodeName")
+}
+
+// templateMask drops a volume of which only the name is left. One of those, for the
+// service account's token, has another name in every pod.
+func templateMask(paths ...[]string) *wire.Mask {
+	return wire.Where[v1.Pod](wire.Keep[v1.Pod](slices.Concat(paths...)...), "Spec.Volumes", wire.HasSeveralFields)
 }
 
 // NodeMask leaves out the bulk of a node, which no rule needs.
@@ -36,7 +53,7 @@ func NodeMask() *wire.Mask { return wire.Drop[v1.Node]("ObjectMeta.ManagedFields
 // occupyingSpec is the part of a pod's spec that affects other pods.
 func occupyingSpec() []string {
 	return slices.Concat(
-		wire.Under("Spec", "NodeName", "Priority", "Overhead", "Resources", "Volumes.Name",
+		wire.Under("Spec", "Priority", "Overhead", "Resources", "Volumes.Name",
 			"Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution"),
 		ofContainers("Name", "RestartPolicy", "Resources.Requests", "Ports.HostPort", "Ports.HostIP", "Ports.Protocol"),
 		wire.Under("Spec.Volumes.VolumeSource", "PersistentVolumeClaim", "Ephemeral",

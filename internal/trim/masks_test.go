@@ -6,22 +6,26 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/clustergen"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
-	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
-func throughWire(t *testing.T, mask *wire.Mask, pod *v1.Pod) *v1.Pod {
+func throughWire(t *testing.T, decode func([]byte) (runtime.Object, error), pod *v1.Pod) *v1.Pod {
 	encoded, err := pod.Marshal()
 	require.NoError(t, err)
-	encoded, err = mask.Append(nil, encoded)
+	decoded, err := decode(encoded)
 	require.NoError(t, err)
-	decoded := &v1.Pod{}
-	require.NoError(t, decoded.Unmarshal(encoded))
-	return decoded
+	clear(encoded)
+	return decoded.(*v1.Pod)
+}
+
+func whole(encoded []byte) (runtime.Object, error) {
+	pod := &v1.Pod{}
+	return pod, pod.Unmarshal(encoded)
 }
 
 // rarePods have what the generator does not make, and each is not a plain fit.
@@ -41,7 +45,7 @@ func TestTrimmingChangesNoAnswerOfTheModel(t *testing.T) {
 	for _, pod := range rarePods() {
 		assert.NotEqual(t, fit.Fits, clustergen.Model(pt.Node("node", "1", noon)).Check(pod).State(), pod.Name)
 	}
-	trimmer, running := trim.NewPods(), trim.RunningPodMask()
+	trimmer, running := trim.NewPods(), trim.NewRunningPods().Decode
 	for seed := range uint64(20) {
 		generated := clustergen.Small(seed)
 		objects := generated.Objects()
@@ -62,9 +66,9 @@ func TestTrimmingChangesNoAnswerOfTheModel(t *testing.T) {
 	}
 }
 
-func TestWaitingPodMaskHasAllThatTrimReads(t *testing.T) {
+func TestDecodeIsLikeTrim(t *testing.T) {
 	full := pt.With(fullPod("a"), pt.Created(noon), pt.Terminating, pt.Nominated, pt.Gated)
 	for _, pod := range append(append(rarePods(), full), clustergen.Small(1).Waiting...) {
-		assert.Equal(t, trim.NewPods().Trim(throughWire(t, nil, pod)), trim.NewPods().Trim(throughWire(t, trim.WaitingPodMask(), pod)))
+		assert.Equal(t, trim.NewPods().Trim(throughWire(t, whole, pod)), throughWire(t, trim.NewPods().Decode, pod))
 	}
 }

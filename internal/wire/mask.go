@@ -17,6 +17,8 @@ type Mask struct {
 	named []*Mask
 	// keepsNamed says whether the named fields stay and the others go, or the reverse.
 	keepsNamed bool
+	// wanted, if set, judges an inner message once it has been masked.
+	wanted func(message []byte) bool
 }
 
 // Keep returns a mask that leaves only some fields of the API type T. Each path is
@@ -26,6 +28,23 @@ func Keep[T any](paths ...string) *Mask { return newMask(reflect.TypeFor[T](), p
 
 // Drop is like [Keep], but leaves all other fields.
 func Drop[T any](paths ...string) *Mask { return newMask(reflect.TypeFor[T](), paths, false) }
+
+// Where makes m drop each message at path that wanted refuses, and returns m. The
+// mask must name fields within path.
+func Where[T any](m *Mask, path string, wanted func(message []byte) bool) *Mask {
+	inner := m
+	for _, number := range fieldNumbers(reflect.TypeFor[T](), path) {
+		inner = inner.named[number]
+	}
+	inner.wanted = wanted
+	return m
+}
+
+// HasSeveralFields reports whether a well-formed message has more than one field.
+func HasSeveralFields(message []byte) bool {
+	_, _, length := protowire.ConsumeField(message)
+	return length < len(message)
+}
 
 // Under returns paths with a common start put before each.
 func Under(start string, paths ...string) []string {
@@ -71,11 +90,8 @@ func fieldNumbers(t reflect.Type, path string) (numbers []int) {
 }
 
 // Append appends to out the fields of message that m leaves. An inner message that
-// loses all of its fields goes too. A nil Mask leaves everything.
+// loses all of its fields goes too.
 func (m *Mask) Append(out, message []byte) ([]byte, error) {
-	if m == nil {
-		return append(out, message...), nil
-	}
 	for len(message) > 0 {
 		number, kind, length := protowire.ConsumeField(message)
 		if length < 0 {
@@ -107,8 +123,11 @@ func (m *Mask) appendField(out, field []byte) ([]byte, error) {
 	message, _ := protowire.ConsumeBytes(field[tagLength:])
 	start := len(out)
 	out, err := m.Append(out, message)
-	if err != nil || len(out) == start {
-		return out, err
+	if err != nil {
+		return nil, err
+	}
+	if len(out) == start || (m.wanted != nil && !m.wanted(out[start:])) {
+		return out[:start], nil
 	}
 	var buffer [20]byte
 	header := protowire.AppendVarint(append(buffer[:0], field[:tagLength]...), uint64(len(out)-start))

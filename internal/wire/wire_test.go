@@ -24,7 +24,7 @@ func TestMask(t *testing.T) {
 	encoded, err := pod.Marshal()
 	require.NoError(t, err)
 	for mask, want := range map[*wire.Mask]*v1.Pod{
-		nil: pod,
+		wire.Where[v1.Pod](wire.Keep[v1.Pod]("Spec.Containers.Name"), "Spec.Containers", wire.HasSeveralFields): {},
 		wire.Keep[v1.Pod]("ObjectMeta.Name", "Spec.Containers.Name", "Spec.Affinity.PodAffinity", "Spec.NotYetInvented", "Name"): {
 			ObjectMeta: metav1.ObjectMeta{Name: "pod"}, Spec: v1.PodSpec{Containers: []v1.Container{{Name: long}}},
 		},

@@ -1,0 +1,23 @@
+package trim
+
+import "k8s.io/apimachinery/pkg/runtime"
+
+// RunningPods decodes pods with only what the package fit reads of those that take
+// up room on a node. The results must not be modified. It is for one goroutine.
+type RunningPods struct{ decoder }
+
+// NewRunningPods returns a RunningPods that has seen no pod.
+func NewRunningPods() *RunningPods {
+	return &RunningPods{newDecoder(runningTemplateMask(), runningOwnMask())}
+}
+
+// Decode decodes a pod in protobuf.
+func (r *RunningPods) Decode(encoded []byte) (runtime.Object, error) {
+	template, own, err := r.decode(encoded)
+	if err != nil {
+		return nil, err
+	}
+	pod := *template
+	pod.Name, pod.DeletionTimestamp, pod.Spec.NodeName = own.Name, own.DeletionTimestamp, own.Spec.NodeName
+	return &pod, nil
+}
