@@ -3,38 +3,23 @@ package monitor
 import (
 	"bytes"
 	"cmp"
-	_ "embed" // For the template.
-	"html/template"
 	"math"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
+	"golang.org/x/net/html"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
 // maxGroups keeps the page small however many pods wait.
 const maxGroups = 50
 
-//go:embed page.html
-var pageHTML string
-
-var pageTemplate = sync.OnceValue(func() *template.Template {
-	const maxText = 400
-	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"age": report.Age, "count": report.Count, "resources": report.Resources, "mainCause": report.MainCause,
-		"text": func(s string) string { return report.Shorten(escape.Line(s), maxText) },
-	}).Parse(pageHTML))
-})
-
-// page is what the template shows.
+// page is what the status page shows.
 type page struct {
 	Now                   time.Time
 	Version, Mode, Outage string
@@ -64,7 +49,7 @@ func (m *monitor) servePage(w http.ResponseWriter, _ *http.Request) {
 		status = http.StatusOK
 	}
 	var body bytes.Buffer
-	if err := pageTemplate().Execute(&body, p); err != nil {
+	if err := html.Render(&body, p.document()); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
