@@ -1,9 +1,10 @@
 # The test module runs a real control plane: see docs/development.md.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 MATRIX ?= 1.25 1.31 1.32 1.34 1.37
+PINNED ?= v0.34.2 v0.35.4 v0.36.4
 FUZZTIME ?= 3m
 
-.PHONY: build demo test test-unit test-e2e test-matrix soak fuzz bench bench-go lint apidiff manifests image archives controlplane
+.PHONY: build demo test test-unit test-fit test-e2e test-matrix agreement mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
@@ -11,20 +12,30 @@ build:
 demo:
 	cd test && go run ./cmd/demo
 
-test: test-unit test-e2e
+test: test-unit test-fit test-e2e
 
 test-unit:
 	go test -race ./...
+
+# The comparison has one goroutine of ours, so it does without the race detector.
+test-fit:
+	cd test && go test ./plugins
 
 # Fetched first, because go test would hide the notice of a long build.
 controlplane:
 	cd test && go run ./cmd/fetch
 
 test-e2e: controlplane
-	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m ./...
+	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m ./e2e ./soak
 
 test-matrix:
 	for version in $(MATRIX); do UNSCHEDWATCH_K8S=$$version $(MAKE) test-e2e || exit; done
+
+agreement:
+	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000
+
+mutants:
+	test/plugins/mutate
 
 soak: controlplane
 	cd test && go test -count=1 -v -timeout 90m ./soak -args -resets 10000 -kills 50 -steady 5m -runs 120
@@ -32,6 +43,7 @@ soak: controlplane
 fuzz:
 	go test ./explain -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/snapshot -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 5s
+	go test ./internal/wire -run '^$$' -fuzz FuzzReadList -fuzztime $(FUZZTIME)
 
 bench:
 	cd test && UNSCHEDWATCH_K8S=$${UNSCHEDWATCH_K8S:-1.37} go run ./cmd/bench $(BENCHFLAGS)
@@ -47,6 +59,9 @@ lint:
 
 apidiff:
 	.ci/apidiff
+
+pinned:
+	.ci/pinned $(PINNED)
 
 manifests:
 	deploy/render.sh

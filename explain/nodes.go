@@ -45,7 +45,7 @@ func inspect(g *Group, pod *v1.Pod, nodes *nodeset.Index) {
 	if len(taints) > 0 && (len(usable) == 0 || hasKeylessTaint(g.Causes)) {
 		g.Findings = append(g.Findings, describeTaints(taints))
 	}
-	if tooLarge := oversized(pod, usable); len(tooLarge) > 0 {
+	if tooLarge := oversized(asks, usable); len(tooLarge) > 0 {
 		g.Findings = append(g.Findings, tooLarge...)
 		g.revise(Unknown, "Lower the request, or add a larger kind of node: more of the same will not help.")
 	}
@@ -105,12 +105,12 @@ func anySelected(spec v1.PodSpec, nodes *nodeset.Index) bool {
 }
 
 // oversized says how pod is too large for each of nodes, even an empty one.
-func oversized(pod *v1.Pod, nodes []*v1.Node) []string {
-	if len(nodes) == 0 || slices.ContainsFunc(nodes, needs.Of(pod).HasRoom) {
+func oversized(pod *needs.Pod, nodes []*v1.Node) []string {
+	if len(nodes) == 0 || slices.ContainsFunc(nodes, pod.HasRoom) {
 		return nil
 	}
 	var findings []string
-	requests := needs.Requests(pod)
+	requests := pod.Requests
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		var largest resource.Quantity
 		for _, node := range nodes {

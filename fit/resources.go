@@ -2,6 +2,7 @@ package fit
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 type request struct {
@@ -23,7 +23,7 @@ type request struct {
 func checkResources(q *query) filter {
 	q.requires(Pods)
 	requests := []request{{v1.ResourcePods, podsIndex, 1}}
-	list := needs.Requests(q.pod)
+	list := q.needs.Requests
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		r := request{name, indexOf(name), inUnits(name, list[name])}
 		switch {
@@ -36,20 +36,18 @@ func checkResources(q *query) filter {
 		}
 	}
 	return func(h *host, f *findings) {
+		used := &h.used
+		if len(h.nominated) > 0 {
+			used = new(h.used)
+			for rival := range h.rivals(q.priority) {
+				used.add(&rival.requests, 1)
+			}
+		}
 		for i := range requests {
 			r := &requests[i]
 			size := h.allocatable.of(r.name, r.index)
-			free := size - h.used.of(r.name, r.index)
-			var heldFor *resident
-			for rival := range h.rivals(q.priority) {
-				if held := rival.requests.of(r.name, r.index); held > 0 {
-					free -= held
-					heldFor = firstByName(heldFor, rival)
-				}
-			}
-			if r.amount > free {
-				free = max(free, 0)
-				f.block(r.shortfall(size, free), func() Blocker { return r.blocker(size, free, heldFor) })
+			if free := max(0, size-used.of(r.name, r.index)); r.amount > free {
+				f.block(r.shortfall(size, free), func() Blocker { return r.blocker(size, free, h.rivals(q.priority)) })
 			}
 		}
 	}
@@ -63,10 +61,16 @@ func (r *request) shortfall(size, free int64) distance {
 	return taken + missing
 }
 
-func (r *request) blocker(size, free int64, heldFor *resident) Blocker {
+func (r *request) blocker(size, free int64, rivals iter.Seq[*resident]) Blocker {
 	b := Blocker{Code: InsufficientResource, Detail: string(r.name), Needs: asQuantity(r.name, r.amount), Free: asQuantity(r.name, free)}
 	if r.index == podsIndex {
 		b.Code, b.Detail = TooManyPods, fmt.Sprintf("the node is at its limit of %d pods", size)
+	}
+	var heldFor *resident
+	for rival := range rivals {
+		if rival.requests.of(r.name, r.index) > 0 {
+			heldFor = firstByName(heldFor, rival)
+		}
 	}
 	if heldFor != nil {
 		b.Object = heldFor.object()

@@ -39,6 +39,9 @@ func LabelKeys(terms []v1.NodeSelectorTerm) []string {
 
 // Pod is a pod's needs, parsed once so that many nodes can be checked.
 type Pod struct {
+	// Requests is the result of [Requests]. It must not be modified.
+	Requests v1.ResourceList
+
 	pod      *v1.Pod
 	affinity nodeaffinity.RequiredNodeAffinity
 	requests []request
@@ -51,8 +54,8 @@ type request struct {
 
 // Of parses pod's needs.
 func Of(pod *v1.Pod) *Pod {
-	p := &Pod{pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
-	for name, amount := range Requests(pod) {
+	p := &Pod{Requests: Requests(pod), pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)}
+	for name, amount := range p.Requests {
 		p.requests = append(p.requests, request{name, amount})
 	}
 	return p

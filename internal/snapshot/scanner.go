@@ -92,10 +92,16 @@ func (sc *scanner) value(out []byte) ([]byte, error) {
 			return nil, cutOff(err)
 		}
 		chunk, _ := sc.in.Peek(sc.in.Buffered())
-		for i, b := range chunk {
+		for i := 0; i < len(chunk); i++ {
+			b := chunk[i]
 			switch {
 			case escaped:
 				escaped = false
+			case inString && b != '"' && b != '\\':
+				run := textRun(chunk[i:])
+				out = append(out, run...)
+				i += len(run) - 1
+				continue
 			case inString:
 				escaped, inString = b == '\\', b != '"'
 			case depth == 0 && (b == ',' || b == '}' || b == ']' || b == ':'):
@@ -106,6 +112,9 @@ func (sc *scanner) value(out []byte) ([]byte, error) {
 			case b == '\n', b == ' ', b == '\t', b == '\r':
 				if b == '\n' {
 					sc.line++
+				}
+				for i+1 < len(chunk) && chunk[i+1] == ' ' { // Indentation is half of what kubectl writes.
+					i++
 				}
 				if len(out) > 0 && out[len(out)-1] == ' ' {
 					continue
@@ -130,6 +139,16 @@ func (sc *scanner) value(out []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
+}
+
+// textRun returns the start of text, up to the first quote or backslash.
+func textRun(text []byte) []byte {
+	for i, b := range text {
+		if b == '"' || b == '\\' {
+			return text[:i]
+		}
+	}
+	return text
 }
 
 func (sc *scanner) startsWith(prefix string) bool {
