@@ -50,7 +50,10 @@ func TestSchedulerDiffersFromTheModel(t *testing.T) {
 			// Two cpus are moving from one container to the other.
 			p.Spec.Containers = []v1.Container{{Name: "grows", Image: "app"}, {Name: "shrinks", Image: "app"}}
 			p.Spec.Containers[0].Resources.Requests = cpu("2")
-			p.Status.ContainerStatuses = []v1.ContainerStatus{{Name: "shrinks", Resources: &v1.ResourceRequirements{Requests: cpu("2")}}}
+			p.Status.ContainerStatuses = []v1.ContainerStatus{
+				{Name: "grows", Resources: &v1.ResourceRequirements{Requests: cpu("0")}},
+				{Name: "shrinks", Resources: &v1.ResourceRequirements{Requests: cpu("2")}},
+			}
 		})},
 		Waiting: []*v1.Pod{
 			podtest.Pod("attaches", podtest.Claims("data")),
