@@ -35,6 +35,10 @@ func (m *model) attachables(list []attachable, namespace string, holds *holdings
 	return list
 }
 
+func (m *model) attachablesOf(pod *v1.Pod) []attachable {
+	return m.attachables(nil, pod.Namespace, &holdings{claims: claimRefsOf(pod), disks: disksOf(pod)})
+}
+
 // attachableFor gives no driver if the claim needs none, or if that is not known.
 func (m *model) attachableFor(claim *v1.PersistentVolumeClaim) attachable {
 	pv, exists := m.volumes.get(claim.Spec.VolumeName)
@@ -61,7 +65,7 @@ func (m *model) attachableFor(claim *v1.PersistentVolumeClaim) attachable {
 // ownAttachables returns those of the pod, by driver, with the drivers in order.
 func (q *query) ownAttachables() (drivers []string, byDriver map[string][]attachable) {
 	byDriver = map[string][]attachable{}
-	for _, a := range q.attachables(nil, q.pod.Namespace, &holdings{claims: claimRefsOf(q.pod), disks: disksOf(q.pod)}) {
+	for _, a := range q.attachablesOf(q.pod) {
 		if byDriver[a.driver] == nil {
 			drivers = append(drivers, a.driver)
 		}

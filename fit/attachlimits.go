@@ -19,9 +19,14 @@ func checkAttachLimits(q *query) filter {
 	return allOf(filters)
 }
 
+// attachmentKinds are needed to count the volumes that are on a node already.
+func attachmentKinds() []Kind {
+	return []Kind{PersistentVolumeClaims, PersistentVolumes, StorageClasses, VolumeAttachments}
+}
+
 func (q *query) limitOf(driver string, wanted []attachable) filter {
 	var unread []string
-	for _, kind := range []Kind{PersistentVolumeClaims, PersistentVolumes, StorageClasses, VolumeAttachments} {
+	for _, kind := range attachmentKinds() {
 		if !q.complete.Has(kind) {
 			unread = append(unread, notRead(kind))
 		}
@@ -68,9 +73,9 @@ func (h *host) attachLimit(driver string) (limit int, limited bool) {
 	return int(*d.Allocatable.Count), true
 }
 
-func (m *model) isLimitedSomewhere(a attachable) bool {
+func (m *model) isLimitedSomewhere(driver string) bool {
 	return slices.ContainsFunc(m.hosts, func(h *host) bool {
-		_, limited := h.attachLimit(a.driver)
+		_, limited := h.attachLimit(driver)
 		return limited
 	})
 }

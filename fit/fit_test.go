@@ -86,7 +86,7 @@ func TestBlockersInWords(t *testing.T) {
 		"needs metadata.name=other":                                                               {pt.Pinned("other"), nil},
 		"needs 3 cpu, 1500m free (1500m short)":                                                   {pt.CPU("3"), []runtime.Object{pt.Pod("a", pt.Bound, pt.CPU("2500m"))}},
 		"needs 1 cpu, 0 free (1 short)":                                                           {pt.CPU("1"), []runtime.Object{pt.Pod("a", pt.Bound, pt.CPU("9"))}},
-		"needs 64Gi memory, 65059Mi free (477Mi short)":                                            {asks("memory", "64Gi"), []runtime.Object{pt.Pod("a", pt.Bound, asks("memory", "500M"))}},
+		"needs 64Gi memory, 65059Mi free (477Mi short)":                                           {asks("memory", "64Gi"), []runtime.Object{pt.Pod("a", pt.Bound, asks("memory", "500M"))}},
 		"needs 3 cpu, 2 free (1 short), with room held for Pod/default/a":                         {pt.CPU("3"), []runtime.Object{pt.Pod("a", pt.Nominated, pt.CPU("2"))}},
 		"the host port 80/TCP is taken (Pod/default/a)":                                           {listens, []runtime.Object{pt.Pod("b", pt.Bound, listens), pt.Pod("a", pt.Bound, listens)}},
 		"zone=a has a pod that it must avoid (Pod/default/web)":                                   {avoidsWeb, []runtime.Object{runningWeb}},

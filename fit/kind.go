@@ -39,11 +39,21 @@ func (c *Cluster) Lacks(pods []*v1.Pod) []Kind {
 		needed.Insert(Nodes, Pods)
 	}
 	selective := m.antiAffinityByNamespaceLabels()
+	drivers := sets.New[string]()
 	for _, pod := range pods {
 		if !needed.Has(Namespaces) && needsNamespaces(pod, selective) {
 			needed.Insert(Namespaces)
 		}
-		needed.Insert(m.storageKindsFor(pod)...)
+		needed.Insert(m.kindsForClaims(pod)...)
+		for _, a := range m.attachablesOf(pod) {
+			drivers.Insert(a.driver)
+		}
+	}
+	for driver := range drivers {
+		needed.Insert(CSIDrivers, CSINodes)
+		if m.isLimitedSomewhere(driver) {
+			needed.Insert(attachmentKinds()...)
+		}
 	}
 	return slices.DeleteFunc(Kinds(), func(kind Kind) bool { return !needed.Has(kind) || m.complete.Has(kind) })
 }
@@ -64,26 +74,15 @@ func needsNamespaces(pod *v1.Pod, ofOthers []term) bool {
 		slices.ContainsFunc(ofOthers, func(t term) bool { return t.hasLabelsOf(pod.Labels) })
 }
 
-func (m *model) storageKindsFor(pod *v1.Pod) []Kind {
-	var kinds []Kind
-	refs := claimRefsOf(pod)
-	if len(refs) > 0 {
+func (m *model) kindsForClaims(pod *v1.Pod) (kinds []Kind) {
+	for _, ref := range claimRefsOf(pod) {
 		kinds = append(kinds, PersistentVolumeClaims)
-	}
-	for _, ref := range refs {
 		if claim := m.claim(pod.Namespace, ref); claim != nil {
 			kinds = append(kinds, PersistentVolumes)
 			if claim.Spec.VolumeName == "" {
 				kinds = append(kinds, StorageClasses)
 			}
 		}
-	}
-	volumes := m.attachables(nil, pod.Namespace, &holdings{claims: refs, disks: disksOf(pod)})
-	if len(volumes) > 0 {
-		kinds = append(kinds, CSIDrivers, CSINodes)
-	}
-	if slices.ContainsFunc(volumes, m.isLimitedSomewhere) { // The volumes of other pods count too.
-		kinds = append(kinds, PersistentVolumeClaims, PersistentVolumes, StorageClasses, VolumeAttachments)
 	}
 	return kinds
 }

@@ -94,25 +94,25 @@ func collectionsOf(client kubernetes.Interface, kind fit.Kind) []feed.Collection
 	mask := wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields")
 	switch kind {
 	case fit.Nodes:
-		c.Example, c.REST, c.List = &v1.Node{}, core.RESTClient(), feed.Untyped(core.Nodes().List)
+		c.Example, c.Group, c.List = &v1.Node{}, core, feed.Untyped(core.Nodes().List)
 		mask = trim.NodeMask()
 	case fit.Pods:
 		// In this order, a nominated pod that is bound meanwhile is not missed.
 		return []feed.Collection{occupyingPods(client, "spec.nodeName=,status.nominatedNodeName!="), occupyingPods(client, "spec.nodeName!=")}
 	case fit.Namespaces:
-		c.Example, c.REST, c.List = &v1.Namespace{}, core.RESTClient(), feed.Untyped(core.Namespaces().List)
+		c.Example, c.Group, c.List = &v1.Namespace{}, core, feed.Untyped(core.Namespaces().List)
 	case fit.PersistentVolumeClaims:
-		c.Example, c.REST, c.List = &v1.PersistentVolumeClaim{}, core.RESTClient(), feed.Untyped(core.PersistentVolumeClaims("").List)
+		c.Example, c.Group, c.List = &v1.PersistentVolumeClaim{}, core, feed.Untyped(core.PersistentVolumeClaims("").List)
 	case fit.PersistentVolumes:
-		c.Example, c.REST, c.List = &v1.PersistentVolume{}, core.RESTClient(), feed.Untyped(core.PersistentVolumes().List)
+		c.Example, c.Group, c.List = &v1.PersistentVolume{}, core, feed.Untyped(core.PersistentVolumes().List)
 	case fit.StorageClasses:
-		c.Example, c.REST, c.List = &storagev1.StorageClass{}, storage.RESTClient(), feed.Untyped(storage.StorageClasses().List)
+		c.Example, c.Group, c.List = &storagev1.StorageClass{}, storage, feed.Untyped(storage.StorageClasses().List)
 	case fit.CSIDrivers:
-		c.Example, c.REST, c.List = &storagev1.CSIDriver{}, storage.RESTClient(), feed.Untyped(storage.CSIDrivers().List)
+		c.Example, c.Group, c.List = &storagev1.CSIDriver{}, storage, feed.Untyped(storage.CSIDrivers().List)
 	case fit.CSINodes:
-		c.Example, c.REST, c.List = &storagev1.CSINode{}, storage.RESTClient(), feed.Untyped(storage.CSINodes().List)
+		c.Example, c.Group, c.List = &storagev1.CSINode{}, storage, feed.Untyped(storage.CSINodes().List)
 	case fit.VolumeAttachments:
-		c.Example, c.REST, c.List = &storagev1.VolumeAttachment{}, storage.RESTClient(), feed.Untyped(storage.VolumeAttachments().List)
+		c.Example, c.Group, c.List = &storagev1.VolumeAttachment{}, storage, feed.Untyped(storage.VolumeAttachments().List)
 	}
 	c.Decode = feed.Masked(c.Example, mask)
 	return []feed.Collection{c}

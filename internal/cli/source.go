@@ -95,6 +95,7 @@ func (a *app) readFiles(ctx context.Context, files []string, named []types.Names
 	dump := snapshot.New(names...)
 	dump.Fill(fit.New(fitOptions()), modelKinds)
 	done := make(chan error, 1)
+	ticking := a.startProgress("Reading the input")
 	go func() { // A read from stdin cannot be cancelled, so it is left behind.
 		var err error
 		for i := 0; i < len(files) && err == nil; i++ {
@@ -106,13 +107,18 @@ func (a *app) readFiles(ctx context.Context, files []string, named []types.Names
 		}
 		done <- err
 	}()
+	var err error
 	select {
 	case <-ctx.Done():
-		return nil, fmt.Errorf("interrupted: %w", ctx.Err())
-	case err := <-done:
+		err = fmt.Errorf("interrupted: %w", ctx.Err())
+	case err = <-done:
 		if err != nil {
-			return nil, badInput(err)
+			err = badInput(err)
 		}
+	}
+	ticking.end()
+	if err != nil {
+		return nil, err
 	}
 	if !dump.SawPods() {
 		a.notef("Warning: the input holds only other kinds than Pod. Save pods with: kubectl get pods,nodes -A -o json")

@@ -170,7 +170,7 @@ func (g *generator) bindLate(claim *v1.PersistentVolumeClaim) {
 	switch {
 	case g.chance(10):
 		claim.Annotations = map[string]string{volume.AnnSelectedNode: g.someNode()}
-	case g.chance(10):
+	case g.chance(12):
 		g.addSpareVolume(class).Spec.ClaimRef = &v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}
 	case g.chance(20):
 		claim.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"speed": "fast"}}

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes/scheme"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
@@ -39,10 +41,10 @@ type Collection struct {
 	// Resource is the kind's name in a URL, and Example is an empty object of it.
 	Resource string
 	Example  Message
-	// REST is the client of the kind's API group. That of a fake clientset cannot
-	// send requests, and List, its typed client's method, is then called in its place.
-	REST rest.Interface
-	List func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	// Group is the client of the kind's API group, such as CoreV1(). If it is not
+	// client-go's own, but a fake or a wrapper, pages are read whole with its method List.
+	Group interface{ RESTClient() rest.Interface }
+	List  func(context.Context, metav1.ListOptions) (runtime.Object, error)
 
 	Namespace, LabelSelector, FieldSelector string
 
@@ -99,7 +101,7 @@ func (c Collection) Each(ctx context.Context, begin func(), visit func(runtime.O
 func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, visit func(runtime.Object)) (metav1.ListInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	if client, _ := c.REST.(*rest.RESTClient); client == nil {
+	if !c.canStream() {
 		page, err := c.List(ctx, options)
 		if err != nil {
 			return nil, err
@@ -126,11 +128,20 @@ func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, vi
 	return &position, err
 }
 
+func (c Collection) canStream() bool {
+	switch c.Group.(type) {
+	case *corev1client.CoreV1Client, *storagev1client.StorageV1Client:
+		return true
+	default:
+		return false
+	}
+}
+
 // open tries again if the connection breaks, as client-go does for other reads.
 func (c Collection) open(ctx context.Context, options metav1.ListOptions) (body io.ReadCloser, err error) {
 	isBroken := func(err error) bool { return utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) }
 	err = retry.OnError(retry.DefaultBackoff, isBroken, func() error {
-		body, err = c.REST.Get().
+		body, err = c.Group.RESTClient().Get().
 			NamespaceIfScoped(c.Namespace, c.Namespace != "").
 			Resource(c.Resource).
 			VersionedParams(&options, scheme.ParameterCodec).

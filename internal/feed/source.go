@@ -32,7 +32,7 @@ type Source[T Object] struct {
 func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector string, reduce func(*v1.Pod) *v1.Pod) Source[*v1.Pod] {
 	pods := client.CoreV1().Pods(namespace)
 	s := Source[*v1.Pod]{watch: pods.Watch, Collection: Collection{
-		Resource: "pods", Example: &v1.Pod{}, REST: client.CoreV1().RESTClient(), List: Untyped(pods.List),
+		Resource: "pods", Example: &v1.Pod{}, Group: client.CoreV1(), List: Untyped(pods.List),
 		Namespace: namespace, LabelSelector: labelSelector, FieldSelector: fieldSelector,
 	}}
 	return s.reduced(wire.Drop[v1.Pod](), reduce)
@@ -42,7 +42,7 @@ func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector s
 func Nodes(client kubernetes.Interface) Source[*v1.Node] {
 	nodes := client.CoreV1().Nodes()
 	s := Source[*v1.Node]{watch: nodes.Watch, Collection: Collection{
-		Resource: "nodes", Example: &v1.Node{}, REST: client.CoreV1().RESTClient(), List: Untyped(nodes.List),
+		Resource: "nodes", Example: &v1.Node{}, Group: client.CoreV1(), List: Untyped(nodes.List),
 	}}
 	return s.reduced(trim.NodeMask(), trim.Node)
 }
