@@ -11,29 +11,29 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/fit"
 )
 
-// Code names a kind of cause. Later releases may add codes.
-type Code = fit.Code
+// Code names a kind of cause. Later releases may add codes. Those of the package
+// fit are among them, and convert to this type.
+type Code string
 
 // The codes. docs/causes.md gives a remedy for each.
 const (
-	InsufficientResource Code = fit.InsufficientResource // Detail is the resource, if given.
-	TooManyPods          Code = fit.TooManyPods
-	UntoleratedTaint     Code = fit.UntoleratedTaint // Detail is the taint's key, if given.
-	NodeAffinity         Code = fit.NodeAffinity
-	NodeFeature          Code = fit.NodeFeature
-	PodAffinity          Code = fit.PodAffinity // Also the old, combined "affinity/anti-affinity".
-	PodAntiAffinity      Code = fit.PodAntiAffinity
-	TopologySpread       Code = fit.TopologySpread
-	HostPort             Code = fit.HostPort
-	NodeUnschedulable    Code = fit.NodeUnschedulable
+	InsufficientResource Code = "InsufficientResource" // Detail is the resource, if given.
+	TooManyPods          Code = "TooManyPods"
+	UntoleratedTaint     Code = "UntoleratedTaint" // Detail is the taint's key, if given.
+	NodeAffinity         Code = "NodeAffinity"
+	NodeFeature          Code = "NodeFeature"
+	PodAffinity          Code = "PodAffinity" // Also the old, combined "affinity/anti-affinity".
+	PodAntiAffinity      Code = "PodAntiAffinity"
+	TopologySpread       Code = "TopologySpread"
+	HostPort             Code = "HostPort"
+	NodeUnschedulable    Code = "NodeUnschedulable"
 	NodeNotReady         Code = "NodeNotReady"
 	NodePressure         Code = "NodePressure"
-	VolumeUnbound        Code = fit.VolumeUnbound
-	VolumeTopology       Code = fit.VolumeTopology
-	VolumeLimit          Code = fit.VolumeLimit
+	VolumeUnbound        Code = "VolumeUnbound"
+	VolumeTopology       Code = "VolumeTopology"
+	VolumeLimit          Code = "VolumeLimit"
 	DeviceClaim          Code = "DeviceClaim"
 	Gang                 Code = "Gang"
 	Quota                Code = "Quota"

@@ -19,6 +19,8 @@ const closestNodes = 3
 
 // Fit is how a group's oldest pod fares on the nodes. Its slices are never nil.
 type Fit struct {
+	// Pod is that pod's name. The others may differ, as a DaemonSet's and a StatefulSet's do.
+	Pod   string    `json:"pod"`
 	State fit.State `json:"state"`
 	// Unchecked names what applies to the pod but was not checked.
 	Unchecked []string `json:"unchecked"`
@@ -39,7 +41,7 @@ func checkFit(g *Group, pod *v1.Pod, cluster *fit.Cluster, nodes []*v1.Node, opt
 		count = math.MaxInt
 	}
 	result := cluster.Check(pod)
-	g.Fit = &Fit{State: result.State(), Unchecked: append([]string{}, result.Unchecked()...), Nodes: result.Closest(count)}
+	g.Fit = &Fit{Pod: pod.Name, State: result.State(), Unchecked: append([]string{}, result.Unchecked()...), Nodes: result.Closest(count)}
 	if g.State == conditions.Unschedulable && result.State() == fit.Fits {
 		g.Findings = append(g.Findings, describeDisagreement(g, pod, result, nodes))
 	}

@@ -89,13 +89,16 @@ func inUnits(name v1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.Value()
 }
 
+func isBytes(name v1.ResourceName) bool {
+	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+}
+
 // asQuantity undoes inUnits.
 func asQuantity(name v1.ResourceName, amount int64) *resource.Quantity {
-	isBytes := name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
 	switch {
 	case name == v1.ResourceCPU:
 		return resource.NewMilliQuantity(amount, resource.DecimalSI)
-	case isBytes && amount%1024 == 0:
+	case isBytes(name) && amount%1024 == 0:
 		return resource.NewQuantity(amount, resource.BinarySI)
 	default:
 		return resource.NewQuantity(amount, resource.DecimalSI)

@@ -29,7 +29,7 @@ func checkPodAntiAffinity(q *query) filter {
 				continue
 			}
 			other := o.byDomain[domain]
-			for r := range h.rivals(q.priority) {
+			for r := range q.rivalsOn(h) {
 				if q.matchesAll(terms[i:i+1], r.name.Namespace, r.labels.value) {
 					other = firstByName(other, r)
 				}
@@ -65,7 +65,7 @@ func checkAntiAffinityOfOthers(q *query) filter {
 			}
 			applies = byKey[t.topologyKey].add(q.model, g.members) || applies
 			for _, r := range g.members {
-				if r.nominated && r.priority >= q.priority {
+				if r.nominated && q.yieldsTo(r) {
 					at := place{r.slot, t.topologyKey}
 					nominated[at] = firstByName(nominated[at], r)
 				}

@@ -44,7 +44,7 @@ func (q *query) limitOf(driver string, wanted []attachable) filter {
 		for _, what := range unread {
 			f.skip(what)
 		}
-		holders := h.holdersAgainst(q.priority)
+		holders := q.holdersOn(h)
 		if len(wanted)+mostAttached(h, holders) <= limit { // This spares most nodes the look-ups.
 			return
 		}
@@ -54,12 +54,15 @@ func (q *query) limitOf(driver string, wanted []attachable) filter {
 		}
 		if added > 0 && attached+added > limit {
 			f.block(taken, func() Blocker {
-				return Blocker{
-					Code: VolumeLimit, Detail: fmt.Sprintf("the node has %d of the %d volumes that %s may attach", attached, limit, driver),
+				b := Blocker{
+					Code: VolumeLimit, Detail: fmt.Sprintf("the node would exceed the %d volumes that %s may attach", limit, driver),
 					Object: "CSINode/" + h.name,
 					Needs:  resource.NewQuantity(int64(added), resource.DecimalSI),
-					Free:   resource.NewQuantity(int64(max(0, limit-attached)), resource.DecimalSI),
 				}
+				if len(unread) == 0 && q.complete.Has(Pods) {
+					b.Free = resource.NewQuantity(int64(max(0, limit-attached)), resource.DecimalSI)
+				}
+				return b
 			})
 		}
 	}

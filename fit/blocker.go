@@ -1,9 +1,11 @@
 package fit
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
+	"math"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -36,8 +38,9 @@ type Blocker struct {
 	// Object is what is behind it, if anything: a taint as "key=value:Effect", or
 	// an object as "Kind/namespace/name" or "Kind/name".
 	Object string `json:"object,omitempty"`
-	// Needs and Free are set if the node has too little of something. Free is
-	// never negative, and leaves out the room that is held for nominated pods.
+	// Needs and Free are set if the node has too little of something. Free is never
+	// negative, and leaves out the room that is held for nominated pods. It is nil if
+	// the model lacks some of what may be using the node.
 	Needs *resource.Quantity `json:"needs,omitempty"`
 	Free  *resource.Quantity `json:"free,omitempty"`
 }
@@ -47,27 +50,32 @@ func (b Blocker) String() string {
 	switch {
 	case b.Code == UntoleratedTaint && b.Object != "":
 		return "untolerated taint " + b.Object
-	case b.Code == InsufficientResource && b.Needs != nil && b.Free != nil:
-		short := b.Needs.DeepCopy()
-		short.Sub(*b.Free)
-		text := fmt.Sprintf("needs %s %s, %s free (%s short)", brief(*b.Needs), b.Detail, brief(*b.Free), brief(short))
-		if b.Object != "" {
-			text += ", with room held for " + b.Object
-		}
-		return text
+	case b.Code == InsufficientResource && b.Needs != nil:
+		return b.describeShortfall()
 	case b.Object != "":
-		return b.Detail + " (" + b.Object + ")"
+		return cmp.Or(b.Detail, string(b.Code)) + " (" + b.Object + ")"
 	default:
-		return b.Detail
+		return cmp.Or(b.Detail, string(b.Code))
 	}
 }
 
-// brief rounds what is too long to read, as a node's memory in Ki is.
-func brief(q resource.Quantity) string {
-	const readable = len("12345Mi")
-	text := q.String()
-	if len(text) <= readable || strings.HasSuffix(text, "m") {
-		return text
+func (b Blocker) describeShortfall() string {
+	// A node's memory in Ki is too long to read. Rounding never hides the shortfall.
+	brief := func(q resource.Quantity, round func(float64) float64) string {
+		if text := q.String(); len(text) <= len("12345Mi") || !isBytes(v1.ResourceName(b.Detail)) {
+			return text
+		}
+		return fmt.Sprintf("%.0fMi", round(q.AsApproximateFloat64()/(1<<20)))
 	}
-	return fmt.Sprintf("%.0fMi", q.AsApproximateFloat64()/(1<<20))
+	text := fmt.Sprintf("needs %s %s, ", brief(*b.Needs, math.Ceil), b.Detail)
+	if b.Free == nil {
+		return text + "which is more than can be free"
+	}
+	short := b.Needs.DeepCopy()
+	short.Sub(*b.Free)
+	text += fmt.Sprintf("%s free (%s short)", brief(*b.Free, math.Floor), brief(short, math.Ceil))
+	if b.Object != "" {
+		text += ", with room held for " + b.Object
+	}
+	return text
 }

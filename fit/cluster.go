@@ -88,8 +88,15 @@ func (c *Cluster) Check(pod *v1.Pod) *Result { return newQuery(c.snapshot(), pod
 
 // Place puts pod on a node as the scheduler would, whether or not it fits. Its
 // claims that bind late take the volumes that they would get there, and keep them
-// if the pod is deleted. To try a placement out, make it on a [Cluster.Clone].
+// if the pod is deleted.
+//
+// Pods are told apart by name, so each needs one of its own, and a later
+// [Cluster.Set] of the pod replaces the placement. So make placements on a
+// [Cluster.Clone] of a model that informers keep current.
 func (c *Cluster) Place(pod *v1.Pod, node string) error {
+	if pod.Name == "" {
+		return fmt.Errorf("place a pod on %q: it has no name", node)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := c.model.hostNamed(node)

@@ -30,7 +30,7 @@ func checkDisks(q *query) filter {
 		return nil
 	}
 	return func(h *host, f *findings) {
-		holders := h.holdersAgainst(q.priority)
+		holders := q.holdersOn(h)
 		for i := range disks {
 			var holder *resident
 			for _, r := range holders {

@@ -120,6 +120,24 @@ func TestEveryBlockerIsGivenWithItsFigures(t *testing.T) {
 		{"code":"HostPort","detail":"the host port 80/TCP is taken","object":"Pod/default/a"}]}`, string(encoded))
 }
 
+func TestShortfallIsNeverMisstated(t *testing.T) {
+	quantity := func(text string) *resource.Quantity { return new(resource.MustParse(text)) }
+	for want, b := range map[string]fit.Blocker{
+		"needs 15992Mi memory, 15991Mi free (200Ki short)":          {Detail: "memory", Needs: quantity("16375000Ki"), Free: quantity("16374800Ki")},
+		"needs 20000001 example.com/bps, 10000001 free (10M short)": {Detail: "example.com/bps", Needs: quantity("20000001"), Free: quantity("10000001")},
+	} {
+		b.Code = fit.InsufficientResource
+		assert.Equal(t, want, b.String())
+	}
+	assert.Equal(t, "Mine", fit.Blocker{Code: "Mine"}.String())
+
+	withoutPods := fit.New(fit.Options{})
+	withoutPods.Set(node("node"))
+	b := onNode(t, withoutPods, pt.Pod("pod", pt.CPU("5")), "node").Blockers[0]
+	assert.Nil(t, b.Free)
+	assert.Equal(t, "needs 5 cpu, which is more than can be free", b.String())
+}
+
 func TestClosestPrefersTheNodesThatThePodWasMeantFor(t *testing.T) {
 	pool := labelled("pool", "web")
 	model := clustergen.Model(
@@ -235,6 +253,7 @@ func TestPlaceTakesRoomAndVolumesInTheCloneOnly(t *testing.T) {
 	require.Equal(t, []string{"large on a", "large on b", "second on a", "sharing on a", "sharing on b"}, before)
 
 	trial := model.Clone()
+	assert.ErrorContains(t, trial.Place(pt.Pod(""), "a"), "no name")
 	assert.ErrorIs(t, trial.Place(first, "c"), fit.ErrNoSuchNode)
 	require.NoError(t, trial.Place(first, "a"))
 	trial.Set(node("c"))

@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"iter"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -48,28 +47,6 @@ func (h *host) remove(r *resident) {
 
 func (h *host) isVacant() bool {
 	return h.node == nil && h.csiNode == nil && h.used.common[podsIndex] == 0 && len(h.nominated) == 0 && len(h.attachments) == 0
-}
-
-// rivals yields the nominated pods whose room is kept from a pod of this priority.
-func (h *host) rivals(priority int32) iter.Seq[*resident] {
-	return func(yield func(*resident) bool) {
-		for _, r := range h.nominated {
-			if r.priority >= priority && !yield(r) {
-				return
-			}
-		}
-	}
-}
-
-// holdersAgainst returns the holders, and the rivals that would be holders.
-func (h *host) holdersAgainst(priority int32) []*resident {
-	holders := slices.Clip(h.holders)
-	for r := range h.rivals(priority) {
-		if r.holds != nil {
-			holders = append(holders, r)
-		}
-	}
-	return holders
 }
 
 // hostList gives each host a slot, which it keeps while anything refers to it.

@@ -101,7 +101,9 @@ func (m *model) addPod(pod *v1.Pod) {
 		return
 	}
 	r := newResident(pod, m.counting)
-	r.nominated = nominated
+	if nominated {
+		r.nominated, r.scheduler = true, schedulerOf(pod)
+	}
 	m.pods.set(m.now, r.name, r)
 	r.slot = m.editHost(m.now, node, func(h *host) { h.add(r) })
 	neighbours, _ := m.byLabels.get(pod.Namespace)

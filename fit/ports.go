@@ -49,7 +49,7 @@ func checkHostPorts(q *query) filter {
 		return nil
 	}
 	return func(h *host, f *findings) {
-		holders := h.holdersAgainst(q.priority)
+		holders := q.holdersOn(h)
 		for _, port := range ports {
 			var holder *resident
 			for _, r := range holders {

@@ -21,8 +21,10 @@ type resident struct {
 	slot                   int32
 	priority               int32
 	nominated, terminating bool
-	requests               amounts
-	labels                 *trait[labels.Set]
+	// scheduler is set for a nominated pod only.
+	scheduler string
+	requests  amounts
+	labels    *trait[labels.Set]
 	// antiAffinity and holds are nil if the pod has none, as most do.
 	antiAffinity *trait[[]term]
 	holds        *holdings

@@ -21,7 +21,7 @@ type request struct {
 // checkResources compares the pod's requests with what is free on a node. Without
 // all running pods less may be free than it seems, so a lack is still certain.
 func checkResources(q *query) filter {
-	q.requires(Pods)
+	knowsPods := q.requires(Pods)
 	requests := []request{{v1.ResourcePods, podsIndex, 1}}
 	list := q.needs.Requests
 	for _, name := range slices.Sorted(maps.Keys(list)) {
@@ -38,8 +38,9 @@ func checkResources(q *query) filter {
 	return func(h *host, f *findings) {
 		used := &h.used
 		if len(h.nominated) > 0 {
+			q.noteOtherNominations(h, f)
 			used = new(h.used)
-			for rival := range h.rivals(q.priority) {
+			for rival := range q.rivalsOn(h) {
 				used.add(&rival.requests, 1)
 			}
 		}
@@ -47,7 +48,13 @@ func checkResources(q *query) filter {
 			r := &requests[i]
 			size := h.allocatable.of(r.name, r.index)
 			if free := max(0, size-used.of(r.name, r.index)); r.amount > free {
-				f.block(r.shortfall(size, free), func() Blocker { return r.blocker(size, free, h.rivals(q.priority)) })
+				f.block(r.shortfall(size, free), func() Blocker {
+					b := r.blocker(size, free, q.rivalsOn(h))
+					if !knowsPods {
+						b.Free = nil
+					}
+					return b
+				})
 			}
 		}
 	}

@@ -150,7 +150,7 @@ func (s *spread) findEmptiest(exists []bool) {
 // rivals that are nominated for h were there.
 func (s *spread) countsFor(q *query, h *host, domain int32) (count, fewest int) {
 	count = s.counts[domain]
-	for r := range h.rivals(q.priority) {
+	for r := range q.rivalsOn(h) {
 		if s.eligible[h.slot] && r.name.Namespace == q.pod.Namespace && s.selector.Matches(r.labels.value) {
 			count++
 		}

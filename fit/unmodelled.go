@@ -15,7 +15,7 @@ func noteUnmodelled(q *query) filter {
 	if q.pod.Labels["scheduling.x-k8s.io/pod-group"] != "" || q.pod.Labels["pod-group.scheduling.sigs.k8s.io"] != "" {
 		q.everywhere.skip("the rest of its gang")
 	}
-	if name := q.pod.Spec.SchedulerName; name != "" && name != v1.DefaultSchedulerName {
+	if name := schedulerOf(q.pod); name != v1.DefaultSchedulerName {
 		q.everywhere.skip(fmt.Sprintf("the rules of the scheduler %q", name))
 	}
 	return nil

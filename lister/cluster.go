@@ -36,7 +36,7 @@ type ClusterOptions struct {
 // A kind that cannot be read, for want of the right to list it or for any other
 // reason, stays incomplete and has its error in unread. Answers that need it are
 // then unknown. If that kind is nodes, nothing more is read. FetchCluster itself
-// fails only if ctx ends, or for a bad argument.
+// fails only if ctx ends, or if client is nil.
 func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, options ClusterOptions) (cluster *fit.Cluster, unread map[fit.Kind]error, err error) {
 	if client == nil {
 		return nil, nil, fmt.Errorf("%w: a client is required", ErrInvalidOptions)

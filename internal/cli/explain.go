@@ -29,7 +29,7 @@ func (a *app) explainCommand() *cobra.Command {
 			"# Everything that waits for a node", "explain -A",
 			"# One pod, with the scheduler's own words", "explain -n shop checkout-7d9c6b5f4-x2k8p -o wide",
 			"# What keeps a workload off each node", "explain -n shop -l app=checkout --all-nodes",
-			"# From the output of kubectl cluster-info dump", "explain -f dump/"),
+			"# From the output of kubectl cluster-info dump --all-namespaces", "explain -f dump/"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              c.run,
 	}

@@ -109,6 +109,9 @@ func (g explainedGroup) describeFit(field func(label, text string)) {
 	if len(g.Fit.Nodes) == 0 {
 		return
 	}
+	if g.Count > 1 {
+		field("Checked", g.Fit.Pod+", the oldest")
+	}
 	closest := g.Fit.Nodes[0]
 	switch closest.State {
 	case fit.Fits:

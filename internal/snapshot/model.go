@@ -11,6 +11,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 )
@@ -19,16 +20,19 @@ import (
 //
 // kubectl leaves no trace of a kind that has no objects, so an absent kind may be
 // empty or unsaved. But every cluster has namespaces and priority classes, and
-// little else is saved with both. A dump that has both is taken to be of every kind.
+// little else is saved with both. In a dump that has both, an absent kind is taken to be
+// empty, unless another object shows that it is not.
 const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments -A -o json --show-managed-fields"
 
-// model fills a [fit.Cluster] from a dump. The zero model wants nothing.
+// model fills a [fit.Cluster] from a dump.
 type model struct {
 	cluster *fit.Cluster
 	kinds   []fit.Kind
 	// saw has the kinds that were saved. Pods count only if one of them has a node.
-	saw              map[fit.Kind]bool
-	sawPriorityClass bool
+	saw sets.Set[fit.Kind]
+	// implied has the kinds that the cluster must have, going by objects of other kinds.
+	implied                        sets.Set[fit.Kind]
+	sawNamespace, sawPriorityClass bool
 	// stored counts what the cluster was given, other than nodes and waiting pods.
 	stored int
 }
@@ -40,16 +44,16 @@ type object interface {
 
 // Fill makes later reads give cluster their objects of these kinds.
 func (s *Snapshot) Fill(cluster *fit.Cluster, kinds []fit.Kind) {
-	s.model = model{cluster: cluster, kinds: kinds, saw: map[fit.Kind]bool{}}
+	s.model = model{cluster: cluster, kinds: kinds, saw: sets.New[fit.Kind](), implied: sets.New[fit.Kind]()}
 }
 
 // Filled returns the cluster of [Snapshot.Fill], once the last input has been read.
 // A kind that the inputs have at all is taken to be complete.
 func (s *Snapshot) Filled() *fit.Cluster {
 	m := &s.model
-	whole := m.saw[fit.Namespaces] && m.sawPriorityClass
+	whole := m.sawNamespace && m.sawPriorityClass
 	for _, kind := range m.kinds {
-		if whole || m.saw[kind] {
+		if m.saw.Has(kind) || (whole && !m.implied.Has(kind)) {
 			m.cluster.MarkComplete(kind)
 		}
 	}
@@ -60,6 +64,7 @@ func (m *model) wants(kind fit.Kind) bool { return slices.Contains(m.kinds, kind
 
 // apply stores or deletes an object, if its kind is wanted.
 func (m *model) apply(kind fit.Kind, o object, deleted bool) {
+	m.implied.Insert(impliedBy(o)...)
 	switch {
 	case !m.wants(kind):
 	case deleted:
@@ -67,7 +72,7 @@ func (m *model) apply(kind fit.Kind, o object, deleted bool) {
 	default:
 		m.cluster.Set(o)
 		if pod, isPod := o.(*v1.Pod); !isPod || pod.Spec.NodeName != "" {
-			m.saw[kind] = true
+			m.saw.Insert(kind)
 		}
 	}
 }
@@ -75,6 +80,7 @@ func (m *model) apply(kind fit.Kind, o object, deleted bool) {
 // addOther takes in an object that is neither a pod nor a node.
 func (m *model) addOther(raw []byte, h header, kindName string, deleted bool) error {
 	m.sawPriorityClass = m.sawPriorityClass || kindName == "PriorityClass"
+	m.sawNamespace = m.sawNamespace || kindName == "Namespace"
 	kind, o := newObject(h.APIVersion, kindName)
 	if !m.wants(kind) {
 		return nil
@@ -94,7 +100,7 @@ func (m *model) addOther(raw []byte, h header, kindName string, deleted bool) er
 // addEmptyList takes in a raw API reply with no items, which does name its kind.
 func (m *model) addEmptyList(h header) {
 	if kind, _ := newObject(h.APIVersion, strings.TrimSuffix(h.Kind, "List")); m.wants(kind) {
-		m.saw[kind] = true
+		m.saw.Insert(kind)
 	}
 }
 

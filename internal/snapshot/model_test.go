@@ -28,15 +28,24 @@ func fill(text string, kinds ...fit.Kind) (*fit.Cluster, error) {
 }
 
 func TestWhichKindsADumpCompletes(t *testing.T) {
+	const whole = namespace + priority
+	allBut := func(kinds ...fit.Kind) []fit.Kind {
+		return slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return slices.Contains(kinds, kind) })
+	}
 	for text, want := range map[string][]fit.Kind{
-		podA:                        {},
-		podA + boundB + node:        {fit.Nodes, fit.Pods},
-		podA + claim + namespace:    {fit.Namespaces, fit.PersistentVolumeClaims},
-		podA + priority:             {},
-		podA + namespace + priority: fit.Kinds(),
-		`{"apiVersion":"storage.k8s.io/v1","kind":"CSINodeList","items":[]}{"kind":"PodList","items":[]}`: {fit.CSINodes},
-		`{"kind":"StorageClassList","items":[{"metadata":{"name":"fast"}}]}`:                              {fit.StorageClasses},
-		`{"apiVersion":"example.com/v1","kind":"StorageClass","metadata":{"name":"custom"}}`:              {},
+		podA:                     {},
+		podA + boundB + node:     {fit.Nodes, fit.Pods},
+		podA + claim + namespace: {fit.Namespaces, fit.PersistentVolumeClaims},
+		podA + priority:          {},
+		podA + node + whole:      fit.Kinds(),
+		strings.Replace(podA, `"message":"`, `"message":"no nodes available`, 1) + whole: fit.Kinds(),
+		podA + whole: allBut(fit.Nodes),
+		strings.Replace(node, `"status":{`, `"status":{"nodeInfo":{"kubeletVersion":"v1.34.3"},`, 1) + whole: allBut(fit.Pods, fit.CSINodes),
+		node + strings.Replace(claim, `}}`, `},"status":{"phase":"Bound"}}`, 1) + whole:                      allBut(fit.PersistentVolumes),
+		node + strings.Replace(boundB, `"n"`, `"n","volumes":[{"persistentVolumeClaim":{}}]`, 1) + whole:     allBut(fit.PersistentVolumeClaims),
+		`{"apiVersion":"storage.k8s.io/v1","kind":"CSINodeList","items":[]}{"kind":"PodList","items":[]}`:    {fit.CSINodes},
+		`{"kind":"StorageClassList","items":[{"metadata":{"name":"fast"}}]}`:                                 {fit.StorageClasses},
+		`{"apiVersion":"example.com/v1","kind":"StorageClass","metadata":{"name":"custom"}}`:                 {},
 	} {
 		cluster, err := fill(text, fit.Kinds()...)
 		require.NoError(t, err, text)

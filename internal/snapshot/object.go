@@ -161,5 +161,6 @@ func (s *Snapshot) addNode(raw []byte, h header, deleted bool) error {
 	}
 	s.nodes[node.Name] = trim.Node(&node)
 	s.model.apply(fit.Nodes, s.nodes[node.Name], deleted)
+	s.model.implied.Insert(impliedBy(&node)...) // Trimming drops what shows a kubelet.
 	return nil
 }

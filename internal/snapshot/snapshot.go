@@ -51,7 +51,9 @@ type Snapshot struct {
 
 // New returns an empty Snapshot. It keeps the named pods even if they are bound.
 func New(named ...string) *Snapshot {
-	return &Snapshot{named: named, trimmer: trim.NewPods(), pods: map[types.NamespacedName]*v1.Pod{}, nodes: map[string]*v1.Node{}}
+	s := &Snapshot{named: named, trimmer: trim.NewPods(), pods: map[types.NamespacedName]*v1.Pod{}, nodes: map[string]*v1.Node{}}
+	s.Fill(nil, nil)
+	return s
 }
 
 // Pods returns the pods in the lister's order.

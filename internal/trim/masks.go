@@ -53,7 +53,7 @@ func NodeMask() *wire.Mask { return wire.Drop[v1.Node]("ObjectMeta.ManagedFields
 // occupyingSpec is the part of a pod's spec that affects other pods.
 func occupyingSpec() []string {
 	return slices.Concat(
-		wire.Under("Spec", "Priority", "Overhead", "Resources", "Volumes.Name",
+		wire.Under("Spec", "SchedulerName", "Priority", "Overhead", "Resources", "Volumes.Name",
 			"Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution"),
 		ofContainers("Name", "RestartPolicy", "Resources.Requests", "Ports.HostPort", "Ports.HostIP", "Ports.Protocol"),
 		wire.Under("Spec.Volumes.VolumeSource", "PersistentVolumeClaim", "Ephemeral",
@@ -65,7 +65,7 @@ func occupyingSpec() []string {
 func waitingSpec() []string {
 	return slices.Concat(
 		occupyingSpec(),
-		wire.Under("Spec", "SchedulerName", "SchedulingGates", "SchedulingGroup", "NodeSelector", "Tolerations",
+		wire.Under("Spec", "SchedulingGates", "SchedulingGroup", "NodeSelector", "Tolerations",
 			"TopologySpreadConstraints", "ResourceClaims",
 			"Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution",
 			"Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution"),

@@ -8,15 +8,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+	"github.com/unschedwatch/unschedwatch/internal/podtest"
 	"github.com/unschedwatch/unschedwatch/test/plugins"
 )
 
@@ -105,7 +108,7 @@ func (total *tally) disagreement(pod *v1.Pod, node fit.NodeResult, refusals []pl
 		possible.Insert(codesOf(refusal.Plugin)...)
 		for _, reason := range refusal.Reasons {
 			cause := explain.Parse(reason)[0]
-			name := causeName(cause.Code, cause.Detail)
+			name := causeName(fit.Code(cause.Code), cause.Detail)
 			if theirs.Insert(name); !found.Has(name) && !isLeftUnchecked(pod, reason) {
 				return "the model lacks " + name
 			}
@@ -148,4 +151,16 @@ func codesOf(plugin string) []fit.Code {
 		"VolumeBinding":        {fit.VolumeUnbound, fit.VolumeTopology},
 		"VolumeZone":           {fit.VolumeTopology},
 	}[plugin]
+}
+
+// Two names may be two schedulers, or two profiles of one, which do hold room for each other.
+func TestNominationByAnotherSchedulerIsUnknown(t *testing.T) {
+	nominated := podtest.Pod("nominated", podtest.Nominated, podtest.CPU("4"), func(p *v1.Pod) { p.Spec.SchedulerName = "volcano" })
+	objects, pod := []runtime.Object{podtest.Node("node", "4", time.Now()), nominated}, podtest.Pod("pod", podtest.CPU("1"))
+	scheduler, err := plugins.New(t.Context(), objects)
+	require.NoError(t, err)
+	feasible, err := scheduler.Feasible(t.Context(), pod)
+	require.NoError(t, err)
+	assert.Equal(t, 1, feasible)
+	assert.Equal(t, fit.Unknown, clustergen.Model(objects...).Check(pod).State())
 }
