@@ -169,7 +169,7 @@ func TestNoRightToTheLeaseIsAnError(t *testing.T) {
 }
 
 func TestSilentWatchIsReplaced(t *testing.T) {
-	e := onShared(t)
+	e := onOwnCluster(t) // Other tests' writes could push the watch's version out of the server's history.
 	pod := e.stalePod("pod")
 	healthy, forMonitor, forWait := e.proxy(e.Config), e.proxy(e.Config), e.proxy(e.Config)
 	e.monitor("monitor", "-n", e.ns, "-l", "selects=nothing", e.kubeconfig(healthy.Config())).untilReady()
