@@ -16,7 +16,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
@@ -77,7 +76,7 @@ func Untyped[L runtime.Object](list func(context.Context, metav1.ListOptions) (L
 // Each passes the objects to visit as they arrive. It calls begin before the first,
 // and again if the list expires and has to start over.
 func (c Collection) Each(ctx context.Context, begin func(), visit func(runtime.Object)) (resourceVersion string, err error) {
-	err = retry.OnError(retry.DefaultRetry, apierrors.IsResourceExpired, func() error {
+	err = retry(ctx, apierrors.IsResourceExpired, func() error {
 		begin()
 		// This asks for the latest version, because at version 0 the server ignores the limit.
 		options := metav1.ListOptions{LabelSelector: c.LabelSelector, FieldSelector: c.FieldSelector, Limit: pageSize}
@@ -140,7 +139,7 @@ func (c Collection) canStream() bool {
 // open tries again if the connection breaks, as client-go does for other reads.
 func (c Collection) open(ctx context.Context, options metav1.ListOptions) (body io.ReadCloser, err error) {
 	isBroken := func(err error) bool { return utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) }
-	err = retry.OnError(retry.DefaultBackoff, isBroken, func() error {
+	err = retry(ctx, isBroken, func() error {
 		body, err = c.Group.RESTClient().Get().
 			NamespaceIfScoped(c.Namespace, c.Namespace != "").
 			Resource(c.Resource).
@@ -150,6 +149,25 @@ func (c Collection) open(ctx context.Context, options metav1.ListOptions) (body 
 		return err
 	})
 	return body, err
+}
+
+// retry calls try a few times while it fails for a passing reason. client-go's
+// retry.OnError will not do: before v0.37 it turns a context's error into success.
+func retry(ctx context.Context, isPassing func(error) bool, try func() error) error {
+	const attempts = 4
+	pause := 10 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		err := try()
+		if err == nil || !isPassing(err) || attempt == attempts {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+			pause *= 5
+		}
+	}
 }
 
 // readJSON serves the proxies and test servers that do not speak protobuf.

@@ -1,6 +1,7 @@
 package feed_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -9,8 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/unschedwatch/unschedwatch/internal/feed"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
@@ -46,5 +49,14 @@ func TestReplyThatIsNoListIsAnError(t *testing.T) {
 	for _, body := range []string{"", "<html>Log in</html>", "k8s\x00\x12\x40\x0a\x00", `{"kind":"Status","apiVersion":"v1"}`} {
 		_, err := readFrom(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(body)) })
 		assert.ErrorContains(t, err, "list pods", "%q", body)
+	}
+}
+
+func TestListThatIsCutShortIsNoEmptyList(t *testing.T) {
+	for _, cause := range []error{context.Canceled, context.DeadlineExceeded} {
+		s := newServer()
+		s.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, cause })
+		_, err := s.source().Read(t.Context())
+		assert.ErrorIs(t, err, cause)
 	}
 }

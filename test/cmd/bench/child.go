@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 )
 
@@ -104,8 +106,11 @@ func (b *bench) monitor(ctx context.Context, args ...string) *monitor {
 		}
 	}
 	m.readyAfter = time.Since(m.started).Seconds()
-	if want := fmt.Sprintf("waiting=%d\n", b.pending.count); !strings.Contains(m.Log(), want) {
-		check(fmt.Errorf("the monitor did not log %q", want))
+	// The monitor writes its log in the background, so the line may come a little later.
+	want := fmt.Sprintf("waiting=%d\n", b.pending.count)
+	logged := func(context.Context) (bool, error) { return strings.Contains(m.Log(), want), nil }
+	if wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 10*time.Second, true, logged) != nil {
+		check(fmt.Errorf("the monitor did not log %q:\n%s", want, m.Log()))
 	}
 	return m
 }
