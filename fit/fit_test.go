@@ -66,9 +66,9 @@ func spreadsWeb(key string, minDomains int32) pt.Option {
 	}
 }
 
-func onNode(t *testing.T, model *fit.Cluster, pod *v1.Pod, name string) fit.NodeResult {
+func onNode(t *testing.T, model *fit.Cluster, pod *v1.Pod) fit.NodeResult {
 	t.Helper()
-	result, ok := model.Check(pod).Node(name)
+	result, ok := model.Check(pod).Node("node")
 	require.True(t, ok)
 	return result
 }
@@ -106,13 +106,13 @@ func TestBlockersInWords(t *testing.T) {
 			pt.Claims("data"), []runtime.Object{pt.Claim("data", "", pt.BoundTo("pv"), rwop), pt.Volume("pv", "", "1Gi"), pt.Pod("a", pt.Bound, pt.Claims("data"))}},
 	} {
 		model := clustergen.Model(append([]runtime.Object{node("node", labelled("zone", "a"))}, c.objects...)...)
-		assert.Equal(t, "["+want+"]", fmt.Sprint(onNode(t, model, pt.Pod("pod", c.pod), "node").Blockers))
+		assert.Equal(t, "["+want+"]", fmt.Sprint(onNode(t, model, pt.Pod("pod", c.pod)).Blockers))
 	}
 }
 
 func TestEveryBlockerIsGivenWithItsFigures(t *testing.T) {
 	model := clustergen.Model(node("node", pt.Tainted), pt.Pod("a", pt.Bound, pt.CPU("3"), listens))
-	encoded, err := json.Marshal(onNode(t, model, pt.Pod("pod", pt.CPU("2"), listens), "node"))
+	encoded, err := json.Marshal(onNode(t, model, pt.Pod("pod", pt.CPU("2"), listens)))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"name":"node","state":"blocked","blockers":[
 		{"code":"UntoleratedTaint","detail":"example.com/starting","object":"example.com/starting:NoSchedule"},
@@ -133,7 +133,7 @@ func TestShortfallIsNeverMisstated(t *testing.T) {
 
 	withoutPods := fit.New(fit.Options{})
 	withoutPods.Set(node("node"))
-	b := onNode(t, withoutPods, pt.Pod("pod", pt.CPU("5")), "node").Blockers[0]
+	b := onNode(t, withoutPods, pt.Pod("pod", pt.CPU("5"))).Blockers[0]
 	assert.Nil(t, b.Free)
 	assert.Equal(t, "needs 5 cpu, which is more than can be free", b.String())
 }
@@ -227,7 +227,7 @@ func TestInvalidSelectorBlocksItsOwnPodOnly(t *testing.T) {
 	spoil(spreading.Spec.TopologySpreadConstraints[0].LabelSelector)
 	model := clustergen.Model(node("node", labelled("zone", "a")), pt.With(avoiding, pt.Bound))
 	for _, pod := range []*v1.Pod{avoiding, spreading} {
-		assert.Contains(t, fmt.Sprint(onNode(t, model, pod, "node").Blockers), "invalid")
+		assert.Contains(t, fmt.Sprint(onNode(t, model, pod).Blockers), "invalid")
 	}
 	assert.Equal(t, fit.Fits, model.Check(pt.Pod("pod", pt.Label("app", "web"))).State())
 }
