@@ -37,7 +37,8 @@ func (s Stage) reachedBy(pod *v1.Pod) bool {
 	phase, bound := pod.Status.Phase, pod.Spec.NodeName != ""
 	switch s {
 	case Judged:
-		return bound || len(explain.Causes(pod)) > 0
+		state := conditions.StateOf(pod)
+		return bound || state.IsDemand() || state == conditions.Nominated
 	case Scheduled:
 		return bound
 	case Initialized:

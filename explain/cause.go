@@ -1,8 +1,3 @@
-// Package explain says why pods are not scheduled. It parses the scheduler's
-// messages into causes, and groups pods by workload with a next step for each.
-//
-// The package does no I/O. Its results can quote text from the cluster, which
-// the caller must escape for wherever it shows them.
 package explain
 
 import (
@@ -41,6 +36,16 @@ const (
 	Other                Code = "Other" // Detail is the text that was not understood.
 )
 
+// These codes are root causes only. No message of the scheduler's has them.
+const (
+	SchedulingGate  Code = "SchedulingGate"  // Detail is the gate.
+	SchedulerSilent Code = "SchedulerSilent" // Detail is the scheduler's name.
+	SchedulerError  Code = "SchedulerError"
+	Nomination      Code = "Nomination" // Detail is the node that the pod is on its way to.
+	Outdated        Code = "Outdated"   // Detail is a node that the pod fits now.
+	Admission       Code = "Admission"  // The API server refuses to create the pods.
+)
+
 // Cause is one reason that the scheduler gave.
 type Cause struct {
 	Code Code `json:"code"`
@@ -58,17 +63,28 @@ func (c Cause) String() string {
 	return fmt.Sprintf("%s(%s)", c.Code, c.Detail)
 }
 
-// Causes returns the causes of pod's verdict, main one first. A pod that is not
-// Unschedulable, Nominated or Reset has none. A verdict with no message has the
-// one cause [Other].
-func Causes(pod *v1.Pod) []Cause {
-	if state := conditions.StateOf(pod); !state.IsDemand() && state != conditions.Nominated {
+// Causes returns the causes of pod's verdict, main one first. A verdict with no
+// message has the one cause [Other]. A pod that is not Unschedulable, Nominated or
+// Reset has none, unless Volcano holds it for the rest of its gang.
+func Causes(pod *v1.Pod) []Cause { return causesIn(clausesOf(pod)) }
+
+func clausesOf(pod *v1.Pod) []clause {
+	switch state := conditions.StateOf(pod); {
+	case isHeldForGang(pod):
+		return []clause{{Cause{Code: Gang}, group, message(pod)}}
+	case !state.IsDemand() && state != conditions.Nominated:
 		return nil
 	}
-	if causes := Parse(message(pod)); len(causes) > 0 {
-		return causes
+	if clauses := parse(message(pod)); len(clauses) > 0 {
+		return clauses
 	}
-	return []Cause{{Code: Other}}
+	return []clause{{Cause{Code: Other}, unknown, ""}}
+}
+
+// isHeldForGang reports whether Volcano has found room for pod, but does not bind it yet.
+func isHeldForGang(pod *v1.Pod) bool {
+	c, _ := conditions.Get(pod, v1.PodScheduled)
+	return c.Reason == "Schedulable" && c.Status == v1.ConditionFalse && conditions.StateOf(pod) == conditions.Other
 }
 
 func message(pod *v1.Pod) string {

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // Answer says whether a new node would help.
@@ -17,23 +17,31 @@ type Answer string
 
 // The answers.
 const (
-	// Yes means that one more node, like those that the pods may use, would
-	// remove the main cause.
+	// Yes means that a new node of a kind that the cluster has, with its DaemonSet
+	// pods, would take the group's oldest pod.
 	Yes Answer = "yes"
-	// No means that something else has to change.
+	// No means that something else has to change, or that the pod needs no new node.
 	No Answer = "no"
 	// Unknown means that it depends on the node, or that the facts do not tell.
 	Unknown Answer = "unknown"
 )
 
-// Group is the pods of one workload that wait for the same main reason.
+// Group is the pods of one workload that ask for the same and wait for the same main reason.
 type Group struct {
 	Namespace string
-	Workload  Workload
-	// State is the pods' state. Reset pods are grouped as Unschedulable.
+	// Workload is a CronJob for the pods of its Jobs.
+	Workload Workload
+	// Revision is the hash of the oldest pod's template, if its workload has such.
+	Revision string
+	// State is the pods' state, or [NotCreated]. Reset pods are grouped as Unschedulable.
 	State conditions.State
 	// Pods are in the order given.
 	Pods []*v1.Pod
+	// Missing and Template are set only in the state [NotCreated]. Missing is the least
+	// number of pods that are refused. Template has their namespace and, if the workload
+	// was read, their labels and scheduler.
+	Missing  int
+	Template *v1.Pod
 	// Since is when the oldest pod began to wait.
 	Since time.Time
 	// Message and Causes are the oldest pod's. All of the pods share the code
@@ -41,86 +49,73 @@ type Group struct {
 	Message string
 	Causes  []Cause
 	// Requests is the total of all the pods.
-	Requests     v1.ResourceList
+	Requests v1.ResourceList
+
+	// The rest is about the oldest pod.
+
+	RootCause    RootCause
 	NewNodeHelps Answer
-	// Findings are facts about the oldest pod that its message leaves out, and
-	// NextStep is one line of advice. Their wording may change.
-	Findings []string
+	// Fixes has one to three, the best first. NextStep is the first one's text.
+	Fixes    []Fix
 	NextStep string
+	// Findings are the facts that its message leaves out, which may include the texts
+	// of the root causes. Their wording may change.
+	Findings []string
+	// Autoscaler is nil if none has spoken of the pods.
+	Autoscaler *Autoscaler
 	// Fit is set by [GroupsIn] only.
 	Fit *Fit
 }
 
-// Groups groups the pods that wait for a node, largest group first. [GroupsIn]
-// does so with a model of the cluster, and says more.
+// Options configure [GroupsIn]. The zero value is valid.
+type Options struct {
+	// AllNodes puts every node in [Fit.Nodes], and not only the closest three.
+	AllNodes bool
+	// Related, if set, adds what the autoscalers and workloads say. Each of its
+	// workloads whose pods are refused gets a group, whichever pods are given.
+	Related *Related
+	// Now is the time against which Events and nodes are aged. The default is the present.
+	Now time.Time
+}
+
+// Groups groups the pods that wait for a node, largest group first, and explains each as
+// far as the nodes alone allow. [GroupsIn] does so with a model of the cluster, and says more.
 //
-// nodes adds findings. It must be all of the cluster's nodes, or nil if they are
-// not known. An empty slice that is not nil means that there are none.
+// nodes must be all of the cluster's nodes, or nil if they are not known. An empty
+// slice that is not nil means that there are none. A node that states no limit on
+// its pods is taken to have the kubelet's default.
 func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
-	return groupsOf(pods, nodes, func(*Group, *v1.Pod) {})
-}
-
-// GroupsIn is like [Groups], and also checks each group's oldest pod against cluster.
-func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
-	cluster = cluster.Clone() // All groups are to see the same state.
-	var nodes []*v1.Node
-	if cluster.IsComplete(fit.Nodes) {
-		nodes = append([]*v1.Node{}, cluster.Nodes()...)
+	cluster := fit.New(fit.Options{})
+	for _, node := range nodes {
+		if _, limited := node.Status.Allocatable[v1.ResourcePods]; !limited {
+			node = node.DeepCopy()
+			put((*map[v1.ResourceName]resource.Quantity)(&node.Status.Allocatable), v1.ResourcePods, resource.MustParse("110"))
+		}
+		cluster.Set(node)
 	}
-	return groupsOf(pods, nodes, func(g *Group, oldest *v1.Pod) { checkFit(g, oldest, cluster, nodes, options) })
-}
-
-func groupsOf(pods []*v1.Pod, nodes []*v1.Node, finish func(g *Group, oldest *v1.Pod)) []Group {
-	type key struct {
-		namespace string
-		workload  Workload
-		state     conditions.State
-		main      Cause
-	}
-	var groups []Group
-	var oldest []*v1.Pod
-	index := map[key]int{}
-	parsed := map[string][]Cause{} // Thousands of pods share a few messages.
-	for _, pod := range pods {
-		state := conditions.StateOf(pod)
-		if state == conditions.None {
-			continue
-		}
-		if state == conditions.Reset {
-			state = conditions.Unschedulable
-		}
-		k := key{namespace: pod.Namespace, workload: WorkloadOf(pod), state: state}
-		var causes []Cause
-		if state == conditions.Unschedulable || state == conditions.Nominated {
-			if causes = parsed[message(pod)]; causes == nil {
-				causes = Causes(pod)
-				parsed[message(pod)] = causes
-			}
-			k.main = Cause{Code: causes[0].Code, Detail: causes[0].Detail}
-		}
-		i, seen := index[k]
-		if !seen {
-			i, index[k] = len(groups), len(groups)
-			groups, oldest = append(groups, Group{Namespace: k.namespace, Workload: k.workload, State: state}), append(oldest, nil)
-		}
-		g := &groups[i]
-		g.Pods = append(g.Pods, pod)
-		if since := conditions.Since(pod); !seen || since.Before(g.Since) {
-			g.Since, g.Message, g.Causes, oldest[i] = since, message(pod), causes, pod
-		}
-	}
-	var known *nodeset.Index
 	if nodes != nil {
-		known = nodeset.NewIndex(nodes)
+		cluster.MarkComplete(fit.Nodes)
 	}
+	groups := GroupsIn(cluster, pods, Options{})
 	for i := range groups {
-		g := &groups[i]
-		g.Causes, g.Requests = slices.Clone(g.Causes), Requests(g.Pods)
-		advise(g, oldest[i], known)
-		finish(g, oldest[i])
+		groups[i].Fit = nil
 	}
+	return groups
+}
+
+// GroupsIn is like [Groups], but checks each group's oldest pod against cluster, and tries the fixes there.
+func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
+	s := newSurvey(cluster, pods, options)
+	var groups []Group
+	for _, g := range divide(pods, s.related) {
+		g.Revision, g.Message = revisionIn(g.oldest.Labels), message(g.oldest)
+		g.Causes, g.Requests = causesIn(g.clauses), Requests(g.Pods)
+		g.Fit = newFit(g.oldest, s.diagnose(&g.Group, g.oldest, g.clauses), options.AllNodes)
+		groups = append(groups, g.Group)
+	}
+	groups = append(groups, s.notCreated()...)
 	slices.SortStableFunc(groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(len(b.Pods), len(a.Pods)), a.Since.Compare(b.Since),
+		return cmp.Or(cmp.Compare(len(b.Pods)+b.Missing, len(a.Pods)+a.Missing), a.Since.Compare(b.Since),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload.Name, b.Workload.Name))
 	})
 	return groups

@@ -31,10 +31,10 @@ var theGrammar = sync.OnceValue(func() *grammar {
 	return &grammar{
 		suffix: regexp.MustCompile(`(?:^|[.,:] +)(?:(?:pod group )?preemption: |no new claims to deallocate|still not schedulable|` +
 			`(?:deallocation|deletion|deallocation and deletion) of (?:PodGroup )?ResourceClaims? completed|All PostFilter plugins are skipped)`),
-		nested: regexp.MustCompile(`\. Origin reason is (?:[^\s:]+: )?|\. Additional pods cannot be scheduled due to:? |` +
+		nested: regexp.MustCompile(`\. Origin reason is(?:: | (?:[^\s:]+: )?)|\. Additional pods cannot be scheduled due to:? |` +
 			`, first placement status: |, (\d+/\d+ nodes are available)`),
 		header: regexp.MustCompile(`^(?:\d+/(\d+) nodes are (?:un)?available|all nodes are unavailable|` +
-			`no nodes with enough resources were found)(?::\s*|$)`),
+			`(?:PodSchedulingErrors: )?(?:Resources were not found for pod \S+ due to: )?no nodes with enough resources were found)(?::\s*|$)`),
 		counted:     regexp.MustCompile(`(?s)^(\d{1,9}) (.+)$`),
 		nextCounted: regexp.MustCompile(`[,.]\s+(\d{1,9}) `),
 		oldHeader:   regexp.MustCompile(`^(?:No nodes are available that match all of the (?:following )?predicates|(?s:.*)fit failure summary on nodes ):+\s*`),
@@ -50,6 +50,8 @@ var theGrammar = sync.OnceValue(func() *grammar {
 type clause struct {
 	Cause
 	rank rank
+	// text is the scheduler's own words, without the count.
+	text string
 }
 
 // Parse returns the causes in a scheduler's message, or nil if it is blank.
@@ -58,7 +60,17 @@ type clause struct {
 // code and detail are merged, and their counts added. The first cause is the main
 // one: what stopped the pod on the nodes that it could have used. So in "1
 // Insufficient cpu, 200 node(s) had untolerated taint(s)" it is the cpu.
-func Parse(message string) []Cause {
+func Parse(message string) []Cause { return causesIn(parse(message)) }
+
+func causesIn(clauses []clause) []Cause {
+	var causes []Cause
+	for _, c := range clauses {
+		causes = append(causes, c.Cause)
+	}
+	return causes
+}
+
+func parse(message string) []clause {
 	message = strings.TrimSpace(message)
 	if message == "" {
 		return nil
@@ -78,17 +90,13 @@ func Parse(message string) []Cause {
 	}
 	clauses = append(clauses, g.clauses(body[start:])...)
 	if len(clauses) == 0 {
-		return []Cause{{Code: Other, Detail: message}}
+		return []clause{{Cause{Code: Other, Detail: message}, unknown, message}}
 	}
 	clauses = merge(clauses)
 	slices.SortStableFunc(clauses, func(a, b clause) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.Nodes, a.Nodes))
 	})
-	causes := make([]Cause, len(clauses))
-	for i, c := range clauses {
-		causes[i] = c.Cause
-	}
-	return causes
+	return clauses
 }
 
 func (g *grammar) clauses(text string) []clause {
@@ -161,7 +169,7 @@ func (g *grammar) classify(text string, nodes int) clause {
 			return c
 		}
 	}
-	return clause{Cause{Other, nodes, text}, unknown}
+	return clause{Cause{Other, nodes, text}, unknown, text}
 }
 
 func (g *grammar) unwrap(text string) string {

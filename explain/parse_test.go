@@ -55,6 +55,11 @@ var messages = [][2]string{
 	{"3/3 tasks in gang unschedulable: pod group is not ready, 3 Pending, 3 minAvailable", "Gang"},
 	{"0/3 nodes are available: 3 pre-filter pod a cannot find enough sibling pods, current pods number: 2, minMember of group: 3.", "Gang*3"},
 	{"no nodes with enough resources were found: 2 node(s) didn't have enough resources: GPUs. \n1 node(s) were unschedulable.", "InsufficientResource(GPUs)*2 NodeUnschedulable*1"},
+	{"pod group is not ready, 2 Pending, 2 minAvailable; Pending: 2 Unschedulable. Origin reason is: queue resource quota insufficient: insufficient cpu", "Quota Gang"},
+	{"pod group is not ready, 2 Pending, 2 minAvailable; Pending: 2 Unschedulable. Origin reason is: 0/2 nodes are unavailable: 2 Insufficient cpu.", "InsufficientResource(cpu)*2 Gang"},
+	{"PodSchedulingErrors: Resources were not found for pod a/b due to: no nodes with enough resources were found: 2 node(s) didn't have enough of mig profile: a.io/mig-1g.5gb..", "InsufficientResource(a.io/mig-1g.5gb)*2"},
+	{"Pod not supported on Fargate: volumes not supported: data not supported because: PVC data not bound", "VolumeUnbound"},
+	{"Pod has unbound immediate PersistentVolumeClaims (repeated 2 times)", "VolumeUnbound"},
 	{"request is waiting for cluster resources become available", "InsufficientResource"},
 	{"pod group is unschedulable, 0/2 nodes are available: 2 Insufficient cpu.", "InsufficientResource(cpu)*2 Gang"},
 }

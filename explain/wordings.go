@@ -62,7 +62,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			`(?:NonPreemptibleOverQuota|OverLimit): .*`, `Non-preemptible workload is over quota\b.*`, `\S+ quota has reached the allowable limit\b.*`,
 			`(?:Pod |request '[^']*' |\S+ )?(?:does not fit in|exceeds) (?:the )?(?:available )?(?:queue|user) (?:'[^']*' )?(?:quota|headroom)\b.*`),
 		says(InsufficientResource, occupied,
-			`Insufficient ([^\s,]+)`, n+`didn't have enough resources: ([^\s,]+(?: memory| cores)?)`,
+			`Insufficient ([^\s,]+)`, n+`didn't have enough (?:resources|of mig profile): ([^\s,]+(?: memory| cores)?)`,
 			n+`resource fit failed`, `PodFitsResources`, `request is waiting for cluster resources (?:to )?become available`,
 			`No node in the \S+ node-pool has (\S+) resources`),
 
@@ -98,7 +98,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			`NodeUnder(?:Disk|Memory|PID)Pressure`, `NodeOutOfDisk`),
 
 		says(VolumeUnbound, wholePod,
-			`pod has unbound (?:immediate )?PersistentVolumeClaims`, `PersistentVolumeClaim is not bound: .*`,
+			`[Pp]od has unbound (?:immediate )?PersistentVolumeClaims`, `PersistentVolumeClaim is not bound: .*`,
 			`(?:.*: )?`+claim+`(?:not found|is being deleted|bound to non-existent persistentvolume "[^"]*")`,
 			`(?:.*: )?(?i:persistentvolume) "[^"]*" not found`,
 			`waiting for ephemeral volume controller to create the persistentvolumeclaim "[^"]*"`,
@@ -106,7 +106,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			`PersistentVolume(?:Claim)? had no (?:name|pv name and storageClass name)`,
 			`storageclass\.storage\.k8s\.io "[^"]*" not found`, `VolumeBindingMode not set for StorageClass "[^"]*"`,
 			n+`unavailable due to one or more pvc\(s\) bound to non-existent pv\(s\)`, `pvc\(s\) bound to non-existent pv\(s\)`,
-			`(?:Failed to bind|binding) volumes: .*`),
+			`(?:Failed to bind|binding) volumes: .*`, `Pod not supported on Fargate: volumes not supported: .*PVC \S+ not bound.*`),
 		says(VolumeUnbound, occupied, n+`didn't find available persistent volumes to bind`, `VolumeBindingNoMatch`),
 		says(VolumeTopology, misplaced,
 			n+`(?:had volume node affinity conflict|didn't match PersistentVolume's node affinity|had no available volume zone)`,
@@ -136,7 +136,8 @@ var theWordings = sync.OnceValue(func() []wording {
 			`Resources were found for \d+ pods while \d+ are required for gang scheduling\b.*`,
 			`no candidate topology nodes can accommodate job\b.*`, `\S+ is waiting for (?:the )?gang\b.*`, `Waiting for gang members\b.*`,
 			`(?:parent )?pod group is unschedulable\b.*`, `minCount \(\d+\) cannot be satisfied\b.*`, `\d+/\d+ placements are available`,
-			`no feasible placements found`, `waiting for (?:minCount pods from a gang|pods's pod group|composite pod group) .*`),
+			`no feasible placements found`, `failed to build hierarchy snapshot: .*`, `Waiting for PodGroup \S+ to satisfy gang requirements`,
+			`waiting for (?:minCount pods from a gang|pods's pod group|composite pod group) .*`),
 	}
 })
 
@@ -144,7 +145,7 @@ func recognise(text string) (clause, bool) {
 	for _, w := range theWordings() {
 		if match := w.pattern.FindStringSubmatch(text); match != nil {
 			// Only one alternative matched, so at most one capture is set.
-			return clause{Cause{Code: w.code, Detail: strings.Join(match[1:], "")}, w.rank}, true
+			return clause{Cause{Code: w.code, Detail: strings.Join(match[1:], "")}, w.rank, text}, true
 		}
 	}
 	return clause{}, false

@@ -1,11 +1,24 @@
 package explain
 
 import (
+	"cmp"
+	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The kinds of workload that get more than their name said of them.
+const (
+	deployment  = "Deployment"
+	replicaSet  = "ReplicaSet"
+	statefulSet = "StatefulSet"
+	daemonSet   = "DaemonSet"
+	job         = "Job"
+	cronJob     = "CronJob"
 )
 
 // Workload is what a pod belongs to, in the pod's namespace.
@@ -22,12 +35,47 @@ func (w Workload) String() string { return w.Kind + "/" + w.Name }
 func WorkloadOf(pod *v1.Pod) Workload {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
-		return Workload{"Pod", pod.Name}
+		return Workload{podKind, pod.Name}
 	}
-	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; owner.Kind == "ReplicaSet" && hash != "" {
-		if name, ok := strings.CutSuffix(owner.Name, "-"+hash); ok {
-			return Workload{"Deployment", name}
+	return workloadOwning(owner.Kind, owner.Name, pod.Labels)
+}
+
+func workloadOwning(ownerKind, ownerName string, labels map[string]string) Workload {
+	if hash := labels[appsv1.DefaultDeploymentUniqueLabelKey]; ownerKind == replicaSet && hash != "" {
+		if name, ok := strings.CutSuffix(ownerName, "-"+hash); ok {
+			return Workload{deployment, name}
 		}
 	}
-	return Workload{owner.Kind, owner.Name}
+	return Workload{ownerKind, ownerName}
+}
+
+// WorkloadOf is like the function [WorkloadOf], but a Job stands for its CronJob. If r
+// lacks the Job, its name tells: a CronJob ends that with the minute that the Job was due.
+func (r *Related) WorkloadOf(pod *v1.Pod) Workload {
+	return r.topOf(pod.Namespace, WorkloadOf(pod), pod.CreationTimestamp.Time)
+}
+
+// topOf is given a time at which w existed.
+func (r *Related) topOf(namespace string, w Workload, existedAt time.Time) Workload {
+	if w.Kind != job {
+		return w
+	}
+	if status := r.workload(namespace, w); status != nil {
+		if status.owner.Kind == cronJob {
+			return status.owner
+		}
+		return w
+	}
+	const longestWait = 30 * 24 * time.Hour
+	dash := strings.LastIndex(w.Name, "-")
+	minute, err := strconv.ParseInt(w.Name[dash+1:], 10, 32)
+	if late := existedAt.Sub(time.Unix(minute*60, 0)); err == nil && dash > 0 && late > -time.Hour && late < longestWait {
+		return Workload{cronJob, w.Name[:dash]}
+	}
+	return w
+}
+
+// revisionIn returns the hash of the template that a pod was made from, if its labels have one.
+func revisionIn(labels map[string]string) string {
+	return cmp.Or(labels[appsv1.DefaultDeploymentUniqueLabelKey], labels[appsv1.ControllerRevisionHashLabelKey])
 }

@@ -3,11 +3,12 @@ package fit
 import (
 	"maps"
 	"reflect"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // The places in [amounts.common].
@@ -89,8 +90,21 @@ func inUnits(name v1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.Value()
 }
 
-func isBytes(name v1.ResourceName) bool {
-	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+// asList leaves out the resources of which there is none.
+func (a *amounts) asList() v1.ResourceList {
+	list := v1.ResourceList{}
+	put := func(name v1.ResourceName, amount int64) {
+		if amount != 0 {
+			list[name] = *asQuantity(name, amount)
+		}
+	}
+	for _, name := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage, v1.ResourcePods} {
+		put(name, a.common[indexOf(name)])
+	}
+	for name, amount := range a.rare {
+		put(name, amount)
+	}
+	return list
 }
 
 // asQuantity undoes inUnits.
@@ -98,7 +112,7 @@ func asQuantity(name v1.ResourceName, amount int64) *resource.Quantity {
 	switch {
 	case name == v1.ResourceCPU:
 		return resource.NewMilliQuantity(amount, resource.DecimalSI)
-	case isBytes(name) && amount%1024 == 0:
+	case units.IsBytes(name) && amount%1024 == 0:
 		return resource.NewQuantity(amount, resource.BinarySI)
 	default:
 		return resource.NewQuantity(amount, resource.DecimalSI)

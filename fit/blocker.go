@@ -3,10 +3,11 @@ package fit
 import (
 	"cmp"
 	"fmt"
-	"math"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // Code names a kind of blocker. They are the codes of docs/causes.md, and later
@@ -60,20 +61,11 @@ func (b Blocker) String() string {
 }
 
 func (b Blocker) describeShortfall() string {
-	// A node's memory in Ki is too long to read. Rounding never hides the shortfall.
-	brief := func(q resource.Quantity, round func(float64) float64) string {
-		if text := q.String(); len(text) <= len("12345Mi") || !isBytes(v1.ResourceName(b.Detail)) {
-			return text
-		}
-		return fmt.Sprintf("%.0fMi", round(q.AsApproximateFloat64()/(1<<20)))
-	}
-	text := fmt.Sprintf("needs %s %s, ", brief(*b.Needs, math.Ceil), b.Detail)
 	if b.Free == nil {
-		return text + "which is more than can be free"
+		return fmt.Sprintf("needs %s %s, which is more than can be free", units.For(v1.ResourceName(b.Detail), *b.Needs).Up(*b.Needs), b.Detail)
 	}
-	short := b.Needs.DeepCopy()
-	short.Sub(*b.Free)
-	text += fmt.Sprintf("%s free (%s short)", brief(*b.Free, math.Floor), brief(short, math.Ceil))
+	unit := units.For(v1.ResourceName(b.Detail), *b.Needs, *b.Free)
+	text := fmt.Sprintf("needs %s %s, %s free (%s short)", unit.Up(*b.Needs), b.Detail, unit.Down(*b.Free), unit.Up(units.Minus(*b.Needs, *b.Free)))
 	if b.Object != "" {
 		text += ", with room held for " + b.Object
 	}

@@ -84,7 +84,7 @@ func (c *Cluster) Nodes() []*v1.Node {
 // Check judges pod against every node. The pod should be as the API server stores
 // it, with defaults and admission applied. If the model has the pod already, the
 // room that it takes is counted as free.
-func (c *Cluster) Check(pod *v1.Pod) *Result { return newQuery(c.snapshot(), pod).run() }
+func (c *Cluster) Check(pod *v1.Pod) *Result { return newResult(newQuery(c.snapshot(), pod)) }
 
 // Place puts pod on a node as the scheduler would, whether or not it fits. Its
 // claims that bind late take the volumes that they would get there, and keep them

@@ -84,9 +84,9 @@ func TestBlockersInWords(t *testing.T) {
 		"untolerated taint example.com/starting:NoSchedule":                                       {pt.CPU("1"), []runtime.Object{node("node", pt.Tainted)}},
 		`needs zone=b (the node has "a")`:                                                         {pt.Selects("zone", "b"), nil},
 		"needs metadata.name=other":                                                               {pt.Pinned("other"), nil},
-		"needs 3 cpu, 1500m free (1500m short)":                                                   {pt.CPU("3"), []runtime.Object{pt.Pod("a", pt.Bound, pt.CPU("2500m"))}},
+		"needs 3000m cpu, 1500m free (1500m short)":                                               {pt.CPU("3"), []runtime.Object{pt.Pod("a", pt.Bound, pt.CPU("2500m"))}},
 		"needs 1 cpu, 0 free (1 short)":                                                           {pt.CPU("1"), []runtime.Object{pt.Pod("a", pt.Bound, pt.CPU("9"))}},
-		"needs 64Gi memory, 65059Mi free (477Mi short)":                                           {asks("memory", "64Gi"), []runtime.Object{pt.Pod("a", pt.Bound, asks("memory", "500M"))}},
+		"needs 65536Mi memory, 65059Mi free (477Mi short)":                                        {asks("memory", "64Gi"), []runtime.Object{pt.Pod("a", pt.Bound, asks("memory", "500M"))}},
 		"needs 3 cpu, 2 free (1 short), with room held for Pod/default/a":                         {pt.CPU("3"), []runtime.Object{pt.Pod("a", pt.Nominated, pt.CPU("2"))}},
 		"the host port 80/TCP is taken (Pod/default/a)":                                           {listens, []runtime.Object{pt.Pod("b", pt.Bound, listens), pt.Pod("a", pt.Bound, listens)}},
 		"zone=a has a pod that it must avoid (Pod/default/web)":                                   {avoidsWeb, []runtime.Object{runningWeb}},
@@ -123,8 +123,8 @@ func TestEveryBlockerIsGivenWithItsFigures(t *testing.T) {
 func TestShortfallIsNeverMisstated(t *testing.T) {
 	quantity := func(text string) *resource.Quantity { return new(resource.MustParse(text)) }
 	for want, b := range map[string]fit.Blocker{
-		"needs 15992Mi memory, 15991Mi free (200Ki short)":          {Detail: "memory", Needs: quantity("16375000Ki"), Free: quantity("16374800Ki")},
-		"needs 20000001 example.com/bps, 10000001 free (10M short)": {Detail: "example.com/bps", Needs: quantity("20000001"), Free: quantity("10000001")},
+		"needs 15992Mi memory, 15991Mi free (1Mi short)":                 {Detail: "memory", Needs: quantity("16375000Ki"), Free: quantity("16374800Ki")},
+		"needs 20000001 example.com/bps, 10000001 free (10000000 short)": {Detail: "example.com/bps", Needs: quantity("20000001"), Free: quantity("10000001")},
 	} {
 		b.Code = fit.InsufficientResource
 		assert.Equal(t, want, b.String())

@@ -19,10 +19,10 @@ type host struct {
 
 	made *epoch
 	name string
-	// holders are the bound pods that have host ports, claims or disks.
-	holders     []*resident
-	csiNode     *storagev1.CSINode
-	attachments []*storagev1.VolumeAttachment
+	// holders are those of the bound pods that have host ports, claims or disks.
+	bound, holders []*resident
+	csiNode        *storagev1.CSINode
+	attachments    []*storagev1.VolumeAttachment
 }
 
 func (h *host) add(r *resident) {
@@ -31,6 +31,7 @@ func (h *host) add(r *resident) {
 		return
 	}
 	h.used.add(&r.requests, 1)
+	h.bound = append(h.bound, r)
 	if r.holds != nil {
 		h.holders = append(h.holders, r)
 	}
@@ -42,6 +43,7 @@ func (h *host) remove(r *resident) {
 		return
 	}
 	h.used.add(&r.requests, -1)
+	h.bound = without(h.bound, r)
 	h.holders = without(h.holders, r)
 }
 
@@ -78,7 +80,8 @@ func (l *hostList) editHost(now *epoch, name string, edit func(*host)) int32 {
 	case h.made != now:
 		h = new(*h)
 		h.made = now
-		h.holders, h.nominated, h.attachments = slices.Clone(h.holders), slices.Clone(h.nominated), slices.Clone(h.attachments)
+		h.bound, h.holders = slices.Clone(h.bound), slices.Clone(h.holders)
+		h.nominated, h.attachments = slices.Clone(h.nominated), slices.Clone(h.attachments)
 	}
 	l.hosts[h.slot] = h
 	edit(h)

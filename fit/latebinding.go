@@ -116,14 +116,14 @@ func checkLateBinding(q *query) filter {
 	return func(h *host, f *findings) {
 		for i, supply := range supplies.on(h) {
 			c := &claims[i]
-			refuse := func(format, name string) {
-				f.block(unsuited, func() Blocker {
+			refuse := func(far distance, format, name string) {
+				f.block(far, func() Blocker {
 					return Blocker{Code: VolumeUnbound, Detail: fmt.Sprintf(format, name), Object: c.object}
 				})
 			}
 			switch {
 			case c.promised && c.node != h.name:
-				refuse("the claim's volume is being provisioned for the node %q", c.node)
+				refuse(lacking, "the claim's volume is being provisioned for the node %q", c.node)
 			case supply == fromExisting:
 			case supply == fromProvisioner:
 				if capacityDoubts[i] != "" {
@@ -132,9 +132,9 @@ func checkLateBinding(q *query) filter {
 			case !knowsVolumes && !c.promised:
 				f.skip(notRead(PersistentVolumes))
 			case supply == noProvisioner:
-				refuse("no spare volume here suits the claim, and its StorageClass %q provisions none", c.class.Name)
+				refuse(unsuited, "no spare volume here suits the claim, and its StorageClass %q provisions none", c.class.Name)
 			default:
-				refuse("the node is outside the allowedTopologies of the claim's StorageClass %q", c.class.Name)
+				refuse(unsuited, "the node is outside the allowedTopologies of the claim's StorageClass %q", c.class.Name)
 			}
 		}
 	}

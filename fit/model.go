@@ -104,11 +104,15 @@ func (m *model) addPod(pod *v1.Pod) {
 	if nominated {
 		r.nominated, r.scheduler = true, schedulerOf(pod)
 	}
+	m.addResident(r, node)
+}
+
+func (m *model) addResident(r *resident, node string) {
 	m.pods.set(m.now, r.name, r)
 	r.slot = m.editHost(m.now, node, func(h *host) { h.add(r) })
-	neighbours, _ := m.byLabels.get(pod.Namespace)
+	neighbours, _ := m.byLabels.get(r.name.Namespace)
 	r.labels = neighbours.join(m.now, r.labels, r)
-	m.byLabels.set(m.now, pod.Namespace, neighbours)
+	m.byLabels.set(m.now, r.name.Namespace, neighbours)
 	if r.antiAffinity != nil {
 		r.antiAffinity = m.byAntiAffinity.join(m.now, r.antiAffinity, r)
 	}

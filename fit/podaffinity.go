@@ -33,7 +33,7 @@ func checkPodAffinity(q *query) filter {
 			case !labelled:
 				f.block(unsuited, func() Blocker { return o.lacksLabel(PodAffinity, "pod affinity") })
 			case known && !isFirst && o.byDomain[domain] == nil:
-				f.block(unsuited, func() Blocker {
+				f.block(lacking, func() Blocker {
 					detail := fmt.Sprintf("%s has no pod that matches %q", o.describe(domain), terms[i].selector)
 					if len(terms) > 1 {
 						detail += " and the other terms too"

@@ -104,24 +104,6 @@ func askClasses[T any](m *model, traits nodeset.Traits, question func(*v1.Node) 
 
 func (b byClass[T]) on(h *host) T { return b.answers[b.classAt[h.slot]] }
 
-// distance is how far a node is from taking a pod: the sum over its blockers. The
-// steps are wide, so the nodes that a pod was meant for come before all others.
-type distance int64
-
-const (
-	// taken is a node that would do, but for the other pods. A lack of some resource
-	// adds up to as much again, by the share of the request that is missing.
-	taken distance = 1_000
-	// outOfUse is a node that is cordoned or unwell.
-	outOfUse distance = 4_000
-	// tooSmall is a node that would not do even if it were empty.
-	tooSmall distance = 8_000
-	// unsuited is a node in the wrong place, or one that is kept for other pods.
-	unsuited distance = 50_000
-	// unselected is a node that the pod itself rules out.
-	unselected distance = 500_000
-)
-
 // findings gathers what the rules find on one node.
 type findings struct {
 	// describe asks for the blockers themselves, and not only for the distance.

@@ -4,8 +4,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"unique"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -23,11 +25,28 @@ type resident struct {
 	nominated, terminating bool
 	// scheduler is set for a nominated pod only.
 	scheduler string
+	owner     unique.Handle[owner]
 	requests  amounts
 	labels    *trait[labels.Set]
 	// antiAffinity and holds are nil if the pod has none, as most do.
 	antiAffinity *trait[[]term]
 	holds        *holdings
+}
+
+// owner is a pod's controller. It is empty for a pod that has none.
+type owner struct{ kind, name string }
+
+// The owners whose pods are on every node that suits them. A static pod is owned by its node.
+const (
+	daemonSetKind = "DaemonSet"
+	nodeKind      = "Node"
+)
+
+func ownerOf(pod *v1.Pod) owner {
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		return owner{ref.Kind, ref.Name}
+	}
+	return owner{}
 }
 
 // holdings are the things that a pod can keep from other pods, besides resources.
@@ -52,6 +71,7 @@ func nodeTakenBy(pod *v1.Pod) (node string, nominated bool) {
 func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resident {
 	r := &resident{
 		name:         nameOf(pod),
+		owner:        unique.Make(ownerOf(pod)),
 		priority:     corev1helper.PodPriority(pod),
 		terminating:  pod.DeletionTimestamp != nil,
 		requests:     amountsOf(resourcehelper.PodRequests(pod, counting)),

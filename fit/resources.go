@@ -62,10 +62,14 @@ func checkResources(q *query) filter {
 
 func (r *request) shortfall(size, free int64) distance {
 	missing := distance(float64(taken) * float64(r.amount-free) / float64(r.amount))
-	if r.amount > size {
+	switch {
+	case size == 0 && r.index == rareIndex:
+		return lacking
+	case r.amount > size:
 		return tooSmall + missing
+	default:
+		return taken + missing
 	}
-	return taken + missing
 }
 
 func (r *request) blocker(size, free int64, rivals iter.Seq[*resident]) Blocker {

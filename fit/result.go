@@ -2,8 +2,10 @@ package fit
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"sort"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -34,6 +36,13 @@ type NodeResult struct {
 // it. It is safe for concurrent use.
 type Result struct {
 	query *query
+	// ranking is worked out when it is first needed, so that [Result.Node] judges one node only.
+	ranking func() *ranking
+}
+
+func newResult(q *query) *Result { return &Result{q, sync.OnceValue(q.rankAll)} }
+
+type ranking struct {
 	// ranks is by slot, and means nothing for a host without a node.
 	ranks     []rank
 	best      rank
@@ -59,28 +68,33 @@ func (r rank) state() State {
 	}
 }
 
-func (q *query) run() *Result {
-	r := &Result{query: q, ranks: make([]rank, len(q.hosts)), best: rank(unselected)}
-	all := findings{unchecked: slices.Clone(q.everywhere.unchecked)}
-	if !q.complete.Has(Nodes) && q.everywhere.distance == 0 {
-		r.best = rankUnknown // It may fit a node that the model lacks.
+func (q *query) rankOf(f *findings) rank {
+	switch {
+	case f.distance > 0:
+		return rank(f.distance)
+	case len(f.unchecked) > 0 || len(q.everywhere.unchecked) > 0:
+		return rankUnknown
+	default:
+		return rankFits
 	}
+}
+
+func (q *query) rankAll() *ranking {
+	r := &ranking{ranks: make([]rank, len(q.hosts)), best: math.MaxInt64}
+	all := findings{unchecked: slices.Clone(q.everywhere.unchecked)}
 	var f findings
 	for slot, h := range q.hosts {
 		if h.node == nil {
 			continue
 		}
 		q.judge(h, &f)
-		switch {
-		case f.distance > 0:
-			r.ranks[slot] = rank(f.distance)
-		case len(f.unchecked) > 0 || len(q.everywhere.unchecked) > 0:
-			r.ranks[slot] = rankUnknown
+		r.ranks[slot] = q.rankOf(&f)
+		r.best = min(r.best, r.ranks[slot])
+		if r.ranks[slot] == rankUnknown {
 			for _, what := range f.unchecked {
 				all.skip(what)
 			}
 		}
-		r.best = min(r.best, r.ranks[slot])
 	}
 	r.unchecked = slices.Sorted(slices.Values(all.unchecked))
 	return r
@@ -88,17 +102,37 @@ func (q *query) run() *Result {
 
 // State is [Fits] if the pod fits some node, [Blocked] if it fits none, and
 // otherwise [Unknown].
-func (r *Result) State() State { return r.best.state() }
+func (r *Result) State() State {
+	if !r.query.complete.Has(Nodes) && r.query.everywhere.distance == 0 {
+		return Unknown // It may fit a node that the model lacks.
+	}
+	return r.ranking().best.state()
+}
 
 // Unchecked names what applies but was not checked, for the pod as a whole or on
 // a node that is [Unknown]. The wording may change.
-func (r *Result) Unchecked() []string { return slices.Clone(r.unchecked) }
+func (r *Result) Unchecked() []string { return slices.Clone(r.ranking().unchecked) }
 
 // Nodes yields the nodes in a state, by name. They must not be modified.
 func (r *Result) Nodes(state State) iter.Seq[*v1.Node] {
+	return r.nodesWhere(func(far rank) bool { return far.state() == state })
+}
+
+// MeantFor yields, by name, the nodes that suit the pod best, whether or not they are
+// healthy and have room. Suiting is, in order of weight: that the pod selects the
+// node; that the node has its devices, local volumes and partners; that it tolerates
+// the node's lasting taints; and that the node is in the zone of its volumes.
+// The nodes must not be modified.
+func (r *Result) MeantFor() iter.Seq[*v1.Node] {
+	best := r.ranking().best / rank(unsuited)
+	return r.nodesWhere(func(far rank) bool { return far/rank(unsuited) == best })
+}
+
+func (r *Result) nodesWhere(wanted func(rank) bool) iter.Seq[*v1.Node] {
+	ranks := r.ranking().ranks
 	return func(yield func(*v1.Node) bool) {
 		for _, slot := range r.query.index.ByName() {
-			if r.ranks[slot].state() == state && !yield(r.query.hosts[slot].node) {
+			if wanted(ranks[slot]) && !yield(r.query.hosts[slot].node) {
 				return
 			}
 		}
@@ -115,15 +149,16 @@ func (r *Result) Node(name string) (NodeResult, bool) {
 }
 
 // Closest returns the answers for at most n nodes. Those that fit come first, and
-// then the unknown ones. Among the blocked, the nodes that the pod selects and
-// tolerates lead, with the smallest shortfall first. Ties go by name.
+// then the unknown ones. Among the blocked, those of [Result.MeantFor] lead, with
+// the smallest shortfall first. Ties go by name.
 func (r *Result) Closest(n int) []NodeResult {
+	ranks := r.ranking().ranks
 	var closest []int32
 	for _, slot := range r.query.index.ByName() {
-		if n <= 0 || (len(closest) == n && r.ranks[slot] >= r.ranks[closest[n-1]]) {
+		if n <= 0 || (len(closest) == n && ranks[slot] >= ranks[closest[n-1]]) {
 			continue
 		}
-		at := sort.Search(len(closest), func(i int) bool { return r.ranks[closest[i]] > r.ranks[slot] })
+		at := sort.Search(len(closest), func(i int) bool { return ranks[closest[i]] > ranks[slot] })
 		closest = slices.Insert(closest[:min(len(closest), n-1)], at, slot)
 	}
 	results := make([]NodeResult, len(closest))
@@ -136,5 +171,5 @@ func (r *Result) Closest(n int) []NodeResult {
 func (r *Result) describe(h *host) NodeResult {
 	f := findings{describe: true, blockers: append([]Blocker{}, r.query.everywhere.blockers...)}
 	r.query.judge(h, &f)
-	return NodeResult{Name: h.name, State: r.ranks[h.slot].state(), Blockers: f.blockers}
+	return NodeResult{Name: h.name, State: r.query.rankOf(&f).state(), Blockers: f.blockers}
 }

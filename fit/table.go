@@ -51,6 +51,16 @@ func (t table[K, V]) all() iter.Seq2[K, V] {
 	}
 }
 
+func (t table[K, V]) values() iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, value := range t.all() {
+			if !yield(value) {
+				return
+			}
+		}
+	}
+}
+
 func (t table[K, V]) isEmpty() bool {
 	for range t.all() {
 		return false

@@ -1,17 +1,19 @@
 package fit
 
-import "strings"
-
 // checkTaints finds each taint that forbids scheduling and is not tolerated.
 func checkTaints(q *query) filter {
+	distances := byClass[[]distance]{classAt: q.untolerated.classAt, answers: make([][]distance, len(q.untolerated.answers))}
+	for class, taints := range q.untolerated.answers {
+		for _, taint := range taints {
+			distances.answers[class] = append(distances.answers[class], distanceOfTaint(taint.Key))
+		}
+	}
 	return func(h *host, f *findings) {
-		taints := q.untolerated.on(h)
-		for i := range taints {
-			taint, far := &taints[i], unsuited
-			if strings.HasPrefix(taint.Key, "node.kubernetes.io/") { // These mirror a node's conditions.
-				far = outOfUse
-			}
-			f.block(far, func() Blocker { return Blocker{Code: UntoleratedTaint, Detail: taint.Key, Object: taint.ToString()} })
+		for i, far := range distances.on(h) {
+			f.block(far, func() Blocker {
+				taint := &q.untolerated.on(h)[i]
+				return Blocker{Code: UntoleratedTaint, Detail: taint.Key, Object: taint.ToString()}
+			})
 		}
 	}
 }

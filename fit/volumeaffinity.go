@@ -34,13 +34,17 @@ func (q *query) reachOf(pv *v1.PersistentVolume) filter {
 	terms := nodeTermsOf(pv)
 	keys := needs.LabelKeys(terms)
 	reaches := askClasses(q.model, nodeset.Traits{Labels: keys}, func(node *v1.Node) bool { return volume.CheckNodeAffinity(pv, node.Labels) == nil })
+	far := unsuited
+	if slices.Contains(keys, v1.LabelHostname) {
+		far = lacking
+	}
 	plugin, _ := inTreeVolume(&pv.Spec.PersistentVolumeSource)
 	return func(h *host, f *findings) {
 		switch {
 		case plugin != "" && q.translationMayMatter(h, plugin, keys):
 			f.skip("the node affinity of an in-tree volume, as translated to CSI")
 		case !reaches.on(h):
-			f.block(unsuited, func() Blocker {
+			f.block(far, func() Blocker {
 				detail := "the volume's node affinity matches no node"
 				if unmet := unmetRequirements(terms, labelsOnly(h.node)); len(unmet) > 0 {
 					detail = "the volume needs " + strings.Join(unmet, " and ")

@@ -23,12 +23,12 @@ type explainCommand struct {
 func (a *app) explainCommand() *cobra.Command {
 	c := &explainCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "explain [POD...]",
+		Use:   "explain [POD | KIND/NAME]...",
 		Short: "Say why pods are stuck, by workload, and what to do",
 		Example: a.examples(
 			"# Everything that waits for a node", "explain -A",
-			"# One pod, with the scheduler's own words", "explain -n shop checkout-7d9c6b5f4-x2k8p -o wide",
-			"# What keeps a workload off each node", "explain -n shop -l app=checkout --all-nodes",
+			"# One workload, with the scheduler's own words", "explain -n shop deploy/checkout -o wide",
+			"# What keeps a pod off each node", "explain -n shop checkout-7d9c6b5f4-x2k8p --all-nodes",
 			"# From the output of kubectl cluster-info dump --all-namespaces", "explain -f dump/"),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              c.run,
@@ -40,48 +40,70 @@ func (a *app) explainCommand() *cobra.Command {
 	return cmd
 }
 
+// subject is what is to be explained: everything that is selected, or some pods and workloads.
+type subject struct {
+	isNamed   bool
+	pods      []*v1.Pod
+	workloads []explain.Workload
+	// selected has the waiting pods of the selection, unless only pods are named.
+	selected []*v1.Pod
+}
+
 func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
-	names, err := podNames(args)
+	targets, err := parseTargets(args)
 	if err != nil {
 		return err
 	}
-	if len(names) > 0 && (c.source.selector != "" || c.source.schedulerName != "") {
-		return badInputf("give either pod names, or -l and --scheduler-name")
+	if len(targets) > 0 && (c.source.selector != "" || c.source.schedulerName != "") {
+		return badInputf("give either names, or -l and --scheduler-name")
 	}
-	if c.source.modelKinds = fit.Kinds(); c.quick {
+	if c.source.modelKinds, c.source.withRelated = fit.Kinds(), !c.quick; c.quick {
 		c.source.modelKinds = []fit.Kind{fit.Nodes}
+	}
+	var names []types.NamespacedName
+	for _, t := range targets {
+		names = append(names, t.pod, types.NamespacedName{Name: t.workload.Name})
 	}
 	src, err := c.source.open(ctx, c.app, names...)
 	if err != nil {
 		return err
 	}
-	pods, err := c.pods(ctx, src, names)
+	s, err := c.subject(ctx, src, targets)
 	if err != nil {
 		return err
 	}
 
-	if len(pods) == 0 && len(names) == 0 {
-		c.notef("No pods wait for a node %s.", describeScope(src.selection))
-	}
-	cluster, err := c.model(ctx, src, pods)
+	related, unread, err := c.related(ctx, src, slices.Concat(s.pods, s.selected), s.namespaces(src))
 	if err != nil {
 		return err
 	}
-	groups := explain.GroupsIn(cluster, pods, explain.Options{AllNodes: c.allNodes})
-	nodesKnown := len(pods) > 0 && cluster.IsComplete(fit.Nodes)
-	return explainOutput(groups, nodesKnown, c.allNodes, c.source.clock().Now()).print(c.stdout, c.format)
+	pods := s.podsToExplain(related)
+	cluster, err := c.model(ctx, src, pods, unread)
+	if err != nil {
+		return err
+	}
+	now := c.source.clock().Now()
+	groups := explain.GroupsIn(cluster, pods, explain.Options{AllNodes: c.allNodes, Related: related, Now: now})
+	groups = slices.DeleteFunc(groups, func(g explain.Group) bool {
+		return g.State == explain.NotCreated && (!src.selection.Has(g.Template) || (s.isNamed && !slices.Contains(s.workloads, g.Workload)))
+	})
+	if err := c.noteNothingFound(ctx, src, s, groups, related); err != nil {
+		return err
+	}
+	view := explanationView{nodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), allNodes: c.allNodes, allGroups: s.isNamed, now: now}
+	return view.output(groups).print(c.stdout, c.format)
 }
 
-func (c *explainCommand) pods(ctx context.Context, src *source, names []types.NamespacedName) ([]*v1.Pod, error) {
-	if len(names) == 0 {
-		return src.pods(ctx)
-	}
-	var waiting []*v1.Pod
-	for _, name := range names {
-		pods, err := src.named(ctx, name)
+func (c *explainCommand) subject(ctx context.Context, src *source, targets []target) (s subject, err error) {
+	s.isNamed = len(targets) > 0
+	for _, t := range targets {
+		pods, workload, err := src.resolve(ctx, t)
 		if err != nil {
-			return nil, err
+			return s, err
+		}
+		if workload.Kind != "" {
+			s.workloads = append(s.workloads, workload)
 		}
 		for _, pod := range pods {
 			switch {
@@ -89,10 +111,71 @@ func (c *explainCommand) pods(ctx context.Context, src *source, names []types.Na
 				c.notef("%s/%s is already scheduled, on the node %s.", pod.Namespace, pod.Name, pod.Spec.NodeName)
 			case conditions.StateOf(pod) == conditions.None:
 				c.notef("%s/%s is terminating or has finished, and does not wait for a node.", pod.Namespace, pod.Name)
-			case !slices.ContainsFunc(waiting, func(p *v1.Pod) bool { return p.Namespace == pod.Namespace && p.Name == pod.Name }):
-				waiting = append(waiting, pod)
+			case !hasPod(s.pods, pod):
+				s.pods = append(s.pods, pod)
 			}
 		}
 	}
-	return waiting, nil
+	if !s.isNamed || len(s.workloads) > 0 {
+		s.selected, err = src.pods(ctx)
+	}
+	return s, err
+}
+
+func hasPod(pods []*v1.Pod, pod *v1.Pod) bool {
+	return slices.ContainsFunc(pods, func(other *v1.Pod) bool { return other.Namespace == pod.Namespace && other.Name == pod.Name })
+}
+
+// namespaces returns those that the subject is in, where "" stands for all.
+func (s subject) namespaces(src *source) []string {
+	var namespaces []string
+	if !s.isNamed || len(s.workloads) > 0 {
+		namespaces = append(namespaces, src.selection.Namespace)
+	}
+	for _, pod := range s.pods {
+		namespaces = append(namespaces, pod.Namespace)
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
+}
+
+func (s subject) podsToExplain(related *explain.Related) []*v1.Pod {
+	if !s.isNamed {
+		return s.selected
+	}
+	pods := slices.Clip(s.pods)
+	for _, pod := range s.selected {
+		if !hasPod(s.pods, pod) && slices.ContainsFunc(s.workloads, func(w explain.Workload) bool { return belongsTo(pod, w, related) }) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// noteNothingFound says so if nothing waits, and fails for a named workload that does not exist.
+func (c *explainCommand) noteNothingFound(ctx context.Context, src *source, s subject, groups []explain.Group, related *explain.Related) error {
+	scope := describeScope(src.selection)
+	if !s.isNamed && len(groups) == 0 {
+		if missing := src.describeMissingNamespace(ctx, src.selection.Namespace); missing != "" {
+			scope += ": " + missing
+		}
+		c.notef("No pods wait for a node %s.", scope)
+	}
+	for _, w := range s.workloads {
+		if slices.ContainsFunc(groups, func(g explain.Group) bool {
+			return g.Workload == w || (len(g.Pods) > 0 && belongsTo(g.Pods[0], w, related))
+		}) ||
+			slices.ContainsFunc(s.selected, func(pod *v1.Pod) bool { return belongsTo(pod, w, related) }) {
+			continue
+		}
+		switch exists, err := src.checkExists(ctx, w); {
+		case err != nil:
+			return err
+		case exists:
+			c.notef("No pod of %s waits for a node %s.", w, scope)
+		default:
+			c.notef("No pod of %s waits for a node %s. Whether it exists is not known.", w, scope)
+		}
+	}
+	return nil
 }

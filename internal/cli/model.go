@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/snapshot"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -17,8 +19,22 @@ import (
 
 func fitOptions() fit.Options { return fit.Options{Rules: recent.Rules()} }
 
-// model returns the model in which to check pods, and says on stderr what it lacks.
-func (a *app) model(ctx context.Context, src *source, pods []*v1.Pod) (*fit.Cluster, error) {
+// related returns the Events and workloads of some namespaces, and the errors of those that it could not read.
+func (a *app) related(ctx context.Context, src *source, pods []*v1.Pod, namespaces []string) (*explain.Related, map[string]error, error) {
+	switch {
+	case src.dump != nil:
+		return src.dump.Related(), nil, nil
+	case !src.withRelated || len(namespaces) == 0:
+		return &explain.Related{}, map[string]error{}, nil
+	}
+	ticking := a.startProgress("Reading events and workloads")
+	defer ticking.end()
+	return lister.FetchRelated(ctx, src.cluster, pods, lister.RelatedOptions{Namespaces: namespaces})
+}
+
+// model returns the model in which to check pods. It says on stderr what that lacks,
+// together with what else could not be read.
+func (a *app) model(ctx context.Context, src *source, pods []*v1.Pod, unreadRelated map[string]error) (*fit.Cluster, error) {
 	if src.dump != nil {
 		cluster := src.dump.Filled()
 		a.noteUnsaved(slices.DeleteFunc(cluster.Lacks(pods), func(kind fit.Kind) bool { return !slices.Contains(src.modelKinds, kind) }))
@@ -34,7 +50,7 @@ func (a *app) model(ctx context.Context, src *source, pods []*v1.Pod) (*fit.Clus
 		},
 	})
 	ticking.end()
-	a.noteUnread(unread)
+	a.noteUnread(unread, unreadRelated)
 	return cluster, err
 }
 
@@ -50,10 +66,10 @@ func (a *app) noteUnsaved(kinds []fit.Kind) {
 	}
 }
 
-func (a *app) noteUnread(unread map[fit.Kind]error) {
+func (a *app) noteUnread(unread map[fit.Kind]error, unreadRelated map[string]error) {
 	var denied []fit.Kind
-	for _, kind := range fit.Kinds() {
-		switch err := unread[kind]; {
+	note := func(kind fit.Kind, err error) {
+		switch {
 		case err == nil:
 		case kind == fit.Nodes:
 			a.notef("Nodes could not be read, so this rests on the scheduler's messages alone: %v", err)
@@ -62,6 +78,12 @@ func (a *app) noteUnread(unread map[fit.Kind]error) {
 		default:
 			a.notef("Some answers are unknown, because a read failed: %v", err)
 		}
+	}
+	for _, kind := range fit.Kinds() {
+		note(kind, unread[kind])
+	}
+	for _, name := range slices.Sorted(maps.Keys(unreadRelated)) {
+		note(fit.Kind(name), unreadRelated[name])
 	}
 	if len(denied) > 0 {
 		a.notef(`Some answers are unknown, because this user may not read all that they need. Grant "list" on %s with a ClusterRole.`,

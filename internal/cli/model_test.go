@@ -27,7 +27,7 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 			_, _ = io.WriteString(out, "[]")
 			_ = out.Close()
 		})
-		_, err := a.readFiles(t.Context(), []string{"-"}, nil, nil)
+		_, err := (&sourceFlags{files: []string{"-"}}).readFiles(t.Context(), a, nil)
 		require.NoError(t, err)
 		assert.Contains(t, stderr.String(), "Reading the input")
 
@@ -36,7 +36,7 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 			time.Sleep(time.Second)
 			return false, nil, nil
 		})
-		_, err = a.model(t.Context(), &source{cluster: &cluster{Interface: client}, modelKinds: fit.Kinds()}, []*v1.Pod{pt.Pod("pod")})
+		_, err = a.model(t.Context(), &source{cluster: &cluster{Interface: client}, modelKinds: fit.Kinds()}, []*v1.Pod{pt.Pod("pod")}, map[string]error{})
 		require.NoError(t, err)
 		assert.Contains(t, stderr.String(), "Reading pods: 0 so far")
 		assert.True(t, strings.HasSuffix(stderr.String(), eraseLine))

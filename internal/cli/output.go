@@ -55,7 +55,9 @@ func (f *format) Set(text string) error {
 type output[D report.List | explanation | passReport | waitReport] struct {
 	data  D
 	names []string
-	text  func(w io.Writer, wide bool)
+	// hasUnnamed is set if there may be something to show though there are no names.
+	hasUnnamed bool
+	text       func(w io.Writer, wide bool)
 }
 
 func (o output[D]) print(to io.Writer, f format) error {
@@ -83,7 +85,7 @@ func (o output[D]) print(to io.Writer, f format) error {
 			_, _ = fmt.Fprintln(w, escape.Line(name))
 		}
 	default:
-		if len(o.names) > 0 {
+		if len(o.names) > 0 || o.hasUnnamed {
 			o.text(w, f == formatWide)
 		}
 	}

@@ -29,6 +29,8 @@ type sourceFlags struct {
 	now   timeValue
 	// modelKinds is set by a command that needs a model, to the kinds that may be read for it.
 	modelKinds []fit.Kind
+	// withRelated is set by a command that needs Events and workloads too.
+	withRelated bool
 }
 
 func (f *sourceFlags) bind(cmd *cobra.Command) {
@@ -56,10 +58,11 @@ func (c stoppedClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 
 // source is where pods and nodes come from. Exactly one of cluster and dump is set.
 type source struct {
-	cluster    *cluster
-	dump       *snapshot.Snapshot
-	selection  podset.Selection
-	modelKinds []fit.Kind
+	cluster     *cluster
+	dump        *snapshot.Snapshot
+	selection   podset.Selection
+	modelKinds  []fit.Kind
+	withRelated bool
 }
 
 func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.NamespacedName) (*source, error) {
@@ -68,7 +71,7 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 		return nil, err
 	}
 	if len(f.files) > 0 {
-		dump, err := a.readFiles(ctx, f.files, named, f.modelKinds)
+		dump, err := f.readFiles(ctx, a, named)
 		if err != nil {
 			return nil, err
 		}
@@ -84,16 +87,20 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 	if err != nil {
 		return nil, err
 	}
-	return &source{cluster: c, selection: f.within(c, selected), modelKinds: f.modelKinds}, c.probe(ctx)
+	return &source{cluster: c, selection: f.within(c, selected), modelKinds: f.modelKinds, withRelated: f.withRelated}, c.probe(ctx)
 }
 
-func (a *app) readFiles(ctx context.Context, files []string, named []types.NamespacedName, modelKinds []fit.Kind) (*snapshot.Snapshot, error) {
+func (f *sourceFlags) readFiles(ctx context.Context, a *app, named []types.NamespacedName) (*snapshot.Snapshot, error) {
+	files := f.files
 	var names []string
 	for _, name := range named {
 		names = append(names, name.Name)
 	}
 	dump := snapshot.New(names...)
-	dump.Fill(fit.New(fitOptions()), modelKinds)
+	dump.Fill(fit.New(fitOptions()), f.modelKinds)
+	if f.withRelated {
+		dump.KeepRelated()
+	}
 	done := make(chan error, 1)
 	ticking := a.startProgress("Reading the input")
 	go func() { // A read from stdin cannot be cancelled, so it is left behind.
@@ -155,7 +162,7 @@ func (s *source) named(ctx context.Context, name types.NamespacedName) ([]*v1.Po
 		}
 	}
 	if len(pods) == 0 {
-		return nil, badInputf("pod %q not found %s; check the name and -n", name.Name, describeScope(scope))
+		return nil, s.notFound(ctx, "pod", name.Name, scope)
 	}
 	return pods, nil
 }

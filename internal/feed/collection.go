@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes/scheme"
+	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
@@ -129,7 +131,7 @@ func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, vi
 
 func (c Collection) canStream() bool {
 	switch c.Group.(type) {
-	case *corev1client.CoreV1Client, *storagev1client.StorageV1Client:
+	case *corev1client.CoreV1Client, *storagev1client.StorageV1Client, *appsv1client.AppsV1Client, *batchv1client.BatchV1Client:
 		return true
 	default:
 		return false

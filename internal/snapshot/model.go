@@ -16,13 +16,14 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
-// SaveAll is the command that saves all that a model needs.
+// SaveAll is the command that saves all that a model needs, and the workloads and Events.
 //
 // kubectl leaves no trace of a kind that has no objects, so an absent kind may be
 // empty or unsaved. But every cluster has namespaces and priority classes, and
 // little else is saved with both. In a dump that has both, an absent kind is taken to be
 // empty, unless another object shows that it is not.
-const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments -A -o json --show-managed-fields"
+const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments," +
+	"deployments,replicasets,statefulsets,daemonsets,jobs,events -A -o json --show-managed-fields"
 
 // model fills a [fit.Cluster] from a dump.
 type model struct {

@@ -39,8 +39,9 @@ type header struct {
 		Allocatable present `json:"allocatable"`
 		NodeInfo    present `json:"nodeInfo"`
 	} `json:"status"`
-	Items   present `json:"items"`
-	Message string  `json:"message"` // Of an API error.
+	Items     present `json:"items"`
+	Message   string  `json:"message"`   // Of an API error.
+	Regarding present `json:"regarding"` // Of an Event of events.k8s.io.
 	// A watch event wraps its object.
 	Type   watch.EventType `json:"type"`
 	Object json.RawMessage `json:"object"`
@@ -98,6 +99,7 @@ func (s *Snapshot) add(raw []byte, kindOfList string) error {
 	}
 
 	kind := h.kind(kindOfList)
+	s.related.noteNamespace(h, kind)
 	switch {
 	case kind == "Status":
 		return fmt.Errorf("this is an error from the API server: %s", h.Message)
@@ -107,7 +109,7 @@ func (s *Snapshot) add(raw []byte, kindOfList string) error {
 		return errors.New("a list within a list is not supported")
 	case (kind == "Pod" || kind == "Node") && h.Metadata.Name == "":
 		return fmt.Errorf("the %s that starts here has no name", kind)
-	case len(s.pods)+len(s.nodes)+s.model.stored >= maxKept:
+	case len(s.pods)+len(s.nodes)+s.model.stored+s.related.stored >= maxKept:
 		return fmt.Errorf("there are more objects to keep than the limit of %d", maxKept)
 	case kind == "Pod":
 		err = s.addPod(raw, h, deleted)
@@ -116,7 +118,7 @@ func (s *Snapshot) add(raw []byte, kindOfList string) error {
 	case kind == "":
 		return nil
 	default:
-		err = s.model.addOther(raw, h, kind, deleted)
+		err = errors.Join(s.model.addOther(raw, h, kind, deleted), s.related.add(raw, h, kind, deleted))
 	}
 	s.objects++
 	return err

@@ -45,13 +45,14 @@ type Snapshot struct {
 	pods    map[types.NamespacedName]*v1.Pod
 	nodes   map[string]*v1.Node
 	model   model
+	related related
 	sawPods bool
 	objects int // Kubernetes objects and lists, of any kind.
 }
 
 // New returns an empty Snapshot. It keeps the named pods even if they are bound.
 func New(named ...string) *Snapshot {
-	s := &Snapshot{named: named, trimmer: trim.NewPods(), pods: map[types.NamespacedName]*v1.Pod{}, nodes: map[string]*v1.Node{}}
+	s := &Snapshot{named: named, trimmer: trim.NewPods(), pods: map[types.NamespacedName]*v1.Pod{}, nodes: map[string]*v1.Node{}, related: newRelated()}
 	s.Fill(nil, nil)
 	return s
 }

@@ -19,7 +19,7 @@ func waitingOwnMask() *wire.Mask {
 	mask := wire.Keep[v1.Pod](slices.Concat(
 		wire.Under("ObjectMeta", "Name", "UID", "ResourceVersion", "CreationTimestamp", "DeletionTimestamp",
 			"Annotations", "ManagedFields.Time", "ManagedFields.FieldsV1"),
-		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions"),
+		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions", "ResourceClaimStatuses"),
 	)...)
 	return wire.Where[v1.Pod](mask, "ObjectMeta.ManagedFields", record.MayOwnMessage)
 }
@@ -29,7 +29,7 @@ func waitingOwnMask() *wire.Mask {
 func runningTemplateMask() *wire.Mask {
 	status := []string{"Name", "AllocatedResources", "Resources"}
 	return templateMask(
-		wire.Under("ObjectMeta", "Namespace", "Labels"),
+		wire.Under("ObjectMeta", "Namespace", "Labels", "OwnerReferences.Kind", "OwnerReferences.Name", "OwnerReferences.Controller"),
 		occupyingSpec(),
 		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions.Type", "Conditions.Reason", "AllocatedResources", "Resources"),
 		wire.Under("Status.ContainerStatuses", status...),

@@ -6,7 +6,7 @@ import (
 )
 
 // Node returns a copy of node with what decides whether, and since when, it
-// could hold a pod.
+// could hold a pod, and with what it says of any trouble.
 func Node(node *v1.Node) *v1.Node {
 	out := &v1.Node{
 		ObjectMeta: metav1.ObjectMeta{
@@ -26,10 +26,14 @@ func Node(node *v1.Node) *v1.Node {
 	s.Capacity, s.Conditions, s.Addresses, s.Images, s.VolumesInUse, s.VolumesAttached = nil, nil, nil, nil, nil, nil
 	s.Config, s.RuntimeHandlers, s.Features, s.NodeInfo = nil, nil, nil, v1.NodeSystemInfo{}
 	for _, c := range node.Status.Conditions {
-		if c.Type == v1.NodeReady || c.Type == v1.NodeNetworkUnavailable {
-			out.Status.Conditions = append(out.Status.Conditions,
-				v1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime})
+		kept := v1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}
+		switch isHealthy := (c.Type == v1.NodeReady) == (c.Status == v1.ConditionTrue); {
+		case !isHealthy:
+			kept.Reason, kept.Message = c.Reason, c.Message
+		case c.Type != v1.NodeReady && c.Type != v1.NodeNetworkUnavailable:
+			continue
 		}
+		s.Conditions = append(s.Conditions, kept)
 	}
 	return out
 }

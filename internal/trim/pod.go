@@ -65,6 +65,7 @@ func (t *Pods) assemble(template, own *v1.Pod) *v1.Pod {
 	out.Name, out.UID, out.ResourceVersion = own.Name, own.UID, own.ResourceVersion
 	out.CreationTimestamp, out.DeletionTimestamp = own.CreationTimestamp, own.DeletionTimestamp
 	out.Status.Phase, out.Status.NominatedNodeName = own.Status.Phase, own.Status.NominatedNodeName
+	out.Status.ResourceClaimStatuses = own.Status.ResourceClaimStatuses
 	if text, ok := own.Annotations[record.Annotation]; ok {
 		out.Annotations = map[string]string{record.Annotation: text}
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// BinariesEnv names a folder with etcd, kube-apiserver, kube-scheduler and kubectl.
+	// BinariesEnv names a folder with etcd, kube-apiserver, kube-scheduler, kube-controller-manager and kubectl.
 	BinariesEnv = "UNSCHEDWATCH_BINARIES"
 	// VersionEnv names a minor version of Kubernetes, such as 1.31.
 	VersionEnv = "UNSCHEDWATCH_K8S"
@@ -31,10 +31,8 @@ func condaRelease(minor string) string {
 // builds them once, into the user's cache.
 func Binaries(ctx context.Context) (string, error) {
 	if dir := os.Getenv(BinariesEnv); dir != "" {
-		for _, name := range []string{"etcd", "kube-apiserver", "kube-scheduler", "kubectl"} {
-			if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
-				return "", fmt.Errorf("%s: %w", BinariesEnv, err)
-			}
+		if err := checkPrograms(dir); err != nil {
+			return "", fmt.Errorf("%s: %w", BinariesEnv, err)
 		}
 		return filepath.Abs(dir)
 	}
@@ -60,6 +58,15 @@ func Binaries(ctx context.Context) (string, error) {
 		}
 		return nil
 	})
+}
+
+func checkPrograms(dir string) error {
+	for _, name := range []string{"etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func findConda() string {
@@ -90,7 +97,7 @@ func cached(name string, fill func(dir string) error) (string, error) {
 		return "", err
 	}
 	complete := filepath.Join(dir, "complete")
-	if _, err := os.Stat(complete); err != nil {
+	if _, err := os.Stat(complete); err != nil || checkPrograms(filepath.Join(dir, "bin")) != nil {
 		if err := errors.Join(os.RemoveAll(dir), fill(dir)); err != nil {
 			return "", err
 		}

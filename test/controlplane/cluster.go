@@ -1,5 +1,5 @@
-// Package controlplane runs a real etcd, kube-apiserver and kube-scheduler on
-// loopback, with RBAC on. There is no kubelet and no controller manager, so
+// Package controlplane runs a real etcd, kube-apiserver, kube-scheduler and
+// kube-controller-manager on loopback, with RBAC on. There is no kubelet, so
 // nodes are plain objects and pods never run.
 //
 // It manages the processes itself, and not through envtest, because tests need
@@ -44,10 +44,10 @@ type Cluster struct {
 	Dir, Bin string
 	EtcdURL  string
 
-	etcd, apiServer, scheduler *Process
+	etcd, apiServer, scheduler, controllers *Process
 }
 
-// Start starts etcd and the API server. The scheduler is started separately.
+// Start starts etcd and the API server. The scheduler and the controllers are started separately.
 func Start(ctx context.Context) (*Cluster, error) {
 	bin, err := Binaries(ctx)
 	if err != nil {
@@ -69,6 +69,7 @@ func Start(ctx context.Context) (*Cluster, error) {
 
 // Stop kills the processes and removes their data.
 func (c *Cluster) Stop() {
+	c.controllers.Kill()
 	c.scheduler.Kill()
 	c.apiServer.Kill()
 	c.etcd.Kill()
@@ -169,6 +170,15 @@ func (c *Cluster) readVersion(context.Context) error {
 func (c *Cluster) StartScheduler(ctx context.Context, args ...string) (err error) {
 	c.scheduler, err = c.start(ctx, "kube-scheduler",
 		append([]string{"--kubeconfig=" + c.Kubeconfig, "--leader-elect=false", "--secure-port=0"}, args...)...)
+	return err
+}
+
+// StartControllers starts the controller manager. It leaves out the controllers that
+// would take a node without a kubelet to be lost.
+func (c *Cluster) StartControllers(ctx context.Context) (err error) {
+	c.controllers, err = c.start(ctx, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+		"--controllers=*,-nodelifecycle,-attachdetach", "--pvclaimbinder-sync-period=1s", "--kube-api-qps=200", "--kube-api-burst=200",
+		"--flex-volume-plugin-dir="+c.path("plugins"))
 	return err
 }
 

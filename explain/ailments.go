@@ -1,0 +1,177 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/taints"
+)
+
+// bootTime is how long a new node is given to become ready. It is Cluster Autoscaler's default.
+const bootTime = 15 * time.Minute
+
+// isAilment reports whether a blocker is a state of the node that should pass. Such a
+// taint is never to be tolerated.
+func isAilment(b fit.Blocker) bool { return meaningOf(b) >= taints.Cordoned }
+
+func meaningOf(b fit.Blocker) taints.Meaning {
+	switch b.Code {
+	case fit.NodeUnschedulable:
+		return taints.Cordoned
+	case fit.UntoleratedTaint:
+		return taints.MeaningOf(b.Detail)
+	default:
+		return taints.Reserved
+	}
+}
+
+func isAiling(node *v1.Node) bool {
+	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, taints.IsPassing)
+}
+
+func isLeaving(node *v1.Node) bool {
+	return node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return taints.MeaningOf(t.Key) == taints.Leaving })
+}
+
+// isBooting reports whether a node's ailments are those of one that has only just
+// joined. Where all nodes are that young, only one that came after the pod counts,
+// since a cluster's first nodes may well be waiting for someone to act.
+func (d *diagnosis) isBooting(node *v1.Node) bool {
+	joined := node.CreationTimestamp.Time
+	isStartup := func(t v1.Taint) bool {
+		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeNetworkUnavailable || taints.MeaningOf(t.Key) == taints.Starting
+	}
+	isOther := func(t v1.Taint) bool { return taints.IsPassing(t) && !isStartup(t) }
+	if d.now.Sub(joined) > bootTime || node.Spec.Unschedulable || !slices.ContainsFunc(node.Spec.Taints, isStartup) || slices.ContainsFunc(node.Spec.Taints, isOther) {
+		return false
+	}
+	return joined.After(d.group.Since) || slices.ContainsFunc(d.nodes, func(other *v1.Node) bool {
+		return joined.Sub(other.CreationTimestamp.Time) > bootTime
+	})
+}
+
+func (d *diagnosis) awaitsBoot(c candidate) bool {
+	return c.isOnly(Wait) && d.byName[c.origin] != nil && d.isBooting(d.byName[c.origin])
+}
+
+// complaintOf returns the node's own words for the condition behind a taint.
+func complaintOf(node *v1.Node, taintKey string) string {
+	kind := map[string]v1.NodeConditionType{
+		v1.TaintNodeNotReady: v1.NodeReady, v1.TaintNodeUnreachable: v1.NodeReady, v1.TaintNodeNetworkUnavailable: v1.NodeNetworkUnavailable,
+		v1.TaintNodeDiskPressure: v1.NodeDiskPressure, v1.TaintNodeMemoryPressure: v1.NodeMemoryPressure, v1.TaintNodePIDPressure: v1.NodePIDPressure,
+	}[taintKey]
+	for _, c := range node.Status.Conditions {
+		if isUnwell := (c.Type == v1.NodeReady) != (c.Status == v1.ConditionTrue); c.Type == kind && isUnwell {
+			return cmp.Or(c.Message, c.Reason)
+		}
+	}
+	return ""
+}
+
+func lacksNetworkPlugin(node *v1.Node) bool {
+	complaint := strings.ToLower(complaintOf(node, v1.TaintNodeNotReady))
+	return strings.Contains(complaint, "networkpluginnotready") || strings.Contains(complaint, "cni ")
+}
+
+// ailment is the words for one.
+type ailment struct {
+	code Code
+	// state completes "the node ...", and cure is a step's text.
+	state, cure string
+	// isOfCluster is whether its cause lies outside the node, so that a new node would have it too.
+	isOfCluster bool
+}
+
+// ailmentOf calls the node by name.
+func ailmentOf(node *v1.Node, name string, b fit.Blocker) ailment {
+	key := b.Detail
+	switch meaning := meaningOf(b); {
+	case meaning == taints.Cordoned:
+		return ailment{NodeUnschedulable, "is cordoned", "uncordon " + name + ", if the work on it is done", false}
+	case meaning == taints.Leaving:
+		return ailment{NodeUnschedulable, "is being removed (" + key + ")", "wait for " + name + " to be replaced", false}
+	case meaning == taints.Pressure:
+		what := strings.TrimSuffix(strings.TrimPrefix(key, "node.kubernetes.io/"), "-pressure")
+		return ailment{NodePressure, "is under " + what + " pressure", "relieve the " + what + " pressure on " + name, false}
+	case key == taints.CloudUninitialized:
+		return ailment{NodeNotReady, "has not been initialized by the cloud controller manager (" + key + ")",
+			"get the cloud controller manager to run and initialize " + name + ", and do not tolerate the taint", true}
+	case meaning == taints.Starting:
+		return ailment{NodeNotReady, "still has the start-up taint " + key, "repair the agent that should lift " + key + " from " + name, true}
+	case key == v1.TaintNodeUnreachable:
+		return ailment{NodeNotReady, "is unreachable", "bring " + name + " and its kubelet back, or replace it", false}
+	case key == v1.TaintNodeNetworkUnavailable:
+		return ailment{NodeNotReady, "has no network", "repair the network plugin or the routes of " + name, true}
+	case lacksNetworkPlugin(node):
+		return ailment{NodeNotReady, "is not ready", "install or repair the network (CNI) plugin, which " + name + " needs to become ready", true}
+	default:
+		return ailment{NodeNotReady, "is not ready", "repair the kubelet or the container runtime of " + name, false}
+	}
+}
+
+func describeAilment(d *diagnosis, t trial, b fit.Blocker) {
+	node := t.origin
+	if meaningOf(b) == taints.Cordoned && isLeaving(node) && len(node.Spec.Taints) > 1 {
+		return // The cordon is part of the removal, which has a taint of its own.
+	}
+	a, alike := ailmentOf(node, node.Name, b), d.taintedAlike(b.Detail)
+	if meaningOf(b) == taints.Cordoned {
+		alike = slices.DeleteFunc(slices.Clone(d.meant), func(other *v1.Node) bool { return !other.Spec.Unschedulable })
+	}
+	text := oneAndOthers(node.Name, len(alike)) + " " + a.state
+	if complaint := complaintOf(node, b.Detail); complaint != "" {
+		text += ": " + quoted(complaint)
+	}
+	if d.isBooting(node) {
+		text = fmt.Sprintf("%s, having joined only at %s", text, clockTime(node.CreationTimestamp.Time))
+	} else if a.isOfCluster && len(alike) == len(d.meant) {
+		d.ruleOutOtherwise()
+	}
+	d.found(a.code, "", text)
+}
+
+func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
+
+// repair is a node as it would be without its ailments, and a model that has it so.
+type repair struct {
+	node    *v1.Node
+	cluster *fit.Cluster
+}
+
+// repairOf is kept for all groups, because a model with a changed node is slow to check at first.
+func (s *survey) repairOf(node *v1.Node) repair {
+	r, ok := s.repairs[node]
+	if !ok {
+		r = repair{node.DeepCopy(), s.cluster.Clone()}
+		r.node.Spec.Unschedulable, r.node.Spec.Taints = false, slices.DeleteFunc(r.node.Spec.Taints, taints.IsPassing)
+		r.cluster.Set(r.node)
+		s.repairs[node] = r
+	}
+	return r
+}
+
+// repairedSite returns base on a node that has been cured of what ails it, if anything does and can be.
+func (d *diagnosis) repairedSite(base trial, answer fit.NodeResult) (trial, bool) {
+	node := d.byName[answer.Name]
+	if !slices.ContainsFunc(answer.Blockers, isAilment) || isLeaving(node) {
+		return base, false
+	}
+	r := d.repairOf(node)
+	t := base.at(r.cluster, node.Name, node)
+	t.change.Set = append(slices.Clip(t.change.Set), r.node)
+	if d.isBooting(node) && !d.hasFailedScaleUp() {
+		return t.with(Wait, costWait, "wait for "+node.Name+", which is booting"), true
+	}
+	for _, b := range answer.Blockers {
+		if isAilment(b) {
+			t = t.with(FixNode, costRepair, ailmentOf(node, node.Name, b).cure)
+		}
+	}
+	return t, true
+}

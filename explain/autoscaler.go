@@ -1,0 +1,179 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// AutoscalerState says what an autoscaler is doing for a pod.
+type AutoscalerState string
+
+// The states.
+const (
+	// ScalingUp means that a node is on its way.
+	ScalingUp AutoscalerState = "ScalingUp"
+	// ScaleUpFailed means that a node was asked for, and did not come or does not suit the pod.
+	ScaleUpFailed AutoscalerState = "ScaleUpFailed"
+	// NotScalingUp means that no node is being added for the pod.
+	NotScalingUp AutoscalerState = "NotScalingUp"
+)
+
+// Autoscaler is the latest that an autoscaler has said about a group's pods.
+type Autoscaler struct {
+	// Source is "cluster-autoscaler" or "karpenter".
+	Source string          `json:"source"`
+	State  AutoscalerState `json:"state"`
+	// Text says it for people. Its wording may change.
+	Text string `json:"text"`
+	// Time is that of the Event on the pod.
+	Time metav1.Time `json:"time"`
+}
+
+// scaleUp is an autoscaler's doings, with what follows from them.
+type scaleUp struct {
+	state AutoscalerState
+	text  string
+	// cure is the text of a step that lets the autoscaler succeed, if one is known.
+	cure string
+	// isRefused is whether the nodes that came refuse the pod.
+	isRefused bool
+}
+
+// lastWord returns the autoscalers' Events on the oldest pod, and the latest of them.
+// They write on each pod only now and then, so failing that it takes another pod's.
+func (d *diagnosis) lastWord() (events []event, last *event) {
+	if len(d.related.events) == 0 {
+		return nil, nil
+	}
+	for _, pod := range slices.Concat([]*v1.Pod{d.pod}, d.group.Pods) {
+		own := slices.DeleteFunc(d.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler == "" })
+		e := latest(own, autoscaler.NotTriggered, autoscaler.FailedScheduling, autoscaler.Triggered, autoscaler.Nominated, autoscaler.InsufficientCapacity)
+		if e != nil && pod == d.pod {
+			return own, e
+		}
+		if e != nil && (last == nil || e.last.After(last.last)) {
+			events, last = own, e
+		}
+	}
+	return events, last
+}
+
+func (d *diagnosis) readScaleUp(events []event, last *event) scaleUp {
+	if last.autoscaler == autoscaler.Karpenter {
+		return d.readKarpenter(last)
+	}
+	return d.readClusterAutoscaler(events, last)
+}
+
+func (d *diagnosis) hasFailedScaleUp() bool {
+	events, last := d.lastWord()
+	return last != nil && d.readScaleUp(events, last).state == ScaleUpFailed
+}
+
+// consultAutoscaler adds what the autoscaler says, and brings the fixes into line with it.
+func (d *diagnosis) consultAutoscaler() {
+	events, last := d.lastWord()
+	if last == nil {
+		return
+	}
+	s := d.readScaleUp(events, last)
+	d.group.Autoscaler = &Autoscaler{Source: last.autoscaler, State: s.state, Text: s.text, Time: metav1.NewTime(last.last)}
+	if d.causes[0].Code == Outdated {
+		return
+	}
+	switch {
+	case s.state == ScalingUp:
+		if d.ceiling == No { // The autoscaler knows of a kind of node that the cluster may not have yet.
+			d.ceiling = Unknown
+		}
+		d.candidates = slices.DeleteFunc(d.candidates, candidate.addsNode)
+		d.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" is adding")
+	case s.isRefused:
+		d.doubtNewNode()
+		d.ruleOutOtherwise()
+		d.advise(FixAutoscaler, costSlip+1, s.cure)
+	case s.state == ScaleUpFailed:
+		d.advise(FixAutoscaler, costSlip+1, s.cure)
+	case s.cure != "" && d.ceiling != No:
+		d.advise(FixAutoscaler, costAddNode-1, s.cure)
+	}
+}
+
+// readArrival says what became of the nodes that came for the pod. It returns false if none is in use yet.
+func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
+	var refusing, full []string
+	var reason fit.Blocker
+	for _, node := range came {
+		if _, usable := nodeset.UsableSince(node); !usable || isAiling(node) {
+			continue
+		}
+		answer, _ := d.result.Node(node.Name)
+		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return d.isInborn(node, b) }); {
+		case answer.State != fit.Blocked:
+			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
+		case i < 0:
+			full = append(full, node.Name)
+		case lacksResource(node, answer.Blockers[i]) && d.now.Sub(node.CreationTimestamp.Time) < bootTime/3:
+			// Its device plugin may still be starting.
+		default:
+			if len(refusing) == 0 {
+				reason = answer.Blockers[i]
+			}
+			refusing = append(refusing, node.Name)
+		}
+	}
+	switch {
+	case len(refusing) > 0:
+		return scaleUp{
+			state: ScaleUpFailed, isRefused: true,
+			text: fmt.Sprintf("%s came after it asked for a node, and is Ready, but still refuses the pod: %s", oneAndOthers(refusing[0], len(refusing)), reason),
+			cure: "make the autoscaler's new nodes match what it expects of them, since it may keep buying ones that refuse the pod",
+		}, true
+	case len(full) > 0:
+		return scaleUp{state: NotScalingUp, text: oneAndOthers(full[0], len(full)) + " came, and other pods have taken the room; it has not asked for more"}, true
+	default:
+		return scaleUp{}, false
+	}
+}
+
+// isInborn reports whether a node had a blocker before any pod but its DaemonSets' came to it.
+func (d *diagnosis) isInborn(node *v1.Node, b fit.Blocker) bool {
+	if b.Code == fit.NodeAffinity || b.Code == fit.UntoleratedTaint || b.Code == fit.VolumeTopology || lacksResource(node, b) {
+		return true
+	}
+	return d.knows(fit.Pods) && !slices.ContainsFunc(d.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+}
+
+// nodesSince returns the nodes that joined after the pod began to wait, and not long before a time.
+func (d *diagnosis) nodesSince(asked time.Time) []*v1.Node {
+	const eventDelay = 30 * time.Second
+	return slices.DeleteFunc(slices.Clone(d.nodes), func(node *v1.Node) bool {
+		return node.CreationTimestamp.Time.Before(d.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
+	})
+}
+
+// awaited is for a node that was asked for, and of which nothing more is known.
+func (d *diagnosis) awaited(what string, asked time.Time, came []*v1.Node) scaleUp {
+	if d.now.Sub(asked) > bootTime {
+		return scaleUp{
+			state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s at %s, and no node has come into use for the pod in the 15 minutes since", what, clockTime(asked)),
+			cure: "read the autoscaler's log, and see in the cloud why " + what + " did not join",
+		}
+	}
+	return onItsWay(what, came)
+}
+
+func onItsWay(what string, came []*v1.Node) scaleUp {
+	if i := slices.IndexFunc(came, isAiling); i >= 0 {
+		return scaleUp{state: ScalingUp, text: fmt.Sprintf("it has asked for %s; %s has joined, and is booting", what, came[i].Name)}
+	}
+	return scaleUp{state: ScalingUp, text: "it has asked for " + what + ", which is on its way"}
+}

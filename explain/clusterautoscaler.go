@@ -1,0 +1,144 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+)
+
+// readClusterAutoscaler does not go by a pod's last Event alone. That comes at most once
+// in 5 minutes, and a scale-up that fails shows only in the status and its Events.
+func (d *diagnosis) readClusterAutoscaler(events []event, last *event) scaleUp {
+	if trigger := latest(events, autoscaler.Triggered); trigger != nil {
+		if s := d.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.isRefused || strings.Contains(last.message, "backoff"))) {
+			return s
+		}
+	}
+	return d.readRefusalToScale(last)
+}
+
+func (d *diagnosis) readTrigger(trigger *event) scaleUp {
+	names := autoscaler.GrownGroups(trigger.message)
+	isOwned := func(node *v1.Node) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return autoscaler.SeemsToOwn(name, node) })
+	}
+	var short []string
+	var failure scaleUp
+	inProgress := false
+	for _, name := range names {
+		short = append(short, autoscaler.ShortName(name))
+		if s, failed := d.failureOf(name, trigger); failed {
+			failure = s
+		} else if d.related.group(name).ScaleUp.Status == autoscaler.InProgress {
+			inProgress = true
+		}
+	}
+
+	came := d.nodesSince(trigger.first)
+	if inProgress || len(d.related.groups) > 1 || slices.ContainsFunc(d.nodes, isOwned) { // Other groups may have grown too.
+		came = slices.DeleteFunc(came, func(node *v1.Node) bool { return !isOwned(node) })
+	}
+	what := "a node in the group " + listOf(short)
+	switch arrival, arrived := d.readArrival(came); {
+	case arrived && arrival.state != NotScalingUp:
+		return arrival
+	case inProgress:
+		return onItsWay(what, came)
+	case failure.state != "":
+		return failure
+	case arrived && !slices.ContainsFunc(came, isAiling) && len(d.nodesSince(trigger.last)) > 0:
+		return arrival
+	default:
+		return d.awaited(what, trigger.last, came)
+	}
+}
+
+// group returns a node group's status, which is empty if that is not known.
+func (r *Related) group(name string) autoscaler.Group {
+	for _, g := range r.groups {
+		if g.Name == name {
+			return g
+		}
+	}
+	return autoscaler.Group{}
+}
+
+// failureOf reports whether a group is backing off, or has failed to grow since a trigger, if one is given.
+func (d *diagnosis) failureOf(name string, trigger *event) (scaleUp, bool) {
+	about := slices.DeleteFunc(slices.Clone(d.related.events[objectKey{kind: autoscaler.ClusterAutoscaler}]), func(e event) bool {
+		return !autoscaler.Mentions(e.message, name)
+	})
+	said := cmp.Or(latest(about, autoscaler.FailedToScaleUp, autoscaler.ScaleUpFailed, autoscaler.TimedOut), &event{})
+	status := d.related.group(name).ScaleUp
+	failedSince := trigger != nil && said.message != "" && !said.last.Before(trigger.last) && status.Status != autoscaler.InProgress
+	if status.Status != autoscaler.Backoff && !failedSince {
+		return scaleUp{}, false
+	}
+	short := autoscaler.ShortName(name)
+	s := scaleUp{state: ScaleUpFailed, text: "it failed to grow the group " + short, cure: "put right what keeps the node group " + short + " from growing"}
+	if why := cmp.Or(status.BackoffInfo.ErrorMessage, said.message); why != "" {
+		s.text += ": " + quoted(why)
+	}
+	if said.reason == autoscaler.TimedOut && status.BackoffInfo.ErrorMessage == "" {
+		s.text += ", so the scale-up timed out"
+	}
+	return s, true
+}
+
+// readRefusalToScale is for an Event that counts node groups without naming them. It
+// says "max size" and "backoff" even of groups that the pod cannot use.
+func (d *diagnosis) readRefusalToScale(e *event) scaleUp {
+	isCapped, isBackingOff := strings.Contains(e.message, "max "), strings.Contains(e.message, "backoff")
+	own := d.ownGroups()
+	for _, g := range own {
+		if s, failed := d.failureOf(g.Name, nil); failed {
+			return s
+		}
+	}
+	if i := slices.IndexFunc(own, autoscaler.Group.IsAtMaximum); i >= 0 {
+		name := autoscaler.ShortName(own[i].Name)
+		return scaleUp{
+			state: NotScalingUp, text: fmt.Sprintf("no node will come: the group %s is at its maximum of %s", name, countOf(own[i].Health.MaxSize, "node")),
+			cure: "raise the maximum size of the node group " + name,
+		}
+	}
+
+	_, reasons, _ := strings.Cut(e.message, ": ")
+	s := scaleUp{state: NotScalingUp, text: "no node will come"}
+	if reasons = strings.TrimSpace(reasons); reasons != "" {
+		s.text += "; of its node groups it says " + quoted(reasons)
+	}
+	switch isAll := !strings.Contains(reasons, ", "); {
+	case !isCapped && !isBackingOff:
+	case !d.helpfulKind && !isAll:
+		s.text += ", where a maximum or a backoff may be that of a group which the pod cannot use"
+	case isBackingOff && !isCapped:
+		s.state, s.cure = ScaleUpFailed, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow"
+	case d.helpfulKind && isBackingOff:
+		s.cure = "see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow"
+	case d.helpfulKind:
+		s.cure = "raise the autoscaler's maximum for the pod's node group, or for the cluster"
+	}
+	return s
+}
+
+// ownGroups returns the node groups that seem to make nodes for the pod: those of its
+// own nodes if another of them would do, or if it selects none, those that it names.
+func (d *diagnosis) ownGroups() []autoscaler.Group {
+	selectsAny := len(d.meant) > 0 && needs.Of(d.pod).Selects(d.meant[0])
+	return slices.DeleteFunc(slices.Clone(d.related.groups), func(g autoscaler.Group) bool {
+		isNamed := slices.ContainsFunc(requirementsOf(d.pod)[0], func(r requirement) bool {
+			return r.isOneLabel() && autoscaler.IsNamedAfter(g.Name, r.Key, r.Values[0])
+		})
+		if !selectsAny {
+			return !isNamed
+		}
+		return !d.helpfulKind || !(isNamed || slices.ContainsFunc(d.meant, func(node *v1.Node) bool { return autoscaler.SeemsToOwn(g.Name, node) }))
+	})
+}

@@ -1,0 +1,87 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+)
+
+// The reasons of the Events that are read, besides the autoscalers'.
+const (
+	failedCreate       = "FailedCreate"
+	provisioningFailed = "ProvisioningFailed"
+)
+
+// event is what is kept of an Event.
+type event struct {
+	reason, message string
+	// autoscaler is the one that wrote it, if one did.
+	autoscaler string
+	// about tells its object from an earlier one of the same name. It may be empty.
+	about       types.UID
+	first, last time.Time
+}
+
+func (r *Related) addEvent(e *v1.Event) {
+	source := autoscaler.SourceOf(e)
+	if source == "" && e.Reason != failedCreate && e.Reason != provisioningFailed {
+		return
+	}
+	// Which of the times are set depends on the API that the Event was written through.
+	var series time.Time
+	if e.Series != nil {
+		series = e.Series.LastObservedTime.Time
+	}
+	first := cmp.Or(e.FirstTimestamp.Time, e.EventTime.Time, e.LastTimestamp.Time, e.CreationTimestamp.Time)
+	last := cmp.Or(series, e.LastTimestamp.Time, first)
+
+	key := objectKey{e.InvolvedObject.Kind, cmp.Or(e.InvolvedObject.Namespace, e.Namespace), e.InvolvedObject.Name}
+	if source != "" && key.kind != podKind { // Its status or its NodeClaims, wherever they are.
+		key = objectKey{kind: source}
+	}
+	put(&r.events, key, append(r.events[key], event{e.Reason, e.Message, source, e.InvolvedObject.UID, first, last}))
+}
+
+func asCoreEvent(e *eventsv1.Event) *v1.Event {
+	core := &v1.Event{
+		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, Reason: e.Reason, Message: e.Note,
+		Source: e.DeprecatedSource, ReportingController: e.ReportingController,
+		FirstTimestamp: e.DeprecatedFirstTimestamp, LastTimestamp: e.DeprecatedLastTimestamp, EventTime: e.EventTime,
+	}
+	if e.Series != nil {
+		core.Series = &v1.EventSeries{LastObservedTime: e.Series.LastObservedTime}
+	}
+	return core
+}
+
+// eventsAbout leaves out the Events of an earlier object with the same name.
+func (r *Related) eventsAbout(kind string, object metav1.Object) []event {
+	return slices.DeleteFunc(slices.Clone(r.events[objectKey{kind, object.GetNamespace(), object.GetName()}]), func(e event) bool {
+		if e.about != "" && object.GetUID() != "" {
+			return e.about != object.GetUID()
+		}
+		return e.last.Before(object.GetCreationTimestamp().Time)
+	})
+}
+
+// latest returns the last Event with one of some reasons, or nil. Times are in whole
+// seconds, so ties go to the reason that is given last, and then by the message.
+func latest(events []event, reasons ...string) *event {
+	var found *event
+	for i, e := range events {
+		if !slices.Contains(reasons, e.reason) {
+			continue
+		}
+		if found == nil || cmp.Or(e.last.Compare(found.last), slices.Index(reasons, e.reason)-slices.Index(reasons, found.reason), cmp.Compare(e.message, found.message)) > 0 {
+			found = &events[i]
+		}
+	}
+	return found
+}

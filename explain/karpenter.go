@@ -1,0 +1,59 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+)
+
+func (d *diagnosis) readKarpenter(last *event) scaleUp {
+	switch last.reason {
+	case autoscaler.InsufficientCapacity:
+		return launchFailure(last)
+	case autoscaler.Nominated:
+		return d.readNomination(last)
+	}
+	s := scaleUp{state: NotScalingUp, text: "no node will come: " + quoted(strings.TrimPrefix(last.message, "Failed to schedule pod, "))}
+	switch {
+	case strings.Contains(last.message, "exceed limits"):
+		s.cure = "raise the limits of the NodePool that the pod can use"
+	case d.helpfulKind:
+		s.cure = "let a NodePool make the kind of node that the pod needs"
+	}
+	return s
+}
+
+func (d *diagnosis) readNomination(e *event) scaleUp {
+	claim, name := autoscaler.Nomination(e.message)
+	// A launch that fails is told of on the NodeClaim, whose name the message repeats.
+	about := slices.DeleteFunc(slices.Clone(d.related.events[objectKey{kind: autoscaler.Karpenter}]), func(other event) bool {
+		return !strings.Contains(other.message, " "+claim+" ")
+	})
+	if failure := latest(about, autoscaler.InsufficientCapacity, autoscaler.NodeClassNotReady); failure != nil && claim != "" {
+		return launchFailure(failure)
+	}
+
+	var came []*v1.Node
+	if node := d.byName[name]; node != nil {
+		if node.CreationTimestamp.Time.Before(d.group.Since) && !isAiling(node) {
+			return scaleUp{state: NotScalingUp, text: "it expects the pod to fit the node " + name + ", which was there already, and so adds none"}
+		}
+		came = append(came, node)
+	}
+	if arrival, arrived := d.readArrival(came); arrived {
+		return arrival
+	}
+	return d.awaited("the node "+cmp.Or(claim, name), e.last, came)
+}
+
+func launchFailure(e *event) scaleUp {
+	s := scaleUp{state: ScaleUpFailed, text: "it could not launch a node: " + quoted(e.message), cure: "allow the NodePool more instance types, zones or capacity types"}
+	if e.reason == autoscaler.NodeClassNotReady {
+		s.cure = "repair the NodePool's NodeClass"
+	}
+	return s
+}

@@ -1,0 +1,97 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// isDevice reports whether only some nodes have a resource: an extended one, or huge pages.
+func isDevice(name v1.ResourceName) bool {
+	return strings.Contains(string(name), "/") || isHugePages(name)
+}
+
+func isHugePages(name v1.ResourceName) bool {
+	return strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+}
+
+func advertises(node *v1.Node, name v1.ResourceName) bool {
+	return !new(node.Status.Allocatable[name]).IsZero()
+}
+
+// lacksResource reports whether b is for a device of which node has none at all.
+func lacksResource(node *v1.Node, b fit.Blocker) bool {
+	name := v1.ResourceName(b.Detail)
+	return b.Code == fit.InsufficientResource && isDevice(name) && !advertises(node, name)
+}
+
+// seemsToHave reports whether a node shows signs of a device that it does not
+// advertise: it lists 0 of it, or a label or a taint speaks of it.
+func seemsToHave(node *v1.Node, name v1.ResourceName) bool {
+	if advertises(node, name) || isHugePages(name) {
+		return false
+	}
+	_, device, _ := strings.Cut(string(name), "/")
+	speaksOfIt := func(text string) bool { return strings.Contains(text, device) || strings.Contains(text, "accelerator") }
+	for key, value := range node.Labels {
+		if (speaksOfIt(key) || speaksOfIt(value)) && value != "false" && value != "0" && value != "none" {
+			return true
+		}
+	}
+	_, listed := node.Status.Allocatable[name]
+	return listed || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return speaksOfIt(t.Key) })
+}
+
+// unadvertised returns the nodes that the pod selects and that seem to have the device.
+func (s *survey) unadvertised(pod *v1.Pod, name v1.ResourceName) []*v1.Node {
+	asks := needs.Of(pod)
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !seemsToHave(node, name) || !asks.Selects(node) })
+}
+
+func describeMissingResource(d *diagnosis, t trial, b fit.Blocker) {
+	name := v1.ResourceName(b.Detail)
+	text := fmt.Sprintf("a pod asks for %s %s, and no node advertises any", b.Needs, name)
+	if other := largestIn(d.samples(nodeset.Traits{Allocatable: true}), name); advertises(other, name) {
+		text = fmt.Sprintf("a pod asks for %s %s; no node that it selects advertises any, though %s does", b.Needs, name, other.Name)
+	}
+	d.found(InsufficientResource, b.Detail, text)
+	noteUnadvertised(d, t, name)
+}
+
+// noteUnadvertised offers to repair the device plugin of the nodes that seem to have a device.
+func noteUnadvertised(d *diagnosis, t trial, name v1.ResourceName) {
+	if !isDevice(name) {
+		return
+	}
+	nodes := d.unadvertised(t.pod, name)
+	if len(nodes) == 0 {
+		return
+	}
+	d.note(fmt.Sprintf("%s seems to have the device but advertises none, which points to its device plugin", oneAndOthers(nodes[0].Name, len(nodes))))
+	site, budget := t.on(nodes[0]), maxTrials
+	for _, b := range site.judge().Blockers {
+		if lacksResource(nodes[0], b) && b.Detail == string(name) {
+			site = site.waiving(b)
+		}
+	}
+	d.meant = append(slices.Clip(d.meant), nodes[0]) // So a toleration for it keeps the author's intent.
+	d.explore(site.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), &budget)
+	d.meant = d.meant[:len(d.meant)-1]
+}
+
+func missingResourceRemedies(_ *diagnosis, t trial, b fit.Blocker) []trial {
+	switch name := v1.ResourceName(b.Detail); {
+	case t.isOnNewNode():
+		return []trial{t.onOtherKind(b, "add a kind of node that has "+b.Detail)}
+	case isHugePages(name):
+		return []trial{t.waiving(b).with(FixNode, costRepair, fmt.Sprintf("reserve %s of %s on %s, and restart its kubelet", b.Needs, name, t.node))}
+	default:
+		return []trial{t.waiving(b).with(FixDevice, costElsewhere+costRepair, "install the device plugin for "+b.Detail+", if the nodes have that hardware")}
+	}
+}

@@ -1,0 +1,94 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// maxPinsChecked bounds how many of a DaemonSet's pods are checked on their own nodes.
+const maxPinsChecked = 100
+
+// pinsOf returns the requirements by which pod names its nodes, as a DaemonSet's
+// does, or nil if it may also go to others.
+func pinsOf(pod *v1.Pod) []requirement {
+	var pins []requirement
+	for _, alternative := range requirementsOf(pod) {
+		i := slices.IndexFunc(alternative, requirement.namesNodes)
+		if i < 0 {
+			return nil
+		}
+		pins = append(pins, alternative[i])
+	}
+	return pins
+}
+
+func pinnedNames(pods ...*v1.Pod) []string {
+	var names []string
+	for _, pod := range pods {
+		for _, pin := range pinsOf(pod) {
+			names = append(names, pin.Values...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (d *diagnosis) isPinnedToNothing() bool {
+	pins := pinsOf(d.pod)
+	return len(pins) > 0 && d.knows(fit.Nodes) && !slices.ContainsFunc(pins, d.isMetSomewhere)
+}
+
+// notePins says which nodes the pods are tied to, by their affinity or by a local volume.
+func (d *diagnosis) notePins() {
+	d.noteVolumeTies()
+	own := pinnedNames(d.pod)
+	if len(own) == 0 {
+		return
+	}
+	d.ruleOutNewNode()
+	switch all := pinnedNames(d.group.Pods...); {
+	case d.isPinnedToNothing():
+		d.found(NodeAffinity, own[0], "pinned to the node "+listOf(own)+", which no longer exists")
+		if d.group.Workload.Kind == daemonSet {
+			d.advise(RecreatePod, costUnblock, "delete the pod "+d.pod.Name+", if its DaemonSet does not")
+		}
+	case len(all) == 1:
+		d.note("pinned to the node " + all[0])
+	case len(all) == len(own):
+		d.note(fmt.Sprintf("pinned to %d nodes: %s", len(all), listOf(all)))
+	default:
+		d.note(fmt.Sprintf("its pods are pinned to %d nodes, and each needs the fix on its own: %s", len(all), listOf(all)))
+		d.noteBlockersOnPins()
+	}
+}
+
+// noteBlockersOnPins checks each pod on its own node, and puts together the nodes that answer alike.
+func (d *diagnosis) noteBlockersOnPins() {
+	nodesByAnswer := map[string][]string{}
+	for _, pod := range d.group.Pods[:min(len(d.group.Pods), maxPinsChecked)] {
+		names := pinnedNames(pod)
+		if len(names) != 1 {
+			continue
+		}
+		answer, _ := d.cluster.Check(pod).Node(names[0])
+		var phrases []string
+		for _, b := range answer.Blockers {
+			phrases = append(phrases, b.String())
+		}
+		if text := strings.Join(phrases, "; "); text != "" {
+			nodesByAnswer[text] = append(nodesByAnswer[text], names[0])
+		}
+	}
+	answers := slices.Sorted(maps.Keys(nodesByAnswer))
+	slices.SortStableFunc(answers, func(a, b string) int { return len(nodesByAnswer[b]) - len(nodesByAnswer[a]) })
+	for _, text := range answers[:min(len(answers), maxListed)] {
+		slices.Sort(nodesByAnswer[text])
+		d.note("on " + listOf(nodesByAnswer[text]) + ": " + text)
+	}
+}

@@ -1,0 +1,198 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+)
+
+func affinityTerms(spec *v1.PodSpec) []v1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+func selectorOf(term v1.PodAffinityTerm) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+// termCovers takes a namespace selector to match every namespace. It only guides the
+// search, whose results the model checks.
+func termCovers(term v1.PodAffinityTerm, own, namespace string) bool {
+	return term.NamespaceSelector != nil || slices.Contains(term.Namespaces, namespace) || (len(term.Namespaces) == 0 && namespace == own)
+}
+
+func termSelects(term v1.PodAffinityTerm, own, namespace string, set labels.Set) bool {
+	return termCovers(term, own, namespace) && selectorOf(term).Matches(set)
+}
+
+// partners is what the running pods have to offer a term of pod affinity.
+type partners struct {
+	// covered and uncovered are the first pod by name that has the labels, within the
+	// term's namespaces and outside them. Each has no name if there is none.
+	covered, uncovered fit.Occupant
+	// values has the labels of the pods within the term's namespaces, if none matches.
+	values map[string]sets.Set[string]
+}
+
+func (d *diagnosis) partnersFor(term v1.PodAffinityTerm) partners {
+	p, selector := partners{values: map[string]sets.Set[string]{}}, selectorOf(term)
+	keepFirst := func(first *fit.Occupant, o fit.Occupant) {
+		if first.Name == "" || o.String() < first.String() {
+			*first = o
+		}
+	}
+	for o := range d.cluster.PodsIn("") {
+		switch covered, matches := termCovers(term, d.pod.Namespace, o.Namespace), selector.Matches(labels.Set(o.Labels)); {
+		case o.Nominated:
+		case matches && covered:
+			keepFirst(&p.covered, o)
+		case matches:
+			keepFirst(&p.uncovered, o)
+		case covered && p.covered.Name == "":
+			for key, value := range o.Labels {
+				if p.values[key] == nil {
+					p.values[key] = sets.New[string]()
+				}
+				p.values[key].Insert(value)
+			}
+		}
+	}
+	return p
+}
+
+// waitingPartner returns a pod that a term selects, and that has no node itself.
+func (d *diagnosis) waitingPartner(term v1.PodAffinityTerm) *v1.Pod {
+	selector := selectorOf(term)
+	for _, pod := range d.waiting {
+		if pod.Spec.NodeName == "" && termCovers(term, d.pod.Namespace, pod.Namespace) && selector.Matches(labels.Set(pod.Labels)) {
+			return pod
+		}
+	}
+	return nil
+}
+
+// correctPodAffinity finds a slip in a term's topology key, its labels or its namespaces.
+func correctPodAffinity(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
+	if corrected, ok := correctTopologyKey(d, t, b); ok || !d.knows(fit.Pods) {
+		return corrected, ok
+	}
+	for i, term := range affinityTerms(&t.pod.Spec) {
+		p := d.partnersFor(term)
+		if p.covered.Name != "" || term.LabelSelector == nil || d.waitingPartner(term) != nil {
+			continue
+		}
+		fact := fmt.Sprintf("no running pod matches its pod affinity, %s", selectorOf(term))
+		meant := term.DeepCopy()
+		var text string
+		if correctLabels(meant.LabelSelector, p.values) && d.partnersFor(*meant).covered.Name != "" {
+			fact += didYouMean(selectorOf(*meant).String())
+			text = fmt.Sprintf("change %s to %s in the pod affinity", selectorOf(term), selectorOf(*meant))
+		} else if meant = term.DeepCopy(); p.uncovered.Name != "" {
+			meant.Namespaces = []string{p.uncovered.Namespace}
+			fact += fmt.Sprintf(", in the namespaces that the term covers; %s does", p.uncovered)
+			text = fmt.Sprintf("set namespaces: [%s] in the pod affinity", p.uncovered.Namespace)
+		} else {
+			continue
+		}
+		d.ruleOutNewNode()
+		d.found(PodAffinity, selectorOf(term).String(), fact)
+		return t.editing(func(spec *v1.PodSpec) { affinityTerms(spec)[i] = *meant }).with(ChangePodAffinity, costSlip, text), true
+	}
+	return t, false
+}
+
+// correctLabels puts right the keys and values of selector that nearly match known ones.
+func correctLabels(selector *metav1.LabelSelector, known map[string]sets.Set[string]) (changed bool) {
+	correct := func(written string, names []string) string {
+		meant, ok := nearmiss.Of(written, slices.Values(names))
+		if !ok {
+			return written
+		}
+		changed = true
+		return meant
+	}
+	keys := slices.Collect(maps.Keys(known))
+	for key, value := range maps.Clone(selector.MatchLabels) {
+		delete(selector.MatchLabels, key)
+		key = correct(key, keys)
+		selector.MatchLabels[key] = correct(value, known[key].UnsortedList())
+	}
+	for i := range selector.MatchExpressions {
+		if r := &selector.MatchExpressions[i]; r.Operator == metav1.LabelSelectorOpIn {
+			r.Key = correct(r.Key, keys)
+			for j, value := range r.Values {
+				r.Values[j] = correct(value, known[r.Key].UnsortedList())
+			}
+		}
+	}
+	return changed
+}
+
+// relaxAffinity returns t with the term that b is about made preferred, and that term.
+func relaxAffinity(t trial, b fit.Blocker) (trial, v1.PodAffinityTerm) {
+	terms := affinityTerms(&t.pod.Spec)
+	relaxed := t
+	for i, term := range terms {
+		relaxed = t.editing(func(spec *v1.PodSpec) {
+			rules := spec.Affinity.PodAffinity
+			rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(term))
+			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(affinityTerms(spec), i, i+1)
+		})
+		if len(relaxed.judge().Blockers) < len(t.judge().Blockers) && relaxed.clears(b) {
+			return relaxed, term
+		}
+	}
+	return relaxed, terms[len(terms)-1]
+}
+
+func describePodAffinity(d *diagnosis, t trial, b fit.Blocker) {
+	_, term := relaxAffinity(t, b)
+	if !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey) {
+		d.describeMissingKey(PodAffinity, t, term.TopologyKey)
+		return
+	}
+	selector := selectorOf(term).String()
+	if partner := d.partnersFor(term).covered; partner.Name != "" {
+		d.found(PodAffinity, selector, fmt.Sprintf("it must share a %s with a pod that matches %s, and none is by the nodes that it may use; %s is on %s",
+			term.TopologyKey, selector, d.nameOf(partner), partner.Node))
+		return
+	}
+	d.ruleOutNewNode()
+	text := "no running pod matches its pod affinity, " + selector
+	if pod := d.waitingPartner(term); pod != nil {
+		text += "; " + pod.Name + " does, and is waiting for a node too"
+	}
+	d.found(PodAffinity, selector, text)
+}
+
+func podAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	if t.isOnNewNode() {
+		return nil
+	}
+	relaxed, term := relaxAffinity(t, b)
+	trials := []trial{relaxed.with(ChangePodAffinity, costRelax, fmt.Sprintf("make its pod affinity for %s preferred and not required", selectorOf(term)))}
+	switch {
+	case !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey):
+		return append(trials, labelNodes(t, b, term.TopologyKey))
+	case d.partnersFor(term).covered.Name != "":
+		return trials
+	case d.waitingPartner(term) != nil:
+		return append(trials, t.waiving(b).with(OtherAction, costUnblock, "get the pod "+d.waitingPartner(term).Name+" placed first"))
+	default:
+		return append(trials, t.waiving(b).with(ChangePodAffinity, costNewKind, fmt.Sprintf("start a pod that matches %s, or correct that selector", selectorOf(term))))
+	}
+}

@@ -1,0 +1,179 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/units"
+)
+
+func largestIn(nodes []*v1.Node, name v1.ResourceName) *v1.Node {
+	largest, most := nodes[0], nodes[0].Status.Allocatable[name]
+	for _, node := range nodes {
+		if has := node.Status.Allocatable[name]; has.Cmp(most) > 0 {
+			largest, most = node, has
+		}
+	}
+	return largest
+}
+
+// correctRequest finds a slip in the name of a resource, or in the unit of its amount.
+func correctRequest(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
+	name, sizes := v1.ResourceName(b.Detail), d.samples(nodeset.Traits{Allocatable: true})
+	if !d.index.Lists(name) {
+		var listed []string
+		for _, node := range sizes {
+			for other := range node.Status.Allocatable {
+				listed = append(listed, string(other))
+			}
+		}
+		meant, ok := nearmiss.Of(b.Detail, slices.Values(listed))
+		if !ok || !isDevice(v1.ResourceName(meant)) {
+			return t, false
+		}
+		d.found(InsufficientResource, b.Detail, "no node advertises "+b.Detail+didYouMean(meant))
+		return t.editing(renameResource(name, v1.ResourceName(meant))).with(ChangeRequest, costSlip, "change "+b.Detail+" to "+meant+" in the requests and limits"), true
+	}
+
+	largest := largestIn(sizes, name).Status.Allocatable[name]
+	asker := largestAsker(&t.pod.Spec, name)
+	written := asker.resources.Requests[name]
+	meant, ok := withLikelyUnit(name, written, largest)
+	if !ok {
+		return t, false
+	}
+	d.found(InsufficientResource, b.Detail, fmt.Sprintf("%s asks for %s %s, and the largest node has %s", asker.name, &written, name, units.For(name, largest).Down(largest))+didYouMean(meant.String()))
+	corrected := t.editing(func(spec *v1.PodSpec) { largestAsker(spec, name).set(name, meant) })
+	return corrected.with(ChangeRequest, costSlip, fmt.Sprintf("change the %s request of %s from %s to %s", name, asker.name, &written, &meant)), true
+}
+
+// withLikelyUnit returns the same number in the next smaller unit, if the amount is
+// far beyond any node, and is a number that people write in that unit.
+func withLikelyUnit(name v1.ResourceName, written, largest resource.Quantity) (resource.Quantity, bool) {
+	const leastUsual = 100 // Nobody asks for 8m of cpu or 16Mi of memory, and many for 8 and 16Gi.
+	amount := written.Value()
+	switch {
+	case written.AsApproximateFloat64() < 2*largest.AsApproximateFloat64():
+	case name == v1.ResourceCPU && amount >= leastUsual && amount%10 == 0:
+		return *resource.NewMilliQuantity(amount, resource.DecimalSI), true
+	case name != v1.ResourceMemory:
+	case amount%(1<<30) == 0 && amount>>30 >= leastUsual && amount>>40 == 0:
+		return *resource.NewQuantity(amount>>10, resource.BinarySI), true
+	case amount%1e9 == 0 && amount/1e9 >= leastUsual && amount < 1e12:
+		return *resource.NewQuantity(amount/1000, resource.DecimalSI), true
+	}
+	return written, false
+}
+
+func describeShortage(d *diagnosis, t trial, b fit.Blocker) {
+	if lacksResource(t.origin, b) {
+		describeMissingResource(d, t, b)
+		return
+	}
+	name, asked := v1.ResourceName(b.Detail), *b.Needs
+	largest := largestIn(d.meant, name)
+	size, overhead := largest.Status.Allocatable[name], d.growth().kindOf[largest.Name].Overhead()[name]
+	left := units.Minus(size, overhead)
+	switch {
+	case asked.Cmp(size) > 0:
+		unit := units.For(name, asked, size)
+		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s)", unit.Up(asked), name, unit.Down(size), largest.Name))
+	case asked.Cmp(left) > 0 && len(pinsOf(t.pod)) == 0:
+		unit := units.For(name, asked, size, overhead)
+		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s), but DaemonSet pods take %s of that",
+			unit.Up(asked), name, unit.Down(size), largest.Name, unit.Up(overhead)))
+	case b.Free == nil:
+		unit := units.For(name, asked, t.origin.Status.Allocatable[name])
+		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s, which is more than can be free on %s", unit.Up(asked), name, t.origin.Name))
+	default:
+		describeShortfall(d, t, b)
+	}
+	if asker := largestAsker(&t.pod.Spec, name); asker.isOneOfSeveral {
+		d.note(fmt.Sprintf("%s asks for the most %s: %s", asker.name, name, new(asker.resources.Requests[name])))
+	}
+	if overhead := t.pod.Spec.Overhead[name]; !overhead.IsZero() {
+		d.note(fmt.Sprintf("its RuntimeClass adds %s %s to the request", &overhead, name))
+	}
+	noteUnadvertised(d, t, name)
+}
+
+func describeShortfall(d *diagnosis, t trial, b fit.Blocker) {
+	name, asked := v1.ResourceName(b.Detail), *b.Needs
+	var total resource.Quantity
+	withRoom := 0
+	for _, node := range d.meant {
+		free := d.freeOn(node)[name]
+		total.Add(free)
+		if free.Cmp(asked) >= 0 {
+			withRoom++
+		}
+	}
+	where := t.origin.Name
+	if len(d.meant) > 1 && withRoom == 0 {
+		where = fmt.Sprintf("%s, the closest of the %d nodes that it may use,", where, len(d.meant))
+	}
+	unit := units.For(name, asked, *b.Free)
+	text := fmt.Sprintf("a pod asks for %s %s; %s has %s free (%s short)", unit.Up(asked), name, where, unit.Down(*b.Free), unit.Up(units.Minus(asked, *b.Free)))
+	if holder, ok := d.holderOf(b); ok {
+		text += ", with room held for the nominated pod " + holder.String()
+	}
+	d.found(InsufficientResource, b.Detail, text)
+	if withRoom == 0 && total.Cmp(asked) >= 0 {
+		d.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.For(name, asked, total, *b.Free).Down(total)))
+	}
+}
+
+func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	if lacksResource(t.origin, b) {
+		return missingResourceRemedies(d, t, b)
+	}
+	name := v1.ResourceName(b.Detail)
+	var trials []trial
+	room := t.origin.Status.Allocatable[name]
+	if b.Free != nil {
+		room = *b.Free
+	} else if !t.isOnNewNode() {
+		return nil // How much is free there is not known.
+	}
+	// To a pod that is too large for any node, any size that fits is of interest.
+	leastShare := 0.1
+	if b.Needs.Cmp(largestIn(d.meant, name).Status.Allocatable[name]) > 0 {
+		leastShare = 0
+	}
+	lowered, canLower := lowerRequest(t, name, room, leastShare)
+	if canLower {
+		trials = append(trials, lowered)
+	}
+	if !t.isOnNewNode() {
+		return append(trials, d.makeRoom(t, name, units.Minus(*b.Needs, room))...)
+	}
+
+	size := units.Minus(t.origin.Status.Allocatable[name], room)
+	size.Add(*b.Needs)
+	larger := t.onOtherKind(b, fmt.Sprintf("add a larger kind of node, with at least %s %s allocatable", units.For(name, size).Up(size), name))
+	if canLower { // What was tried on a kind that exists comes first.
+		larger.addition.cost = costAddNode + lowered.steps[len(lowered.steps)-1].cost + 1
+	}
+	return append(trials, larger)
+}
+
+func describePodLimit(d *diagnosis, t trial, b fit.Blocker) {
+	d.found(TooManyPods, "", fmt.Sprintf("%s is at its limit of %s", t.origin.Name, countOf(int(t.origin.Status.Allocatable.Pods().Value()), "pod")))
+	if holder, ok := d.holderOf(b); ok {
+		d.note("one of those places is held for the nominated pod " + holder.String())
+	}
+}
+
+func podLimitRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	if t.isOnNewNode() {
+		return []trial{t.onOtherKind(b, "add a kind of node that has a higher limit of pods")}
+	}
+	raised := t.waiving(b).with(FixNode, costRelax, "raise the kubelet's maxPods on "+t.node+", if its network has addresses for more")
+	return append(d.makeRoom(t, v1.ResourcePods, resource.MustParse("1")), raised)
+}

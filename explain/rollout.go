@@ -1,0 +1,150 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// maxOldPods is how many pods of other revisions are tried, for each revision.
+const maxOldPods = 6
+
+// members is the running pods of a workload, by revision.
+type members map[string]*revisionPods
+
+type revisionPods struct {
+	count int
+	// first has a few of them, by name.
+	first []fit.Occupant
+}
+
+// runningPods returns those of the group's workload that are bound and not terminating.
+func (d *diagnosis) runningPods() members {
+	namespace := d.group.Namespace
+	if d.workloads[namespace] == nil {
+		byWorkload := map[Workload]members{}
+		for o := range d.cluster.PodsIn(namespace) {
+			if o.OwnerKind == "" || o.Nominated || o.Terminating {
+				continue
+			}
+			w := workloadOwning(o.OwnerKind, o.OwnerName, o.Labels)
+			if byWorkload[w] == nil {
+				byWorkload[w] = members{}
+			}
+			byWorkload[w].add(o)
+		}
+		d.workloads[namespace] = byWorkload
+	}
+	return d.workloads[namespace][WorkloadOf(d.pod)]
+}
+
+func (m members) add(o fit.Occupant) {
+	revision := revisionIn(o.Labels)
+	if m[revision] == nil {
+		m[revision] = &revisionPods{}
+	}
+	r := m[revision]
+	r.count++
+	if at, _ := slices.BinarySearchFunc(r.first, o, byPodName); at < maxOldPods {
+		r.first = slices.Insert(r.first[:min(len(r.first), maxOldPods-1)], at, o)
+	}
+}
+
+func byPodName(a, b fit.Occupant) int { return cmp.Compare(a.Name, b.Name) }
+
+func (d *diagnosis) isSibling(o fit.Occupant) bool {
+	return o.Namespace == d.pod.Namespace && o.OwnerKind != "" && workloadOwning(o.OwnerKind, o.OwnerName, o.Labels) == WorkloadOf(d.pod)
+}
+
+func (d *diagnosis) isSameRevision(o fit.Occupant) bool {
+	return d.isSibling(o) && revisionIn(o.Labels) == revisionIn(d.pod.Labels)
+}
+
+// describeHolder names a pod, and says whose it is.
+func (d *diagnosis) describeHolder(o fit.Occupant) string {
+	switch name := d.nameOf(o); {
+	case o.Terminating:
+		return name + ", which is terminating"
+	case d.isSameRevision(o):
+		return name + ", one of its own replicas"
+	case d.isSibling(o):
+		return name + ", of another revision of the same " + d.group.Workload.Kind
+	case o.OwnerKind != "":
+		return name + " of " + workloadOwning(o.OwnerKind, o.OwnerName, o.Labels).String()
+	default:
+		return name
+	}
+}
+
+// oldPods returns some of the pods that the rollout of the group's revision replaces.
+func (d *diagnosis) oldPods() []fit.Occupant {
+	var old []fit.Occupant
+	switch d.group.Workload.Kind {
+	case deployment:
+		for revision, pods := range d.runningPods() {
+			if revision != revisionIn(d.pod.Labels) {
+				old = append(old, pods.first...)
+			}
+		}
+	case daemonSet:
+		for _, node := range pinnedNames(d.pod) {
+			old = slices.DeleteFunc(d.cluster.PodsOn(node), func(o fit.Occupant) bool { return !d.isSibling(o) || d.isSameRevision(o) || o.Terminating })
+		}
+	}
+	slices.SortFunc(old, byPodName)
+	return old[:min(len(old), maxOldPods)]
+}
+
+// offerRollout is for a surge pod that would fit in the place of an old pod. The
+// controller chooses which old pod goes, so it must fit in the place of each that is tried.
+func (d *diagnosis) offerRollout(base trial) {
+	w := d.related.workload(d.group.Namespace, d.group.Workload)
+	if w != nil && !w.mayBeRollingTo(revisionIn(d.pod.Labels)) {
+		return
+	}
+	var first trial
+	state := fit.Fits
+	for i, o := range d.oldPods() {
+		node := d.byName[o.Node]
+		if node == nil {
+			return
+		}
+		t := base.on(node).removing(o)
+		switch t.judge().State {
+		case fit.Blocked:
+			return
+		case fit.Unknown:
+			state = fit.Unknown
+		}
+		if i == 0 {
+			first = t
+		}
+	}
+	if first.origin == nil {
+		return
+	}
+
+	name := d.group.Workload.String()
+	text := "set maxUnavailable to at least 1 and maxSurge to 0 in the rolling update of " + name + ", so that an old pod goes first"
+	switch {
+	case w == nil:
+		d.note("it would fit in the place of a pod of the old revision, which stays if maxUnavailable comes to 0")
+	case w.maxUnavailable == 0:
+		d.note("the rollout is deadlocked: it would fit in the place of an old pod, but maxUnavailable comes to 0, so none may go")
+	default:
+		d.note(fmt.Sprintf("it would fit in the place of an old pod; with a maxUnavailable of %d, those go as the new ones become ready", w.maxUnavailable))
+		d.candidates = append(d.candidates, first.with(Wait, costRelax, "wait for the rollout to remove an old pod, and see that the new ones become ready").candidate(state))
+		return
+	}
+	d.candidates = append(d.candidates, first.with(ChangeRollout, costRollout, text).candidate(state))
+}
+
+// offerFewerReplicas is for a pod that its own replicas keep out. It places no pod, so it is never verified.
+func (d *diagnosis) offerFewerReplicas() {
+	kind, running := d.group.Workload.Kind, d.runningPods()
+	if own := running[revisionIn(d.pod.Labels)]; own != nil && len(running) == 1 && (kind == deployment || kind == statefulSet || kind == replicaSet) {
+		d.advise(ChangeReplicas, costReplicas, fmt.Sprintf("scale %s down to the %s that it has placed", d.group.Workload, countOf(own.count, "replica")))
+	}
+}

@@ -1,0 +1,104 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// correctSelector is for a pod that selects no node at all. It corrects or drops a
+// requirement that no node meets.
+func correctSelector(d *diagnosis, t trial, _ fit.Blocker) (trial, bool) {
+	if d.isPinnedToNothing() {
+		return t, false
+	}
+	unmet := fewestUnmet(t.pod, d.isMetSomewhere)
+	if len(unmet) == 0 {
+		return t, false
+	}
+	r := unmet[0]
+	fact := "no node matches " + r.String()
+	if r.isOneLabel() {
+		fact = "no node has the label " + r.String()
+	}
+	if meant, ok := d.nearMissOf(r); ok {
+		d.found(NodeAffinity, r.String(), fact+didYouMean(meant.String()))
+		return t.editing(r.replace(&meant)).with(ChangeSelector, costSlip, fmt.Sprintf("change %s to %s in the %s", r, meant, r.place())), true
+	}
+
+	d.found(NodeAffinity, r.String(), fact)
+	if values := d.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
+		d.note(fmt.Sprintf("the nodes' values for %s are %s", r.Key, listOf(values)))
+	}
+	if len(t.steps) == 0 && len(unmet) == 1 {
+		d.advise(AddNode, costNewKind, fmt.Sprintf("add a node that matches %s, or label one that should", r))
+	}
+	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place())), true
+}
+
+func (s *survey) isMetSomewhere(r requirement) bool {
+	return slices.ContainsFunc(s.samples(nodeset.Traits{Labels: []string{r.Key}, Name: r.isField}), r.isMetBy)
+}
+
+// nearMissOf returns r with a slip in its key or its value corrected, if some node then meets it.
+func (s *survey) nearMissOf(r requirement) (requirement, bool) {
+	if r.isField || (r.Operator != v1.NodeSelectorOpIn && r.Operator != v1.NodeSelectorOpExists) {
+		return r, false
+	}
+	if key, ok := nearmiss.Of(r.Key, maps.Keys(s.labelKeys())); ok {
+		r.Key = key
+	}
+	known := s.labelValues(r.Key)
+	r.Values = slices.Clone(r.Values)
+	for i, written := range r.Values {
+		if value, ok := nearmiss.Of(written, slices.Values(known)); ok {
+			r.Values[i] = value
+		}
+	}
+	return r, s.isMetSomewhere(r)
+}
+
+// describeSelector is for requirements that some nodes meet, though none meets all.
+func describeSelector(d *diagnosis, t trial, b fit.Blocker) {
+	if d.isPinnedToNothing() {
+		return
+	}
+	all := requirementsOf(t.pod)[0]
+	var texts []string
+	for _, r := range all {
+		texts = append(texts, r.String())
+	}
+	switch {
+	case len(all) == 0:
+		d.ruleOutNewNode()
+		d.found(NodeAffinity, "", b.Detail)
+	case contradict(t.pod, nil):
+		d.ruleOutNewNode()
+		d.found(NodeAffinity, "", "its node selector and affinity contradict each other: no node can match "+listOf(texts))
+	default:
+		d.found(NodeAffinity, "", fmt.Sprintf("no node matches the whole of its node selector and affinity; the closest, %s, %s", t.origin.Name, b.Detail))
+	}
+}
+
+func selectorRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	unmet := fewestUnmet(t.pod, func(r requirement) bool { return r.isMetBy(t.origin) })
+	if len(unmet) == 0 || unmet[0].isField && d.group.Workload.Kind == daemonSet {
+		return nil
+	}
+	r := unmet[0]
+	if t.isOnNewNode() {
+		return []trial{t.onOtherKind(b, "add a node that matches the whole of its node selector and affinity")}
+	}
+	if value, ok := t.origin.Labels[r.Key]; ok && r.Operator == v1.NodeSelectorOpIn && !r.isField && r.Key != v1.LabelHostname {
+		other := r
+		other.Values = []string{value}
+		return []trial{t.editing(r.replace(&other)).with(ChangeSelector, costElsewhere, fmt.Sprintf("change %s to %s in the %s", r, other, r.place()))}
+	}
+	return []trial{t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place()))}
+}

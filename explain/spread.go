@@ -1,0 +1,162 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/taints"
+)
+
+// hardSpreads returns the indexes of the constraints that can block the pod.
+func hardSpreads(spec *v1.PodSpec) []int {
+	var hard []int
+	for i, c := range spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == v1.DoNotSchedule {
+			hard = append(hard, i)
+		}
+	}
+	return hard
+}
+
+// topologyKeys returns the keys that a node must have for the blockers of a code.
+func topologyKeys(spec *v1.PodSpec, code fit.Code) []*string {
+	var keys []*string
+	if code == fit.PodAffinity {
+		terms := affinityTerms(spec)
+		for i := range terms {
+			keys = append(keys, &terms[i].TopologyKey)
+		}
+		return keys
+	}
+	for _, i := range hardSpreads(spec) {
+		keys = append(keys, &spec.TopologySpreadConstraints[i].TopologyKey)
+	}
+	return keys
+}
+
+// correctTopologyKey finds a slip in the key of a spread constraint or of a pod affinity.
+func correctTopologyKey(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
+	action := ChangeSpread
+	if b.Code == fit.PodAffinity {
+		action = ChangePodAffinity
+	}
+	for i, written := range topologyKeys(&t.pod.Spec, b.Code) {
+		if meant, ok := nearmiss.Of(*written, maps.Keys(d.labelKeys())); ok {
+			d.found(Code(b.Code), *written, "no node has the label "+*written+", which is its topologyKey"+didYouMean(meant))
+			corrected := t.editing(func(spec *v1.PodSpec) { *topologyKeys(spec, b.Code)[i] = meant })
+			return corrected.with(action, costSlip, "change the topologyKey "+*written+" to "+meant), true
+		}
+	}
+	return t, false
+}
+
+func (d *diagnosis) describeMissingKey(code Code, t trial, key string) {
+	if d.labelKeys().Has(key) {
+		d.found(code, key, oneAndOthers(t.origin.Name, len(d.meant))+" lacks the label "+key+", which is its topologyKey")
+	} else {
+		d.found(code, key, "no node has the label "+key+", which is its topologyKey")
+	}
+}
+
+func labelNodes(t trial, b fit.Blocker, key string) trial {
+	return t.waiving(b).with(FixNode, costRelax+costSlip, "give the nodes the label "+key)
+}
+
+// editingSpread returns t with one of its constraints changed.
+func editingSpread(t trial, i int, edit func(*v1.TopologySpreadConstraint)) trial {
+	return t.editing(func(spec *v1.PodSpec) { edit(&spec.TopologySpreadConstraints[i]) })
+}
+
+func soften(c *v1.TopologySpreadConstraint) {
+	c.WhenUnsatisfiable, c.MinDomains = v1.ScheduleAnyway, nil
+}
+
+func honorTaints(c *v1.TopologySpreadConstraint) {
+	c.NodeTaintsPolicy = new(v1.NodeInclusionPolicyHonor)
+}
+
+// spreadBehind returns the index of the constraint that b is about.
+func spreadBehind(t trial, b fit.Blocker) int {
+	hard := hardSpreads(&t.pod.Spec)
+	for _, i := range hard[:len(hard)-1] {
+		if editingSpread(t, i, soften).clears(b) {
+			return i
+		}
+	}
+	return hard[len(hard)-1]
+}
+
+// reservedDomain returns a node that makes a domain for a constraint, though the pod
+// may use no node in it because of a lasting taint.
+func (d *diagnosis) reservedDomain(pod *v1.Pod, key string) (*v1.Node, bool) {
+	usable := map[string]bool{}
+	for _, node := range d.meant {
+		usable[node.Labels[key]] = true
+	}
+	asks := needs.Of(pod)
+	for _, node := range d.nodes {
+		domain, labelled := node.Labels[key]
+		if labelled && !usable[domain] && asks.Selects(node) && slices.ContainsFunc(asks.Untolerated(node), func(t v1.Taint) bool { return !taints.IsPassing(t) }) {
+			return node, true
+		}
+	}
+	return nil, false
+}
+
+// isSolved reports whether no spread constraint blocks the site any more.
+func isSolved(t trial) bool {
+	return !slices.ContainsFunc(t.judge().Blockers, func(b fit.Blocker) bool { return b.Code == fit.TopologySpread })
+}
+
+func describeSpread(d *diagnosis, t trial, b fit.Blocker) {
+	i := spreadBehind(t, b)
+	key := t.pod.Spec.TopologySpreadConstraints[i].TopologyKey
+	if !metav1.HasLabel(t.origin.ObjectMeta, key) {
+		d.describeMissingKey(TopologySpread, t, key)
+		return
+	}
+	node, ok := d.reservedDomain(t.pod, key)
+	if !ok || !isSolved(editingSpread(t, i, honorTaints)) {
+		d.found(TopologySpread, key, "on "+t.origin.Name+", "+b.Detail)
+		return
+	}
+	d.found(TopologySpread, key, fmt.Sprintf("%s has a taint that it does not tolerate, yet counts as a domain of its spread, since nodeTaintsPolicy is Ignore; so on %s, %s",
+		node.Name, t.origin.Name, b.Detail))
+	if d.helpfulKind {
+		d.doubtNewNode()
+		d.candidates = slices.DeleteFunc(d.candidates, candidate.addsNode)
+		d.note("a new node would only hide this, as that domain never fills: each further replica would be stuck again")
+	}
+}
+
+func spreadRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	if t.isOnNewNode() {
+		return nil
+	}
+	i := spreadBehind(t, b)
+	c := t.pod.Spec.TopologySpreadConstraints[i]
+	of := " in its spread constraint for " + c.TopologyKey
+	softened := editingSpread(t, i, soften).with(ChangeSpread, costRelax, "set whenUnsatisfiable: ScheduleAnyway"+of)
+	if !metav1.HasLabel(t.origin.ObjectMeta, c.TopologyKey) {
+		return []trial{softened, labelNodes(t, b, c.TopologyKey)}
+	}
+
+	honorCost := costRelax - costSlip
+	if _, ok := d.reservedDomain(t.pod, c.TopologyKey); ok {
+		honorCost = costUnblock
+	}
+	honorAffinity := func(c *v1.TopologySpreadConstraint) { c.NodeAffinityPolicy = new(v1.NodeInclusionPolicyHonor) }
+	gentler := []trial{
+		editingSpread(t, i, honorTaints).with(ChangeSpread, honorCost, "set nodeTaintsPolicy: Honor"+of),
+		editingSpread(t, i, honorAffinity).with(ChangeSpread, costUnblock, "set nodeAffinityPolicy: Honor"+of),
+		editingSpread(t, i, func(c *v1.TopologySpreadConstraint) { c.MinDomains = nil }).with(ChangeSpread, costRelax-costSlip, "remove minDomains"+of),
+	}
+	return append(slices.DeleteFunc(gentler, func(next trial) bool { return !isSolved(next) }), softened)
+}

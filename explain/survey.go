@@ -1,0 +1,128 @@
+package explain
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// survey is what the diagnoses of all groups share. Whatever takes a pass over the
+// cluster is worked out once, when it is first needed. It is for one goroutine.
+type survey struct {
+	cluster *fit.Cluster
+	related *Related
+	now     time.Time
+	waiting []*v1.Pod
+
+	// nodes is by name, and is empty unless all are known.
+	nodes  []*v1.Node
+	byName map[string]*v1.Node
+	index  *nodeset.Index
+
+	labelKeys func() sets.Set[string]
+	growth    func() *growth
+	claims    func() map[types.NamespacedName]*v1.PersistentVolumeClaim
+	volumes   func() map[string]*v1.PersistentVolume
+	classes   func() map[string]*storagev1.StorageClass
+
+	free      map[*v1.Node]v1.ResourceList
+	repairs   map[*v1.Node]repair
+	workloads map[string]map[Workload]members
+}
+
+func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey {
+	s := &survey{
+		cluster: cluster.Clone(), // All groups are to see the same state.
+		related: options.Related, now: options.Now, waiting: waiting,
+		free: map[*v1.Node]v1.ResourceList{}, repairs: map[*v1.Node]repair{}, workloads: map[string]map[Workload]members{},
+	}
+	if s.related == nil {
+		s.related = &Related{}
+	}
+	if s.now.IsZero() {
+		s.now = time.Now()
+	}
+	nodes := s.cluster.Nodes()
+	if s.knows(fit.Nodes) {
+		s.nodes = nodes
+	}
+	s.byName, s.index = keyed(slices.Values(nodes), (*v1.Node).GetName), nodeset.NewIndex(s.nodes)
+
+	s.labelKeys = sync.OnceValue(func() sets.Set[string] {
+		keys := sets.New[string]()
+		for _, node := range s.nodes {
+			keys.Insert(slices.Collect(maps.Keys(node.Labels))...)
+		}
+		return keys
+	})
+	s.growth = sync.OnceValue(func() *growth { return newGrowth(s.cluster) })
+	s.claims = sync.OnceValue(func() map[types.NamespacedName]*v1.PersistentVolumeClaim {
+		return keyed(s.cluster.Claims(), func(c *v1.PersistentVolumeClaim) types.NamespacedName {
+			return types.NamespacedName{Namespace: c.Namespace, Name: c.Name}
+		})
+	})
+	s.volumes = sync.OnceValue(func() map[string]*v1.PersistentVolume {
+		return keyed(s.cluster.Volumes(), (*v1.PersistentVolume).GetName)
+	})
+	s.classes = sync.OnceValue(func() map[string]*storagev1.StorageClass {
+		return keyed(s.cluster.StorageClasses(), (*storagev1.StorageClass).GetName)
+	})
+	return s
+}
+
+func keyed[K comparable, V any](values iter.Seq[V], keyOf func(V) K) map[K]V {
+	byKey := map[K]V{}
+	for value := range values {
+		byKey[keyOf(value)] = value
+	}
+	return byKey
+}
+
+func (s *survey) knows(kind fit.Kind) bool { return s.cluster.IsComplete(kind) }
+
+func (s *survey) freeOn(node *v1.Node) v1.ResourceList {
+	free, ok := s.free[node]
+	if !ok {
+		free = s.cluster.Free(node.Name)
+		s.free[node] = free
+	}
+	return free
+}
+
+// labelValues returns the values that the nodes have for a key, in order.
+func (s *survey) labelValues(key string) []string {
+	var values []string
+	for _, class := range s.index.By(nodeset.Traits{Labels: []string{key}}).Classes {
+		if value, ok := class.Sample.Labels[key]; ok {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	return values
+}
+
+// samples returns one node of each class.
+func (s *survey) samples(traits nodeset.Traits) []*v1.Node {
+	return nodeset.Ask(s.index.By(traits), func(node *v1.Node) *v1.Node { return node })
+}
+
+// holderOf returns the pod that is behind a blocker, if one is.
+func (s *survey) holderOf(b fit.Blocker) (fit.Occupant, bool) {
+	path, isPod := strings.CutPrefix(b.Object, "Pod/")
+	if !isPod {
+		return fit.Occupant{}, false
+	}
+	namespace, name, _ := strings.Cut(path, "/")
+	return s.cluster.Pod(types.NamespacedName{Namespace: namespace, Name: name})
+}

@@ -1,0 +1,152 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/taints"
+)
+
+const fargateCure = "see that a Fargate profile selects the pod, and then delete it so that it is created again"
+
+func taintBehind(node *v1.Node, b fit.Blocker) v1.Taint {
+	for _, taint := range node.Spec.Taints {
+		if taint.ToString() == b.Object {
+			return taint
+		}
+	}
+	return v1.Taint{Key: b.Detail}
+}
+
+// taintedAlike returns those of the pod's own nodes that have a taint with this key.
+func (d *diagnosis) taintedAlike(key string) []*v1.Node {
+	return slices.DeleteFunc(slices.Clone(d.meant), func(node *v1.Node) bool {
+		return !slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == key })
+	})
+}
+
+func describeTaint(d *diagnosis, t trial, b fit.Blocker) {
+	where := oneAndOthers(t.origin.Name, len(d.taintedAlike(b.Detail)))
+	switch taints.MeaningOf(b.Detail) {
+	case taints.Fargate:
+		d.found(UntoleratedTaint, b.Detail, "it has only Fargate to go to, whose nodes take no second pod; to get a node of its own, a pod must match a Fargate profile when it is created")
+	case taints.ControlPlane:
+		d.found(UntoleratedTaint, b.Detail, "it has only the control plane to go to: "+where+" has the taint "+b.Object)
+	default:
+		d.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Object, where))
+		if selectsPool(t.pod) {
+			d.ruleOutOtherwise()
+		}
+	}
+}
+
+// selectsPool reports whether pod asks for more than an operating system, or for a device.
+func selectsPool(pod *v1.Pod) bool {
+	for name := range needs.Requests(pod) {
+		if isDevice(name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(requirementsOf(pod)[0], func(r requirement) bool {
+		return r.Key != v1.LabelOSStable && r.Key != v1.LabelTopologyZone && r.Key != v1.LabelTopologyRegion
+	})
+}
+
+// ruleOutOtherwise is for a fault that a new node of the pod's own kinds would share.
+// A kind that was found to take the pod overrides it.
+func (d *diagnosis) ruleOutOtherwise() {
+	if !d.helpfulKind {
+		d.ruleOutNewNode()
+	}
+}
+
+func taintRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	taint := taintBehind(t.origin, b)
+	tolerated := t.editing(func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerationOf(taint)) })
+	text := "add the toleration " + describeToleration(tolerationOf(taint))
+	switch meaning := taints.MeaningOf(taint.Key); {
+	case meaning == taints.Fargate:
+		d.advise(RecreatePod, costUnblock, fargateCure)
+		return nil
+	case meaning == taints.ControlPlane && !selectsPool(t.pod) && t.isOnNewNode():
+		return []trial{t.onOtherKind(b, "add a worker node")}
+	case meaning == taints.ControlPlane && !selectsPool(t.pod):
+		return []trial{tolerated.with(AddToleration, costRelax, text+", if it may run on the control plane")}
+	case !slices.Contains(d.meant, t.origin) && !t.isOnNewNode():
+		return []trial{tolerated.with(AddToleration, costElsewhere, text)}
+	default:
+		return []trial{tolerated.with(AddToleration, costToleration, text)}
+	}
+}
+
+func tolerationOf(taint v1.Taint) v1.Toleration {
+	if taint.Value == "" {
+		return v1.Toleration{Key: taint.Key, Operator: v1.TolerationOpExists, Effect: taint.Effect}
+	}
+	return v1.Toleration{Key: taint.Key, Operator: v1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+}
+
+// describeToleration writes YAML that can be pasted into a pod.
+func describeToleration(t v1.Toleration) string {
+	text := "{key: " + t.Key
+	if t.Operator == v1.TolerationOpExists {
+		text += ", operator: Exists"
+	} else {
+		text += fmt.Sprintf(", value: %q", t.Value)
+	}
+	if t.Effect != "" {
+		text += ", effect: " + string(t.Effect)
+	}
+	return text + "}"
+}
+
+// correctToleration finds a toleration that matches no taint, but nearly matches one
+// that keeps the pod from its closest node.
+func correctToleration(d *diagnosis, t trial) (trial, bool) {
+	for i, written := range t.pod.Spec.Tolerations {
+		if written.Key == "" || taints.MeaningOf(written.Key) >= taints.Cordoned {
+			continue
+		}
+		for _, taint := range d.taintsNearlyTolerated(written, t.origin) {
+			meant := tolerationOf(taint)
+			corrected := t.editing(func(spec *v1.PodSpec) { spec.Tolerations[i] = meant })
+			closest := d.byName[corrected.check().Closest(1)[0].Name]
+			if !slices.ContainsFunc(needs.Of(t.pod).Untolerated(closest), func(other v1.Taint) bool { return other.ToString() == taint.ToString() }) {
+				continue
+			}
+			d.found(UntoleratedTaint, taint.Key, fmt.Sprintf("its toleration %s does not match the taint %s of %s", describeToleration(written), taint.ToString(), closest.Name)+
+				didYouMean(describeToleration(meant)))
+			return corrected.with(AddToleration, costSlip, "change that toleration to "+describeToleration(meant)), true
+		}
+	}
+	return t, false
+}
+
+// taintsNearlyTolerated returns nil if the toleration matches some taint as it is. A
+// wholly different value counts as near only on the node that the pod is closest to.
+func (s *survey) taintsNearlyTolerated(written v1.Toleration, closest *v1.Node) []v1.Taint {
+	alone := needs.Of(&v1.Pod{Spec: v1.PodSpec{Tolerations: []v1.Toleration{written}}})
+	isNear := func(written, name string) bool {
+		_, ok := nearmiss.Of(written, slices.Values([]string{name}))
+		return ok || written == name
+	}
+	var near []v1.Taint
+	for _, node := range slices.Concat([]*v1.Node{closest}, s.samples(nodeset.Traits{Taints: true})) {
+		for _, taint := range node.Spec.Taints {
+			switch {
+			case alone.Tolerates(taint):
+				return nil
+			case taints.IsPassing(taint) || !isNear(written.Key, taint.Key) || len(near) == maxSites:
+			case written.Value == "" || isNear(written.Value, taint.Value) || (node == closest && written.Key == taint.Key):
+				near = append(near, taint)
+			}
+		}
+	}
+	return near
+}

@@ -1,0 +1,126 @@
+package explain
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// trial is a fix in the making: some steps, and the pod and the model as they leave
+// them. Its methods return a new trial, and change nothing that this one has.
+type trial struct {
+	cluster *fit.Cluster
+	pod     *v1.Pod
+	steps   []step
+	change  Change
+	// waived are the blockers that some step removes in a way that the model cannot follow.
+	waived []fit.Blocker
+
+	// node is the name of the site. origin is that node, or the one that a new node is like.
+	node   string
+	origin *v1.Node
+	// addition is the step that adds the site, if it is a new node, and like is for [Fix.Like].
+	addition *step
+	like     string
+}
+
+func (t trial) isOnNewNode() bool { return t.addition != nil }
+
+func (t trial) check() *fit.Result { return t.cluster.Check(t.pod) }
+
+// at moves the trial to a node of another model, to which it makes its changes again.
+func (t trial) at(cluster *fit.Cluster, node string, origin *v1.Node) trial {
+	if cluster != t.cluster && len(t.change.Set)+len(t.change.Delete) > 0 {
+		cluster = cluster.Clone()
+		for _, object := range t.change.Delete {
+			cluster.Delete(object)
+		}
+		for _, object := range t.change.Set {
+			cluster.Set(object)
+		}
+	}
+	t.cluster, t.node, t.origin = cluster, node, origin
+	return t
+}
+
+func (t trial) on(node *v1.Node) trial { return t.at(t.cluster, node.Name, node) }
+
+// judge returns the answer on the site, less the waived blockers.
+func (t trial) judge() fit.NodeResult {
+	result, _ := t.check().Node(t.node)
+	result.Blockers = slices.DeleteFunc(result.Blockers, func(b fit.Blocker) bool { return hasBlocker(t.waived, b) })
+	return result
+}
+
+// clears reports whether the site is rid of b.
+func (t trial) clears(b fit.Blocker) bool { return !hasBlocker(t.judge().Blockers, b) }
+
+func hasBlocker(blockers []fit.Blocker, b fit.Blocker) bool {
+	return slices.ContainsFunc(blockers, func(other fit.Blocker) bool {
+		return other.Code == b.Code && other.Detail == b.Detail && other.Object == b.Object
+	})
+}
+
+func (t trial) with(action Action, c cost, text string) trial {
+	t.steps = append(slices.Clip(t.steps), step{action, c, text})
+	return t
+}
+
+func (t trial) has(action Action) bool {
+	return slices.ContainsFunc(t.steps, func(s step) bool { return s.action == action })
+}
+
+func (t trial) editing(edit func(*v1.PodSpec)) trial {
+	pod := *t.pod
+	pod.Spec = *pod.Spec.DeepCopy()
+	edit(&pod.Spec)
+	t.pod, t.change.Pod = &pod, &pod
+	return t
+}
+
+func (t trial) setting(object runtime.Object) trial {
+	t.cluster = t.cluster.Clone()
+	t.cluster.Set(object)
+	t.change.Set = append(slices.Clip(t.change.Set), object)
+	return t
+}
+
+func (t trial) removing(pods ...fit.Occupant) trial {
+	t.cluster, t.change.Delete = t.cluster.Clone(), slices.Clip(t.change.Delete)
+	for _, o := range pods {
+		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}}
+		t.cluster.Delete(pod)
+		t.change.Delete = append(t.change.Delete, pod)
+	}
+	return t
+}
+
+func (t trial) waiving(b fit.Blocker) trial {
+	t.waived = append(slices.Clip(t.waived), b)
+	return t
+}
+
+// onOtherKind makes the new node one of a kind that the cluster lacks, which b would not block.
+func (t trial) onOtherKind(b fit.Blocker, text string) trial {
+	if t.like == "" {
+		text = t.addition.text + "; and " + text
+	}
+	t.addition, t.like = &step{AddNode, costNewKind, text}, ""
+	return t.waiving(b)
+}
+
+// candidate returns the trial as a fix, given its site's state.
+func (t trial) candidate(state fit.State) candidate {
+	steps := slices.Clip(t.steps)
+	if t.isOnNewNode() {
+		steps = append(steps, *t.addition)
+	}
+	c := newCandidate(steps...)
+	c.Like, c.Change, c.origin = t.like, t.change, t.origin.Name
+	c.Verified = state == fit.Fits && len(t.waived) == 0
+	return c
+}

@@ -1,0 +1,131 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+)
+
+// volumeRequirements returns what a volume asks of a node, or nil if it has several alternatives.
+func volumeRequirements(pv *v1.PersistentVolume) []requirement {
+	if pv == nil {
+		return nil
+	}
+	if a := pv.Spec.NodeAffinity; a != nil && a.Required != nil {
+		if len(a.Required.NodeSelectorTerms) != 1 {
+			return nil
+		}
+		return requirementsIn(a.Required.NodeSelectorTerms[0], 0)
+	}
+	for _, key := range []string{v1.LabelTopologyZone, v1.LabelFailureDomainBetaZone} {
+		if zones := pv.Labels[key]; zones != "" {
+			in := v1.NodeSelectorRequirement{Key: v1.LabelTopologyZone, Operator: v1.NodeSelectorOpIn, Values: strings.Split(zones, "__")}
+			return []requirement{{NodeSelectorRequirement: in}}
+		}
+	}
+	return nil
+}
+
+func describeRequirements(all []requirement) string {
+	texts := make([]string, len(all))
+	for i, r := range all {
+		texts[i] = r.String()
+	}
+	return listOf(texts)
+}
+
+func (u claimUse) describeVolume() string {
+	return "the volume " + u.volume.Name + " of the claim " + u.name
+}
+
+// isLocal reports whether a volume is tied to nodes by their names, under whatever key.
+func (s *survey) isLocal(pv *v1.PersistentVolume) bool {
+	return slices.ContainsFunc(volumeRequirements(pv), func(r requirement) bool {
+		return r.namesNodes() || (r.isOneLabel() && s.byName[r.Values[0]] != nil && s.byName[r.Values[0]].Labels[r.Key] == r.Values[0] && strings.Contains(r.Key, "node"))
+	})
+}
+
+// noteVolumeTies says where the pod's volumes tie it, since that is why other nodes do not count.
+func (d *diagnosis) noteVolumeTies() {
+	for _, u := range d.claimsOf(d.pod) {
+		if tied := volumeRequirements(u.volume); len(tied) > 0 {
+			d.note(u.tie())
+		}
+		if d.isLocal(u.volume) {
+			d.ruleOutNewNode()
+		}
+	}
+}
+
+func (u claimUse) tie() string {
+	return u.describeVolume() + " is tied to " + describeRequirements(volumeRequirements(u.volume))
+}
+
+// hasNodeFor reports whether any node meets all of some requirements.
+func (s *survey) hasNodeFor(all []requirement) bool {
+	var keys []string
+	for _, r := range all {
+		keys = append(keys, r.Key)
+	}
+	return slices.ContainsFunc(s.samples(nodeset.Traits{Labels: keys}), func(node *v1.Node) bool {
+		return !slices.ContainsFunc(all, func(r requirement) bool { return !r.isMetBy(node) })
+	})
+}
+
+// rivalVolume returns another of the pod's volumes that no node can reach together with u's.
+func (d *diagnosis) rivalVolume(pod *v1.Pod, u claimUse) (claimUse, bool) {
+	for _, other := range d.claimsOf(pod) {
+		if !canAllHold(slices.Concat(volumeRequirements(u.volume), volumeRequirements(other.volume))) {
+			return other, true
+		}
+	}
+	return claimUse{}, false
+}
+
+func describeVolumePlace(d *diagnosis, t trial, b fit.Blocker) {
+	u := d.claimBehind(t.pod, b)
+	tied := volumeRequirements(u.volume)
+	if len(tied) == 0 {
+		describePlainly(d, t, b)
+		return
+	}
+	text := u.tie()
+	d.findings = slices.DeleteFunc(d.findings, func(finding string) bool { return finding == text })
+	switch rival, hasRival := d.rivalVolume(t.pod, u); {
+	case hasRival:
+		d.ruleOutNewNode()
+		d.findings = slices.DeleteFunc(d.findings, func(finding string) bool { return finding == rival.tie() })
+		text += ", but " + rival.tie()
+	case contradict(t.pod, tied):
+		d.ruleOutNewNode()
+		text += ", which its own node selector or affinity rules out"
+	case d.hasNodeFor(tied):
+		text += ", and it may use no node there"
+	case d.isLocal(u.volume):
+		text += ", and that node no longer exists"
+	default:
+		text += ", and the cluster has no node there"
+	}
+	d.found(VolumeTopology, u.name, text)
+}
+
+func volumePlaceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	u := d.claimBehind(t.pod, b)
+	tied := volumeRequirements(u.volume)
+	_, hasRival := d.rivalVolume(t.pod, u)
+	switch local := d.isLocal(u.volume); {
+	case t.isOnNewNode() && len(tied) > 0 && !local && !hasRival && !contradict(t.pod, tied):
+		return []trial{t.onOtherKind(b, fmt.Sprintf("add a node of %s's pool that has %s", t.origin.Name, describeRequirements(tied)))}
+	case t.isOnNewNode():
+		return nil
+	case local && !d.hasNodeFor(tied):
+		return []trial{t.waiving(b).with(FixVolume, costUnblock, "bring that node back; or, if its data can be lost, delete the claim "+u.name+" and the pod, so that a new volume is made")}
+	default:
+		return []trial{t.waiving(b).with(FixVolume, costLastResort, "restore the data of the claim "+u.name+" into a volume that the pod's nodes can reach")}
+	}
+}

@@ -1,0 +1,59 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// maxListed bounds the names in one sentence.
+const maxListed = 5
+
+// listOf writes "a, b and c", or the first few "and 7 more".
+func listOf(names []string) string {
+	switch last := len(names) - 1; {
+	case last < 1:
+		return strings.Join(names, "")
+	case len(names) > maxListed:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	default:
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+}
+
+func nodeNames(nodes []*v1.Node) []string {
+	names := make([]string, len(nodes))
+	for i, node := range nodes {
+		names[i] = node.Name
+	}
+	return names
+}
+
+// countOf writes "1 pod" or "2 pods".
+func countOf(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// oneAndOthers writes "a", or "a (and 2 more nodes)".
+func oneAndOthers(name string, total int) string {
+	if total <= 1 {
+		return name
+	}
+	return fmt.Sprintf("%s (and %s)", name, countOf(total-1, "more node"))
+}
+
+func didYouMean(name string) string { return "; did you mean " + name + "?" }
+
+// quoted passes on another component's message, cut to the length of a few lines.
+func quoted(message string) string {
+	const maxRunes = 400
+	runes := []rune(strings.TrimRight(strings.TrimSpace(message), "."))
+	if len(runes) > maxRunes {
+		runes = append(runes[:maxRunes], []rune("...")...)
+	}
+	return `"` + string(runes) + `"`
+}

@@ -1,0 +1,178 @@
+package fit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/taints"
+)
+
+// sizeTolerance is the share by which nodes of one kind may differ in a resource.
+// Machines of one type report slightly different amounts of memory.
+const sizeTolerance = 0.03
+
+// NodeKind is the nodes that agree in allocatable resources, within 3%, in their
+// lasting taints, and in the labels that do not name one node. So a pool in three
+// zones is three kinds.
+type NodeKind struct {
+	// Nodes is never empty, and must not be modified. The first is the one that a new
+	// node is modelled on: a healthy one if there is any, and of those the smallest.
+	Nodes []*v1.Node
+
+	// daemons has one pod of each DaemonSet that is on any of the nodes, and the first node's static pods.
+	daemons []*resident
+}
+
+// Overhead returns what a new node's DaemonSet pods and static pods take of it.
+func (k NodeKind) Overhead() v1.ResourceList {
+	var total amounts
+	for _, r := range k.daemons {
+		total.add(&r.requests, 1)
+	}
+	return total.asList()
+}
+
+// NodeKinds divides the nodes into kinds, the most numerous first.
+func (c *Cluster) NodeKinds() []NodeKind {
+	m := c.snapshot()
+	var members [][]*host
+	bySignature := map[string][]int{}
+	for _, slot := range m.index.ByName() {
+		h := m.hosts[slot]
+		signature := kindSignature(h.node)
+		alike := bySignature[signature]
+		if i := slices.IndexFunc(alike, func(kind int) bool { return haveOneSize(members[kind][0], h) }); i >= 0 {
+			members[alike[i]] = append(members[alike[i]], h)
+			continue
+		}
+		bySignature[signature] = append(alike, len(members))
+		members = append(members, []*host{h})
+	}
+	kinds := make([]NodeKind, len(members))
+	for i, hosts := range members {
+		kinds[i] = newNodeKind(hosts)
+	}
+	slices.SortStableFunc(kinds, func(a, b NodeKind) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
+	return kinds
+}
+
+func kindSignature(node *v1.Node) string {
+	var parts []string
+	for key, value := range node.Labels {
+		if !namesOneNode(node, key) {
+			parts = append(parts, key+"\x00"+value)
+		}
+	}
+	for _, taint := range lastingTaints(node) {
+		parts = append(parts, "\x00"+taint.ToString())
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, "\n")
+}
+
+// namesOneNode reports whether no other node can be expected to have a label's value.
+// A value that happens to be the node's name counts only under a key that speaks of
+// nodes or hosts, since a pool may be called as its only node is.
+func namesOneNode(node *v1.Node, key string) bool {
+	_, name, _ := strings.Cut(strings.ToLower(key), "/")
+	switch {
+	case key == v1.LabelHostname, name == "instance-id", key == "k8s.io/cloud-provider-aws":
+		return true
+	case nodeset.NamesPool(key):
+		return false
+	default:
+		return node.Labels[key] == node.Name && (strings.Contains(name, "node") || strings.Contains(name, "host"))
+	}
+}
+
+// lastingTaints leaves out those that only express a preference, which autoscalers put on idle nodes.
+func lastingTaints(node *v1.Node) []v1.Taint {
+	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t v1.Taint) bool {
+		return taints.IsPassing(t) || t.Effect == v1.TaintEffectPreferNoSchedule
+	})
+}
+
+func haveOneSize(a, b *host) bool {
+	isClose := func(x, y int64) bool { return math.Abs(float64(x-y)) <= sizeTolerance*float64(max(x, y)) }
+	return slices.EqualFunc(a.allocatable.common[:], b.allocatable.common[:], isClose) && maps.EqualFunc(a.allocatable.rare, b.allocatable.rare, isClose)
+}
+
+func newNodeKind(hosts []*host) NodeKind {
+	troubles := func(h *host) int {
+		count := 0
+		for _, taint := range h.node.Spec.Taints {
+			if taints.IsPassing(taint) {
+				count += int(taints.MeaningOf(taint.Key))
+			}
+		}
+		return count
+	}
+	slices.SortStableFunc(hosts, func(a, b *host) int {
+		return cmp.Or(cmp.Compare(troubles(a), troubles(b)), slices.Compare(a.allocatable.common[:], b.allocatable.common[:]))
+	})
+	type daemon struct{ namespace, name string }
+	var kind NodeKind
+	seen := map[daemon]bool{}
+	for i, h := range hosts {
+		kind.Nodes = append(kind.Nodes, h.node)
+		for _, r := range h.bound {
+			owner := r.owner.Value()
+			switch key := (daemon{r.name.Namespace, owner.name}); {
+			case owner.kind == daemonSetKind && !seen[key] && !r.terminating:
+				seen[key] = true
+				kind.daemons = append(kind.daemons, r)
+			case owner.kind == nodeKind && i == 0:
+				kind.daemons = append(kind.daemons, r)
+			}
+		}
+	}
+	return kind
+}
+
+// AddNode adds a healthy node of a kind, with the DaemonSet pods that its siblings
+// have and their CSI drivers. kind must be from this model, or from one that it was
+// cloned from. It fails if the name is in use.
+func (c *Cluster) AddNode(kind NodeKind, name string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := &c.model
+	if len(kind.Nodes) == 0 || name == "" || m.hostNamed(name) != nil {
+		return fmt.Errorf("add the node %q: it needs a kind, and a name that is not in use", name)
+	}
+	like := kind.Nodes[0]
+	m.add(newNodeLike(like, name))
+	if h := m.hostNamed(like.Name); h != nil && h.csiNode != nil {
+		csiNode := *h.csiNode
+		csiNode.Name = name
+		m.add(&csiNode)
+	}
+	for _, daemon := range kind.daemons {
+		copied := *daemon
+		copied.name.Name = daemon.name.Name + "-on-" + name
+		m.addResident(&copied, name)
+	}
+	return nil
+}
+
+func newNodeLike(like *v1.Node, name string) *v1.Node {
+	node := &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(like.Labels)},
+		Spec:       v1.NodeSpec{Taints: lastingTaints(like)},
+		Status:     like.Status,
+	}
+	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
+	for key := range like.Labels {
+		if namesOneNode(like, key) {
+			node.Labels[key] = name
+		}
+	}
+	return node
+}

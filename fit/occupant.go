@@ -1,0 +1,101 @@
+package fit
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Occupant is what a model keeps of a pod that is bound to a node or nominated for one.
+type Occupant struct {
+	types.NamespacedName
+	Node string
+	// OwnerKind and OwnerName are those of the pod's controller, if it has one.
+	OwnerKind, OwnerName string
+	// Labels must not be modified.
+	Labels                 map[string]string
+	Priority               int32
+	Nominated, Terminating bool
+
+	requests *amounts
+}
+
+// Requests returns the room that the pod takes, including 1 of the resource "pods".
+func (o Occupant) Requests() v1.ResourceList { return o.requests.asList() }
+
+// IsPerNode reports whether the pod belongs to its node, as a DaemonSet's pod or a static one does.
+func (o Occupant) IsPerNode() bool { return o.OwnerKind == daemonSetKind || o.OwnerKind == nodeKind }
+
+func (m *model) occupant(r *resident) Occupant {
+	owner := r.owner.Value()
+	return Occupant{
+		NamespacedName: r.name, Node: m.hosts[r.slot].name, OwnerKind: owner.kind, OwnerName: owner.name, Labels: r.labels.value,
+		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, requests: &r.requests,
+	}
+}
+
+// Pod returns the occupant with a name, or false if no such pod takes up room.
+func (c *Cluster) Pod(name types.NamespacedName) (Occupant, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r, ok := c.model.pods.get(name)
+	if !ok {
+		return Occupant{}, false
+	}
+	return c.model.occupant(r), true
+}
+
+// PodsOn returns a node's occupants, by namespace and name.
+func (c *Cluster) PodsOn(node string) []Occupant {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var occupants []Occupant
+	if h := c.model.hostNamed(node); h != nil {
+		for _, r := range slices.Concat(h.bound, h.nominated) {
+			occupants = append(occupants, c.model.occupant(r))
+		}
+	}
+	slices.SortFunc(occupants, func(a, b Occupant) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return occupants
+}
+
+// PodsIn yields the occupants of a namespace, or of all for "", in no fixed order.
+func (c *Cluster) PodsIn(namespace string) iter.Seq[Occupant] {
+	m := c.snapshot()
+	return func(yield func(Occupant) bool) {
+		for name, neighbours := range m.byLabels.all() {
+			if namespace != "" && name != namespace {
+				continue
+			}
+			for _, g := range neighbours.all() {
+				for _, r := range g.members {
+					if !yield(m.occupant(r)) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Free returns what the bound pods leave of a node's allocatable resources. No
+// amount is negative. It is nil if the model lacks the node.
+func (c *Cluster) Free(node string) v1.ResourceList {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h := c.model.hostNamed(node)
+	if h == nil || h.node == nil {
+		return nil
+	}
+	free := v1.ResourceList{}
+	for name := range h.node.Status.Allocatable {
+		index := indexOf(name)
+		free[name] = *asQuantity(name, max(0, h.allocatable.of(name, index)-h.used.of(name, index)))
+	}
+	return free
+}

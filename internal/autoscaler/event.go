@@ -1,0 +1,81 @@
+// Package autoscaler reads what Cluster Autoscaler and Karpenter publish: their Events,
+// and the former's status. It does no I/O.
+package autoscaler
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// The autoscalers.
+const (
+	ClusterAutoscaler = "cluster-autoscaler"
+	Karpenter         = "karpenter"
+)
+
+// The reasons of Cluster Autoscaler's Events. The last three are on its status.
+const (
+	Triggered       = "TriggeredScaleUp"
+	NotTriggered    = "NotTriggerScaleUp"
+	FailedToScaleUp = "FailedToScaleUpGroup"
+	ScaleUpFailed   = "ScaleUpFailed"
+	TimedOut        = "ScaleUpTimedOut"
+)
+
+// The reasons of Karpenter's Events. The last two are on a NodeClaim.
+const (
+	Nominated            = "Nominated"
+	FailedScheduling     = "FailedScheduling"
+	InsufficientCapacity = "InsufficientCapacityError"
+	NodeClassNotReady    = "NodeClassNotReady"
+)
+
+// SourceOf returns the autoscaler that wrote an Event about scaling up, or "".
+func SourceOf(event *v1.Event) string {
+	component := cmp.Or(event.Source.Component, event.ReportingController)
+	switch event.Reason {
+	case Triggered, NotTriggered, FailedToScaleUp, ScaleUpFailed, TimedOut:
+		return ClusterAutoscaler
+	case Nominated, FailedScheduling, InsufficientCapacity, NodeClassNotReady:
+		// The scheduler writes FailedScheduling too. EKS Auto Mode is Karpenter by another name.
+		if strings.Contains(component, Karpenter) || component == "eks-auto-mode/compute" {
+			return Karpenter
+		}
+	}
+	return ""
+}
+
+var grownGroup = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{(\S+) \d+->\d+`) })
+
+// GrownGroups returns the node groups in the message of a [Triggered] Event, which
+// ends like "[{workers 2->3 (max: 5)}]".
+func GrownGroups(message string) []string {
+	var names []string
+	for _, match := range grownGroup().FindAllStringSubmatch(message, -1) {
+		names = append(names, match[1])
+	}
+	return names
+}
+
+// Nomination returns the names in the message of a [Nominated] Event, which ends
+// like ": nodeclaim/workers-x2k8p, node/worker-7". Either may be empty.
+func Nomination(message string) (nodeClaim, node string) {
+	for word := range strings.FieldsSeq(message) {
+		switch kind, name, _ := strings.Cut(strings.TrimSuffix(word, ","), "/"); kind {
+		case "nodeclaim", "machine":
+			nodeClaim = name
+		case "node":
+			node = name
+		}
+	}
+	return nodeClaim, node
+}
+
+// Mentions reports whether the message of an Event on the status is about a node group.
+func Mentions(message, group string) bool {
+	return strings.Contains(message+" ", "group "+group+" ") || strings.Contains(message, "group "+group+":")
+}

@@ -1,0 +1,131 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+)
+
+// related fills an [explain.Related] from a dump, and notes what the dump has.
+type related struct {
+	// objects is nil unless they are wanted.
+	objects    *explain.Related
+	kinds      sets.Set[string]
+	namespaces sets.Set[string]
+	// workloads has the namespaces in which each is.
+	workloads map[explain.Workload][]string
+	stored    int
+}
+
+func newRelated() related {
+	return related{kinds: sets.New[string](), namespaces: sets.New[string](), workloads: map[explain.Workload][]string{}}
+}
+
+// KeepRelated makes later reads keep what [Snapshot.Related] returns.
+func (s *Snapshot) KeepRelated() { s.related.objects = &explain.Related{} }
+
+// Related returns the Events, workloads and devices, once the last input has been read.
+// A kind that the inputs have at all is taken to be complete.
+func (s *Snapshot) Related() *explain.Related {
+	r := &s.related
+	if r.objects == nil {
+		return &explain.Related{}
+	}
+	if s.model.sawNamespace && s.model.sawPriorityClass && r.kinds.Has("Event") { // It is from SaveAll.
+		r.kinds.Insert("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+	}
+	for kind := range r.kinds {
+		r.objects.MarkComplete(kind)
+	}
+	return r.objects
+}
+
+// HasNamespace reports whether the inputs have a namespace, or anything in it.
+func (s *Snapshot) HasNamespace(name string) bool { return s.related.namespaces.Has(name) }
+
+// NamespacesOf returns those in which the inputs have a workload, and whether they have any of its kind.
+func (s *Snapshot) NamespacesOf(w explain.Workload) (namespaces []string, hasKind bool) {
+	return s.related.workloads[w], s.related.kinds.Has(w.Kind)
+}
+
+func (r *related) noteNamespace(h header, kind string) {
+	if kind == "Namespace" {
+		r.namespaces.Insert(h.Metadata.Name)
+	} else if h.Metadata.Namespace != "" || kind == "Pod" {
+		r.namespaces.Insert(cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault))
+	}
+}
+
+func (r *related) add(raw []byte, h header, kind string, deleted bool) error {
+	o := newRelatedObject(h, kind)
+	if r.objects == nil || o == nil || deleted {
+		return nil
+	}
+	if err := json.Unmarshal(raw, o); err != nil {
+		return fmt.Errorf("%s %s: %w", kind, h.Metadata.Name, err)
+	}
+	o.SetNamespace(cmp.Or(o.GetNamespace(), metav1.NamespaceDefault))
+	r.objects.Set(o)
+	r.kinds.Insert(kind)
+	if kind != "Event" {
+		w := explain.Workload{Kind: kind, Name: o.GetName()}
+		r.workloads[w] = append(r.workloads[w], o.GetNamespace())
+		r.stored++
+	}
+	return nil
+}
+
+// newRelatedObject returns nil for what explains nothing, and for a custom resource of the same name.
+func newRelatedObject(h header, kind string) object {
+	inGroup := func(group string, o object) object {
+		if h.APIVersion != "" && !strings.HasPrefix(h.APIVersion+"/", group+"/") {
+			return nil
+		}
+		return o
+	}
+	switch kind {
+	case "Event":
+		if h.Regarding {
+			return inGroup(eventsv1.GroupName, &eventsv1.Event{})
+		}
+		return inGroup("v1", &v1.Event{})
+	case "ConfigMap":
+		if h.Metadata.Name != autoscaler.StatusName {
+			return nil
+		}
+		return inGroup("v1", &v1.ConfigMap{})
+	case "Deployment":
+		return inGroup(appsv1.GroupName, &appsv1.Deployment{})
+	case "ReplicaSet":
+		return inGroup(appsv1.GroupName, &appsv1.ReplicaSet{})
+	case "StatefulSet":
+		return inGroup(appsv1.GroupName, &appsv1.StatefulSet{})
+	case "DaemonSet":
+		return inGroup(appsv1.GroupName, &appsv1.DaemonSet{})
+	case "Job":
+		return inGroup(batchv1.GroupName, &batchv1.Job{})
+	case "CronJob":
+		return inGroup(batchv1.GroupName, &batchv1.CronJob{})
+	// In the betas a request has another shape, so a claim is known to exist, but not its classes.
+	case "ResourceClaim":
+		return inGroup(resourcev1.GroupName, &resourcev1.ResourceClaim{})
+	case "ResourceClaimTemplate":
+		return inGroup(resourcev1.GroupName, &resourcev1.ResourceClaimTemplate{})
+	case "DeviceClass":
+		return inGroup(resourcev1.GroupName, &resourcev1.DeviceClass{})
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,63 @@
+// Package taints knows what the well-known taints say about a node.
+package taints
+
+import (
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Meaning is what a taint says about its node.
+type Meaning int
+
+// The meanings. Those from Cordoned on tell of a state that is expected to pass.
+const (
+	// Reserved keeps a node for the pods that tolerate it. Unknown taints have this meaning.
+	Reserved Meaning = iota
+	ControlPlane
+	// Fargate marks a node that was made for one pod, and takes no other.
+	Fargate
+	Cordoned
+	Pressure
+	// Starting is on a node until some component has prepared it.
+	Starting
+	NotReady
+	// Leaving is on a node that is about to be removed.
+	Leaving
+)
+
+// CloudUninitialized is lifted by the cloud controller manager.
+const CloudUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// MeaningOf returns the meaning of the taints with this key.
+func MeaningOf(key string) Meaning {
+	switch key {
+	case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd":
+		return ControlPlane
+	case "eks.amazonaws.com/compute-type":
+		return Fargate
+	case v1.TaintNodeUnschedulable:
+		return Cordoned
+	case v1.TaintNodeDiskPressure, v1.TaintNodeMemoryPressure, v1.TaintNodePIDPressure:
+		return Pressure
+	case v1.TaintNodeNotReady, v1.TaintNodeUnreachable, v1.TaintNodeNetworkUnavailable:
+		return NotReady
+	case CloudUninitialized, "node.cluster.x-k8s.io/uninitialized", "karpenter.sh/unregistered":
+		return Starting
+	case v1.TaintNodeOutOfService, "node.cloudprovider.kubernetes.io/shutdown", "ToBeDeletedByClusterAutoscaler",
+		"karpenter.sh/disrupted", "karpenter.sh/disruption", "cloud.google.com/impending-node-termination":
+		return Leaving
+	}
+	switch prefix, name, _ := strings.Cut(key, "/"); {
+	case name == "agent-not-ready", // Cilium and several CSI drivers.
+		prefix == "startup-taint.cluster-autoscaler.kubernetes.io", prefix == "ignore-taint.cluster-autoscaler.kubernetes.io":
+		return Starting
+	case prefix == "aws-node-termination-handler":
+		return Leaving
+	default:
+		return Reserved
+	}
+}
+
+// IsPassing reports whether taint tells of its node's present state, and not of its purpose.
+func IsPassing(taint v1.Taint) bool { return MeaningOf(taint.Key) >= Cordoned }

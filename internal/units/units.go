@@ -1,0 +1,59 @@
+// Package units writes amounts of a resource so that people can compare them.
+package units
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// IsBytes reports whether a resource is counted in bytes.
+func IsBytes(name v1.ResourceName) bool {
+	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+}
+
+// Unit is a suffix of quantities, such as "m" or "Gi". It rounds what it writes to whole numbers.
+type Unit struct {
+	suffix string
+	// size is in thousandths.
+	size float64
+}
+
+// For returns one unit in which to write all of amounts. It is the largest that is
+// exact for each, but for bytes no smaller than Mi, as a node's memory in Ki is hard to read.
+func For(name v1.ResourceName, amounts ...resource.Quantity) Unit {
+	large, small := Unit{"", 1000}, Unit{"m", 1}
+	if IsBytes(name) {
+		large, small = Unit{"Gi", 1000 << 30}, Unit{"Mi", 1000 << 20}
+	}
+	if slices.ContainsFunc(amounts, func(q resource.Quantity) bool { return math.Mod(thousandths(q), large.size) != 0 }) {
+		return small
+	}
+	return large
+}
+
+func thousandths(q resource.Quantity) float64 { return math.Round(q.AsApproximateFloat64() * 1000) }
+
+// Up is for what is needed or lacking, so that rounding never hides a shortfall.
+func (u Unit) Up(q resource.Quantity) string { return u.write(math.Ceil(thousandths(q) / u.size)) }
+
+// Down is for what is there.
+func (u Unit) Down(q resource.Quantity) string { return u.write(math.Floor(thousandths(q) / u.size)) }
+
+func (u Unit) write(count float64) string {
+	if count == 0 {
+		return "0"
+	}
+	return fmt.Sprintf("%.0f%s", count, u.suffix)
+}
+
+// Minus returns a - b.
+func Minus(a, b resource.Quantity) resource.Quantity {
+	difference := a.DeepCopy()
+	difference.Sub(b)
+	return difference
+}

@@ -1,0 +1,97 @@
+package plugins_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+	"github.com/unschedwatch/unschedwatch/test/plugins"
+	"github.com/unschedwatch/unschedwatch/test/remedy"
+)
+
+var fixes = flag.Int("fixes", 1500, "verified fixes to put to the plugins")
+
+func TestPluginsAcceptVerifiedFixes(t *testing.T) {
+	tried, groups, byAction := 0, 0, map[explain.Action]int{}
+	var checks errgroup.Group
+	checks.SetLimit(16) // A new scheduler mostly waits for its informers.
+	for seed := *firstSeed; tried < *fixes; seed++ {
+		nodes := []int{3, 6, 12}[seed%3]
+		generated := clustergen.Stuck(clustergen.Options{Seed: seed, Nodes: nodes, Running: 4 * nodes, Waiting: 40, Minor: 37})
+		objects := generated.Objects()
+		for _, g := range explain.GroupsIn(clustergen.Model(objects...), generated.Waiting, explain.Options{Now: time.Unix(0, 0).Add(time.Hour)}) {
+			groups++
+			pod := g.Pods[slices.IndexFunc(g.Pods, func(p *v1.Pod) bool { return p.Name == g.Fit.Pod })]
+			isNamed := false
+			for _, fix := range g.Fixes {
+				isPromised := g.NewNodeHelps == explain.Yes && fix.Like != "" && len(fix.Actions) == 1
+				isNamed = isNamed || isPromised
+				if !fix.Verified && !isPromised {
+					continue
+				}
+				tried++
+				for _, action := range fix.Actions {
+					byAction[action]++
+				}
+				checks.Go(func() error {
+					feasible, err := feasibleAfter(t.Context(), objects, pod, fix)
+					assert.Positive(t, feasible, "seed %d, %s: %s", seed, pod.Name, fix.Text)
+					return err
+				})
+			}
+			assert.Equal(t, g.NewNodeHelps == explain.Yes, isNamed, "seed %d, %s: a kind that helps is named", seed, pod.Name)
+		}
+	}
+	require.NoError(t, checks.Wait())
+	t.Logf("%d verified fixes for %d groups", tried, groups)
+	for _, action := range slices.Sorted(maps.Keys(byAction)) {
+		t.Logf("%6d with %s", byAction[action], action)
+	}
+	for _, action := range []explain.Action{
+		explain.AddNode, explain.AddToleration, explain.ChangeRequest, explain.ChangeSelector, explain.ChangePodAffinity,
+		explain.ChangeSpread, explain.FreeNode, explain.FixNode,
+	} {
+		assert.Positive(t, byAction[action], action)
+	}
+}
+
+// feasibleAfter makes a fix to the objects, and asks a new scheduler how many nodes take the pod.
+func feasibleAfter(ctx context.Context, objects []runtime.Object, pod *v1.Pod, fix explain.Fix) (int, error) {
+	identity := func(object runtime.Object) string {
+		named := object.(metav1.Object)
+		return fmt.Sprintf("%T %s/%s", object, named.GetNamespace(), named.GetName())
+	}
+	replaced := map[string]bool{}
+	for _, object := range slices.Concat(fix.Change.Set, fix.Change.Delete) {
+		replaced[identity(object)] = true
+	}
+	changed := slices.DeleteFunc(slices.Clone(objects), func(object runtime.Object) bool { return replaced[identity(object)] })
+	changed = append(changed, fix.Change.Set...)
+	if fix.Like != "" {
+		changed = append(changed, remedy.NewNodeLike(objects, fix.Like, "added")...)
+	}
+	if fix.Change.Pod != nil {
+		pod = fix.Change.Pod
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	scheduler, err := plugins.New(ctx, changed)
+	if err != nil {
+		return 0, err
+	}
+	return scheduler.Feasible(ctx, pod)
+}

@@ -1,0 +1,48 @@
+// Package remedy does what a fix asks of a cluster's owner, without the help of the model under test.
+package remedy
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// NewNodeLike returns a healthy copy of one of the nodes among objects, with copies of
+// its CSINode and of its DaemonSets' pods.
+func NewNodeLike(objects []runtime.Object, like, name string) []runtime.Object {
+	var added []runtime.Object
+	for _, object := range objects {
+		switch o := object.(type) {
+		case *v1.Node:
+			if o.Name == like {
+				added = append(added, copyNode(o, name))
+			}
+		case *storagev1.CSINode:
+			if o.Name == like {
+				added = append(added, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: o.Annotations}, Spec: o.Spec})
+			}
+		case *v1.Pod:
+			if owner := metav1.GetControllerOf(o); o.Spec.NodeName == like && owner != nil && owner.Kind == "DaemonSet" && o.DeletionTimestamp == nil {
+				pod := o.DeepCopy()
+				pod.Name, pod.UID, pod.Spec.NodeName = o.Name+"-"+name, types.UID(o.Name+"-"+name), name
+				added = append(added, pod)
+			}
+		}
+	}
+	return added
+}
+
+func copyNode(like *v1.Node, name string) *v1.Node {
+	like = like.DeepCopy()
+	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: like.Labels}, Status: like.Status}
+	node.Spec.Taints = slices.DeleteFunc(like.Spec.Taints, func(t v1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
+	if _, ok := node.Labels[v1.LabelHostname]; ok {
+		node.Labels[v1.LabelHostname] = name
+	}
+	return node
+}
