@@ -36,8 +36,10 @@ func isAiling(node *v1.Node) bool {
 }
 
 func isLeaving(node *v1.Node) bool {
-	return node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return taints.MeaningOf(t.Key) == taints.Leaving })
+	return node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, tellsOfLeaving)
 }
+
+func tellsOfLeaving(taint v1.Taint) bool { return taints.MeaningOf(taint.Key) == taints.Leaving }
 
 // isBooting reports whether a node's ailments are those of one that has only just
 // joined. Where all nodes are that young, only one that came after the pod counts,
@@ -117,7 +119,7 @@ func ailmentOf(node *v1.Node, name string, b fit.Blocker) ailment {
 
 func describeAilment(d *diagnosis, t trial, b fit.Blocker) {
 	node := t.origin
-	if meaningOf(b) == taints.Cordoned && isLeaving(node) && len(node.Spec.Taints) > 1 {
+	if meaningOf(b) == taints.Cordoned && slices.ContainsFunc(node.Spec.Taints, tellsOfLeaving) {
 		return // The cordon is part of the removal, which has a taint of its own.
 	}
 	a, alike := ailmentOf(node, node.Name, b), d.taintedAlike(b.Detail)

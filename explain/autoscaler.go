@@ -156,7 +156,7 @@ func (d *diagnosis) isInborn(node *v1.Node, b fit.Blocker) bool {
 func (d *diagnosis) nodesSince(asked time.Time) []*v1.Node {
 	const eventDelay = 30 * time.Second
 	return slices.DeleteFunc(slices.Clone(d.nodes), func(node *v1.Node) bool {
-		return node.CreationTimestamp.Time.Before(d.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
+		return !node.CreationTimestamp.After(d.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
 	})
 }
 

@@ -32,7 +32,7 @@ func TestVerdictOnAPodThatFits(t *testing.T) {
 		{"the cause is not modelled", []pt.Option{pt.Written(judged), pt.Message("0/1 nodes are available: 1 Insufficient quota.")}, "Quota is not among"},
 	} {
 		pod := pt.Pod("pod", append([]pt.Option{pt.Verdict(judged), pt.CPU("2")}, c.options...)...)
-		g := explain.GroupsIn(clustergen.Model(small, joined), []*v1.Pod{pod}, explain.Options{})[0]
+		g := explain.GroupsIn(clustergen.Model(small, joined), []*v1.Pod{pod}, explain.Options{Now: judged.Add(2 * time.Minute)})[0]
 		assert.Equal(t, fit.Fits, g.Fit.State, c.why)
 		assert.Contains(t, fmt.Sprint(g.Findings), c.says, c.why)
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -72,46 +71,47 @@ func TestRequestsAreCountedAsTheSchedulerDoes(t *testing.T) {
 	assert.Equal(t, before, pod)
 }
 
-func TestAdvice(t *testing.T) {
+func TestGroupsAdvisesFromTheNodesAlone(t *testing.T) {
 	nodes := []*v1.Node{pt.Node("small", "6", noon), pt.Node("large", "64", noon, pt.Tainted)}
 	verdict := pt.Verdict(noon)
-	says := func(clause string) pt.Option { return pt.Message("0/2 nodes are available: 2 " + clause) }
-	gpu := func(p *v1.Pod) {
-		p.Spec.Containers[0].Resources.Requests = v1.ResourceList{"a.io/gpu": resource.MustParse("1")}
-	}
-	zone := func(p *v1.Pod) {
-		p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0] = v1.NodeSelectorTerm{
-			MatchExpressions: []v1.NodeSelectorRequirement{{Key: "zone", Operator: v1.NodeSelectorOpIn, Values: []string{"a", "b"}}},
-		}
-	}
-	for finding, c := range map[string]struct {
+	for says, c := range map[string]struct {
 		options []pt.Option
 		helps   explain.Answer
 	}{
-		"": {[]pt.Option{verdict, pt.CPU("6")}, explain.Yes},
+		"Add a node like small":                                  {[]pt.Option{verdict, pt.CPU("3")}, explain.Yes},
+		"a pod asks for 5 cpu":                                   {[]pt.Option{verdict, pt.CPU("5")}, explain.Unknown}, // DaemonSets may take the rest.
 		"asks for 8 cpu; the largest node that it may use has 6": {[]pt.Option{verdict, pt.CPU("8")}, explain.Unknown},
-		"asks for 1 a.io/gpu; no node that it may use has any":   {[]pt.Option{verdict, gpu}, explain.Unknown},
+		"no node advertises any":                                 {[]pt.Option{verdict, asks("a.io/gpu", "1"), says("Insufficient a.io/gpu")}, explain.Unknown},
 		"no node has the label gpu=yes":                          {[]pt.Option{verdict, pt.Selects("gpu", "yes")}, explain.Unknown},
-		"no node matches zone In a,b":                            {[]pt.Option{verdict, pt.Pinned(""), zone}, explain.Unknown},
-		"example.com/starting (on 1)":                            {[]pt.Option{verdict, says("node(s) had untolerated taint(s)")}, explain.Unknown},
 		"pinned to the node small":                               {[]pt.Option{verdict, pt.Pinned("small")}, explain.No},
 		"pinned to the node lost, which no longer exists":        {[]pt.Option{verdict, pt.Pinned("lost")}, explain.No},
 		"nominated for the node node, which no longer exists":    {[]pt.Option{verdict, pt.Nominated}, explain.Yes},
 		"example.com/gate":                                       {[]pt.Option{pt.Gated}, explain.No},
 		`"default-scheduler" has not answered`:                   {nil, explain.Unknown},
 		`reason "Waiting"`:                                       {[]pt.Option{pt.Condition(v1.ConditionFalse, "Waiting", noon)}, explain.Unknown},
-		"has 6":                                                  {[]pt.Option{verdict, pt.CPU("8"), says("pod has unbound immediate PersistentVolumeClaims")}, explain.No},
+		`"persistentvolumeclaim "data" not found"`:               {[]pt.Option{verdict, pt.CPU("8"), says(`persistentvolumeclaim "data" not found`)}, explain.No},
 	} {
 		pods := []*v1.Pod{pt.Pod("pod", c.options...)}
-		g := explain.Groups(pods, nodes)[0]
-		assert.Equal(t, c.helps, g.NewNodeHelps, finding)
-		assert.NotEmpty(t, g.NextStep)
-		if finding == "" {
-			assert.Empty(t, g.Findings)
-			continue
-		}
-		require.Len(t, g.Findings, 1, finding)
-		assert.Contains(t, g.Findings[0], finding)
-		assert.NotContains(t, fmt.Sprint(explain.Groups(pods, nil)[0].Findings), "no longer exists", "unknown nodes are not missing nodes")
+		groups := explain.Groups(pods, nodes)
+		assert.Equal(t, c.helps, groups[0].NewNodeHelps, says)
+		assert.Contains(t, words(groups)[0], says)
+		assert.Nil(t, groups[0].Fit)
+
+		blind := explain.Groups(pods, nil)
+		assert.NotContains(t, words(blind)[0], "no longer exists", "unknown nodes are not missing nodes")
+		assert.NotEqual(t, explain.Yes, blind[0].NewNodeHelps, "a message alone cannot show that")
 	}
+}
+
+func TestRevisionsThatDifferAreApartAndJobsOfACronJobTogether(t *testing.T) {
+	due := func(minutes int64) string { return fmt.Sprint("report-", noon.Unix()/60+minutes) }
+	var got []string
+	for _, g := range explain.Groups([]*v1.Pod{
+		stuck("a", replicaOf("web", "one"), pt.CPU("1")), stuck("b", replicaOf("web", "two"), pt.CPU("2")), stuck("c", replicaOf("web", "three"), pt.CPU("1")),
+		stuck("d", pt.Owner("Job", due(-1)), pt.Created(noon)), stuck("e", pt.Owner("Job", due(0)), pt.Created(noon)),
+		stuck("f", pt.Owner("Job", "backup-20260102"), pt.Created(noon)),
+	}, nil) {
+		got = append(got, fmt.Sprint(g.Workload, " ", g.Revision, pt.Names(g.Pods)))
+	}
+	assert.ElementsMatch(t, []string{"Deployment/web one[a c]", "Deployment/web two[b]", "CronJob/report [d e]", "Job/backup-20260102 [f]"}, got)
 }

@@ -39,7 +39,7 @@ func (d *diagnosis) readNomination(e *event) scaleUp {
 
 	var came []*v1.Node
 	if node := d.byName[name]; node != nil {
-		if node.CreationTimestamp.Time.Before(d.group.Since) && !isAiling(node) {
+		if !node.CreationTimestamp.After(d.group.Since) && !isAiling(node) {
 			return scaleUp{state: NotScalingUp, text: "it expects the pod to fit the node " + name + ", which was there already, and so adds none"}
 		}
 		came = append(came, node)

@@ -29,7 +29,7 @@ func (d *diagnosis) isUnchecked(c clause) bool {
 			return false
 		}
 	}
-	return slices.ContainsFunc(d.cluster.Lacks([]*v1.Pod{d.pod}), func(kind fit.Kind) bool {
+	return !d.knows(fit.PersistentVolumeClaims) || slices.ContainsFunc(d.cluster.Lacks([]*v1.Pod{d.pod}), func(kind fit.Kind) bool {
 		return kind == fit.PersistentVolumeClaims || kind == fit.PersistentVolumes || kind == fit.StorageClasses || (kind == fit.CSINodes && c.Code == VolumeLimit)
 	})
 }

@@ -85,8 +85,11 @@ func noteUnadvertised(d *diagnosis, t trial, name v1.ResourceName) {
 	d.meant = d.meant[:len(d.meant)-1]
 }
 
-func missingResourceRemedies(_ *diagnosis, t trial, b fit.Blocker) []trial {
-	switch name := v1.ResourceName(b.Detail); {
+func missingResourceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+	name := v1.ResourceName(b.Detail)
+	switch isElsewhere := advertises(largestIn(d.samples(nodeset.Traits{Allocatable: true}), name), name); {
+	case isElsewhere && !isHugePages(name) && len(pinsOf(t.pod)) == 0:
+		return nil // The nodes that have it are sites of their own.
 	case t.isOnNewNode():
 		return []trial{t.onOtherKind(b, "add a kind of node that has "+b.Detail)}
 	case isHugePages(name):

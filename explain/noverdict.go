@@ -30,7 +30,7 @@ func (d *diagnosis) explainGates() {
 		return
 	}
 	lifted := d.newTrial().editing(func(spec *v1.PodSpec) { spec.SchedulingGates = nil })
-	d.offerAsItIs(lifted.with(LiftGate, costUnblock, "see why its controller has not lifted the gate "+listOf(gates)))
+	d.offerAsItIs(lifted.with(LiftGate, costUnblock, "get its controller to lift the gate "+listOf(gates)))
 }
 
 // offerAsItIs offers t, whose steps do not change where the pod fits. If that is nowhere, it says so.

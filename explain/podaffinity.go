@@ -196,3 +196,16 @@ func podAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 		return append(trials, t.waiving(b).with(ChangePodAffinity, costNewKind, fmt.Sprintf("start a pod that matches %s, or correct that selector", selectorOf(term))))
 	}
 }
+
+// notePartners says why few nodes count for a pod whose affinity is not itself at fault.
+func (d *diagnosis) notePartners(pod *v1.Pod) {
+	if slices.ContainsFunc(d.causes, func(c RootCause) bool { return c.Code == PodAffinity }) {
+		return
+	}
+	for _, term := range affinityTerms(&pod.Spec) {
+		d.note(fmt.Sprintf("it must share a %s with a pod that matches %s", term.TopologyKey, selectorOf(term)))
+		if term.TopologyKey == v1.LabelHostname && d.knows(fit.Pods) && d.partnersFor(term).covered.Name != "" {
+			d.ruleOutOtherwise()
+		}
+	}
+}

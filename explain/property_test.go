@@ -59,9 +59,10 @@ func expectCoherent(t *testing.T, what string, g explain.Group) {
 	addsOnlyANode := func(fix explain.Fix) bool { return slices.Equal(fix.Actions, []explain.Action{explain.AddNode}) }
 	switch i := slices.IndexFunc(g.Fixes, addsOnlyANode); g.NewNodeHelps {
 	case explain.No:
-		assert.Negative(t, i, "%s: %v", what, g.Fixes)
+		assert.Negative(t, i, "%s: a node is advised", what)
 	case explain.Yes:
-		assert.True(t, i >= 0 && g.Fixes[i].Like != "", "%s: %v", what, g.Fixes)
+		isComing := g.Fixes[0].Actions[0] == explain.Wait
+		assert.True(t, isComing || (i >= 0 && g.Fixes[i].Like != ""), "%s: no kind is named", what)
 	}
 	for _, fix := range g.Fixes {
 		if pod := fix.Change.Pod; pod != nil {

@@ -14,7 +14,10 @@ import (
 
 // isMovable reports whether it would be sensible to ask for a pod to go elsewhere.
 func (d *diagnosis) isMovable(o fit.Occupant) bool {
-	return !o.IsPerNode() && !o.Nominated && !d.isSibling(o) && o.Priority <= corev1helper.PodPriority(d.pod)
+	isPartner := slices.ContainsFunc(affinityTerms(&d.pod.Spec), func(term v1.PodAffinityTerm) bool {
+		return termSelects(term, d.pod.Namespace, o.Namespace, o.Labels)
+	})
+	return !isPartner && !o.IsPerNode() && !o.Nominated && !d.isSibling(o) && o.Priority <= corev1helper.PodPriority(d.pod)
 }
 
 // makeRoom frees an amount of a resource on the site: by waiting for the pods that

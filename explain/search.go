@@ -43,6 +43,7 @@ func (d *diagnosis) search() {
 	// Once a requirement has been dropped, the nodes are not those that the author had in mind.
 	if !slices.ContainsFunc(base.steps, func(s step) bool { return s.cost >= costElsewhere }) {
 		d.describeBlockers(base, examined)
+		d.notePartners(base.pod)
 	}
 }
 

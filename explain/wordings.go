@@ -84,6 +84,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			n+`didn't (?:match pod|satisfy existing pods) anti-affinity rules`,
 			`(?:ExistingPods|Pod)AntiAffinityRulesNotMatch`),
 		says(PodAffinity, occupied, n+`didn't match pod affinity rules`, `PodAffinityRulesNotMatch`),
+		says(PodAffinity, wholePod, `parsing pod: .*`), // An invalid term.
 		says(PodAffinity, heading, n+`didn't match pod affinity/anti-affinity(?: rules)?`, `MatchInterPodAffinity`),
 		says(TopologySpread, occupied, n+`didn't match pod topology spread constraints`, `EvenPodsSpreadNotMatch`),
 		says(TopologySpread, misplaced, n+`didn't match pod topology spread constraints \(missing required label\)`),

@@ -9,7 +9,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
@@ -50,6 +53,9 @@ func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 	}
 	for unread[fit.Nodes] == nil {
 		lacking := cluster.Lacks(pods)
+		if !slices.ContainsFunc(lacking, mayTry) && namesWhatIsMissing(cluster, pods) {
+			lacking = slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return kind == fit.Namespaces || cluster.IsComplete(kind) })
+		}
 		next := slices.IndexFunc(lacking, mayTry)
 		if next < 0 {
 			break
@@ -65,6 +71,32 @@ func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 		}
 	}
 	return cluster, unread, nil
+}
+
+// namesWhatIsMissing reports whether a pod names a claim, or its claim a class, that is
+// missing while others exist. One of those may have been meant, and to try it takes all of the storage.
+func namesWhatIsMissing(cluster *fit.Cluster, pods []*v1.Pod) bool {
+	missing, classes := sets.New[types.NamespacedName](), sets.New[string]()
+	for _, pod := range pods {
+		for _, v := range pod.Spec.Volumes {
+			if v.PersistentVolumeClaim != nil {
+				missing.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: v.PersistentVolumeClaim.ClaimName})
+			}
+		}
+	}
+	for class := range cluster.StorageClasses() {
+		classes.Insert(class.Name)
+	}
+	hasClaims := false
+	for claim := range cluster.Claims() {
+		name := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
+		if missing.Has(name) && claim.Spec.VolumeName == "" && classes.Len() > 0 && !classes.Has(volume.GetPersistentVolumeClaimClass(claim)) {
+			return true
+		}
+		missing.Delete(name)
+		hasClaims = true
+	}
+	return hasClaims && missing.Len() > 0
 }
 
 // withKind returns a clone of cluster that has every object of a kind.

@@ -52,14 +52,16 @@ func (s *Snapshot) Fill(cluster *fit.Cluster, kinds []fit.Kind) {
 // A kind that the inputs have at all is taken to be complete.
 func (s *Snapshot) Filled() *fit.Cluster {
 	m := &s.model
-	whole := m.sawNamespace && m.sawPriorityClass
 	for _, kind := range m.kinds {
-		if m.saw.Has(kind) || (whole && !m.implied.Has(kind)) {
+		if m.saw.Has(kind) || (m.isWhole() && !m.implied.Has(kind)) {
 			m.cluster.MarkComplete(kind)
 		}
 	}
 	return m.cluster
 }
+
+// isWhole reports whether the inputs seem to come from [SaveAll].
+func (m *model) isWhole() bool { return m.sawNamespace && m.sawPriorityClass }
 
 func (m *model) wants(kind fit.Kind) bool { return slices.Contains(m.kinds, kind) }
 

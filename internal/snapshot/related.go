@@ -43,7 +43,7 @@ func (s *Snapshot) Related() *explain.Related {
 	if r.objects == nil {
 		return &explain.Related{}
 	}
-	if s.model.sawNamespace && s.model.sawPriorityClass && r.kinds.Has("Event") { // It is from SaveAll.
+	if s.model.isWhole() && r.kinds.Has("Event") {
 		r.kinds.Insert("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
 	}
 	for kind := range r.kinds {

@@ -24,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/trim"
 )
@@ -69,8 +70,10 @@ func (s *Snapshot) Nodes() []*v1.Node {
 	return slices.SortedFunc(maps.Values(s.nodes), func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// SawPods reports whether the input had any pod, or a list that was empty.
-func (s *Snapshot) SawPods() bool { return s.sawPods }
+// SawPods reports whether the input had any pod, or shows that there was none to save.
+func (s *Snapshot) SawPods() bool {
+	return s.sawPods || (s.model.isWhole() && !s.model.implied.Has(fit.Pods))
+}
 
 // ReadPath reads a file, or the JSON and YAML files anywhere in a folder.
 func (s *Snapshot) ReadPath(path string) error {

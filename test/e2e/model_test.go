@@ -47,12 +47,12 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 		}
 		return resources
 	}
-	assert.Equal(t, []string{"version", "pods"}, listed(), "no pod waits")
+	assert.Equal(t, []string{"version", "pods", "events", "deployments", e.ns}, listed(), "no pod waits")
 
 	e.stalePod("plain", podtest.CPU("2"))
-	assert.Equal(t, []string{"version", "pods", "nodes", "pods", "pods"}, listed())
+	assert.Equal(t, []string{"version", "pods", "events", "deployments", "nodes", "pods", "pods"}, listed())
 	e.stalePod("stateful", podtest.Claims("data"))
-	assert.Equal(t, []string{"version", "pods", "nodes", "pods", "pods", "persistentvolumeclaims"}, listed(), "the claim is missing")
+	assert.Equal(t, []string{"version", "pods", "events", "deployments", "nodes", "pods", "pods", "persistentvolumeclaims"}, listed(), "the claim is missing")
 	assert.Equal(t, []string{"version", "pods", "nodes"}, listed("--quick"))
 
 	fits, stderr := e.fits()
@@ -78,7 +78,7 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 	e.stalePod("huge", podtest.CPU("5"))
 	fits, stderr = e.fits(e.kubeconfig(config))
 	assert.Equal(t, 1, strings.Count(stderr, "\n"))
-	assert.Contains(t, stderr, `Grant "list" on pods and persistentvolumeclaims with a ClusterRole`)
+	assert.Contains(t, stderr, `Grant "list" on pods, persistentvolumeclaims, deployments and events with a ClusterRole`)
 	assert.Equal(t, fit.Unknown, fits["plain"].State)
 	assert.Equal(t, fit.Unknown, fits["stateful"].State)
 	assert.Equal(t, []string{"persistentvolumeclaims (not read)", "running pods (not read)"}, fits["stateful"].Unchecked)

@@ -50,11 +50,11 @@ func TestEveryReasonOfThePluginsIsUnderstood(t *testing.T) {
 		assert.Contains(t, reasons, sample, "the search misses one way to give a reason")
 	}
 	for reason, file := range reasons {
-		assert.NotEqual(t, explain.Other, explain.Parse("0/1 nodes are available: 1 " + reason + ".")[0].Code, "%s: %s", file, reason)
+		assert.NotEqual(t, explain.Other, explain.Parse("0/1 nodes are available: " + reason + ".")[0].Code, "%s: %s", file, reason)
 	}
 }
 
-// reasonsIn returns the constants and fields that are named as reasons, and the texts of refusals.
+// reasonsIn returns what is named as a reason or a message, and the texts of refusals.
 func reasonsIn(file *ast.File) (reasons []string) {
 	isNamedAsReason := regexp.MustCompile(`(?i)^(err)?reason`).MatchString
 	// These functions refuse to batch pods, or run after the filters.
@@ -73,6 +73,10 @@ func reasonsIn(file *ast.File) (reasons []string) {
 		case *ast.ValueSpec:
 			if isNamedAsReason(n.Names[0].Name) {
 				add(n.Values...)
+			}
+		case *ast.AssignStmt:
+			if strings.HasSuffix(lastName(n.Lhs[0]), "Msg") {
+				add(n.Rhs...)
 			}
 		case *ast.KeyValueExpr:
 			if isNamedAsReason(lastName(n.Key)) {

@@ -32,13 +32,13 @@ func (b *bench) expectPending(found int64) {
 // explainAll reads the peak memory at the first line of the output. The rest is more
 // than a pipe holds, so the process is still there.
 func (b *bench) explainAll(ctx context.Context, s samples) {
-	c := b.start(b.command(ctx, b.ours, "explain", "-A"))
+	c := b.start(b.command(ctx, b.ours, "explain", "-A", "-o", "wide"))
 	defer c.Kill()
 	c.out.Scan()
 	s.add("explain peak", c.peakBytes())
 	blocked := 0
 	for c.out.Scan() {
-		if strings.Contains(c.out.Text(), "short)") {
+		if strings.Contains(c.out.Text(), "Closest:") && strings.Contains(c.out.Text(), "short)") {
 			blocked++
 		}
 	}

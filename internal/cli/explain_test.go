@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// dumpOf saves objects that are written as JSON, and returns the flag that reads them.
+func dumpOf(t *testing.T, objects ...string) string {
+	path := filepath.Join(t.TempDir(), "dump.json")
+	require.NoError(t, os.WriteFile(path, []byte(strings.Join(objects, "\n")), 0o600))
+	return " -f " + path
+}
+
+func ownedPod(namespace, name, ownerKind, ownerName string) string {
+	return fmt.Sprintf(`{"kind":"Pod","metadata":{"namespace":%q,"name":%q,"labels":{"pod-template-hash":"abc"},"ownerReferences":[{"kind":%q,"name":%q,"controller":true}]}}`,
+		namespace, name, ownerKind, ownerName)
+}
+
+func TestExplainTakesWorkloadsAsKubectlDoes(t *testing.T) {
+	dump := dumpOf(t,
+		ownedPod("shop", "web-abc-1", "ReplicaSet", "web-abc"), ownedPod("shop", "db-0", "StatefulSet", "db"), ownedPod("shop", "agent-1", "DaemonSet", "agent"),
+		ownedPod("shop", "manual-1", "Job", "manual"), ownedPod("shop", "train-1", "Job", "train"), ownedPod("job", "train", "Job", "other"),
+		`{"apiVersion":"batch/v1","kind":"Job","metadata":{"namespace":"shop","name":"manual","ownerReferences":[{"kind":"CronJob","name":"report","controller":true}]}}`,
+		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"namespace":"shop","name":"idle"}}`,
+		`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"namespace":"shop","name":"refused"},"spec":{"template":{"metadata":{"labels":{"app":"r"}}}},
+		  "status":{"conditions":[{"type":"ReplicaFailure","status":"True","reason":"FailedCreate","message":"no"}]}}`)
+	for args, want := range map[string]string{
+		"deploy/web": "Deployment/web [web-abc-1]", "deployments.apps/web": "Deployment/web [web-abc-1]", "rs/web-abc": "Deployment/web [web-abc-1]",
+		"sts/db": "StatefulSet/db [db-0]", "StatefulSet/db": "StatefulSet/db [db-0]", "po/db-0 pod/db-0 sts/db": "StatefulSet/db [db-0]",
+		"ds/agent": "DaemonSet/agent [agent-1]", "cronjob/report": "CronJob/report [manual-1]", "job/manual": "CronJob/report [manual-1]",
+		"job/train": "Job/other [train]", "job.batch/train": "Job/train [train-1]",
+		"deploy/refused": "Deployment/refused []", "-l app=r": "Deployment/refused []", "deploy/idle": "", "-l app=other": "",
+	} {
+		code, stdout, stderr := execute(t, "explain -n shop -o json "+args+dump)
+		require.Zero(t, code, stderr)
+		var output explanation
+		require.NoError(t, json.Unmarshal([]byte(stdout), &output))
+		var got []string
+		for _, item := range output.Items {
+			got = append(got, fmt.Sprint(item.Workload, " ", item.Pods))
+		}
+		assert.Equal(t, want, strings.Join(got, ", "), args)
+	}
+
+	_, stdout, stderr := execute(t, "explain deploy/refused"+dump)
+	assert.Contains(t, stdout, "0 of 1")
+	assert.NotContains(t, stderr, "No pod")
+	code, _, stderr := execute(t, "explain deploy/absent"+dump)
+	assert.Equal(t, exitBadInput, code)
+	assert.Contains(t, stderr, `deployment "absent" not found`)
+}
+
+func TestManyGroupsGetATableAndTheDetailsOfTheLargest(t *testing.T) {
+	var pods []string
+	for i := range manyGroups + 1 {
+		pods = append(pods, ownedPod("shop", fmt.Sprint("pod-", i), "Job", fmt.Sprint("job", i)))
+	}
+	dump := dumpOf(t, append(pods, ownedPod("shop", "second", "Job", "job9"))...)
+	_, stdout, _ := execute(t, "explain"+dump)
+	assert.Equal(t, manyGroups+1, strings.Count(stdout, "SchedulerSilent"))
+	assert.Equal(t, largestGroups, strings.Count(stdout, "Cause:"))
+	assert.Contains(t, stdout, "\nJob/job9 in shop")
+	_, stdout, _ = execute(t, "explain -o wide"+dump)
+	assert.Equal(t, manyGroups+1, strings.Count(stdout, "Cause:"))
+}
