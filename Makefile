@@ -32,7 +32,7 @@ test-matrix:
 	for version in $(MATRIX); do UNSCHEDWATCH_K8S=$$version $(MAKE) test-e2e || exit; done
 
 agreement:
-	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000
+	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000 -fixes 30000
 
 mutants:
 	test/plugins/mutate

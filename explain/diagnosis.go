@@ -2,6 +2,7 @@ package explain
 
 import (
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -39,7 +40,7 @@ type diagnosis struct {
 	pod     *v1.Pod
 	clauses []clause
 	result  *fit.Result
-	// meant has the nodes that the pod was meant for, once its slips are corrected.
+	// meant has, by name, the nodes that the pod was meant for, once its slips are corrected.
 	meant []*v1.Node
 
 	causes     []RootCause
@@ -56,7 +57,7 @@ type diagnosis struct {
 // diagnose fills in all of g that follows from its oldest pod, and returns that pod's fit.
 func (s *survey) diagnose(g *Group, pod *v1.Pod, clauses []clause) *fit.Result {
 	d := &diagnosis{survey: s, group: g, pod: pod, clauses: clauses, result: s.cluster.Check(pod), ceiling: Yes}
-	d.meant = slices.Collect(d.result.MeantFor())
+	d.setMeant(d.result)
 	switch {
 	case g.State == conditions.Gated:
 		d.explainGates()
@@ -79,6 +80,15 @@ func (d *diagnosis) explainRefusal() {
 		d.explainFromMessage()
 	}
 	d.consultAutoscaler()
+}
+
+func (d *diagnosis) setMeant(result *fit.Result) {
+	d.meant = slices.AppendSeq(d.meantBuffer[:0], result.MeantFor())
+}
+
+func (d *diagnosis) isMeantFor(node *v1.Node) bool {
+	_, found := slices.BinarySearchFunc(d.meant, node, func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return found
 }
 
 func (d *diagnosis) newTrial() trial { return trial{cluster: d.cluster, pod: d.pod} }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -47,5 +48,25 @@ func TestFitHasTheClosestNodesOrAll(t *testing.T) {
 	for i := range few {
 		assert.Len(t, all[i].Fit.Nodes, len(model.Nodes()))
 		assert.Equal(t, all[i].Fit.Nodes[:3], few[i].Fit.Nodes)
+	}
+}
+
+// BenchmarkGroupsIn explains 500 workloads that lack room on 5,000 nodes.
+func BenchmarkGroupsIn(b *testing.B) {
+	var all []runtime.Object
+	for i := range 5000 {
+		name := fmt.Sprint("node-", i)
+		all = append(all, node(name, pt.NodeLabel(zone, fmt.Sprint(i%3))))
+		for j := range 10 {
+			all = append(all, pt.Pod(fmt.Sprint(name, "-", j), pt.On(name), pt.CPU("350m"), replicaOf(fmt.Sprint("app", i%500), "one")))
+		}
+	}
+	var waiting []*v1.Pod
+	for i := range 500 {
+		waiting = append(waiting, stuck(fmt.Sprint("pod-", i), pt.CPU("1"), replicaOf(fmt.Sprint("app", i), "one")))
+	}
+	model := clustergen.Model(all...)
+	for b.Loop() {
+		explain.GroupsIn(model, waiting, explain.Options{})
 	}
 }

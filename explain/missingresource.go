@@ -9,7 +9,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // isDevice reports whether only some nodes have a resource: an extended one, or huge pages.
@@ -57,7 +56,7 @@ func (s *survey) unadvertised(pod *v1.Pod, name v1.ResourceName) []*v1.Node {
 func describeMissingResource(d *diagnosis, t trial, b fit.Blocker) {
 	name := v1.ResourceName(b.Detail)
 	text := fmt.Sprintf("a pod asks for %s %s, and no node advertises any", b.Needs, name)
-	if other := largestIn(d.samples(nodeset.Traits{Allocatable: true}), name); advertises(other, name) {
+	if other := d.largestIn(name); advertises(other, name) {
 		text = fmt.Sprintf("a pod asks for %s %s; no node that it selects advertises any, though %s does", b.Needs, name, other.Name)
 	}
 	d.found(InsufficientResource, b.Detail, text)
@@ -80,14 +79,12 @@ func noteUnadvertised(d *diagnosis, t trial, name v1.ResourceName) {
 			site = site.waiving(b)
 		}
 	}
-	d.meant = append(slices.Clip(d.meant), nodes[0]) // So a toleration for it keeps the author's intent.
 	d.explore(site.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), &budget)
-	d.meant = d.meant[:len(d.meant)-1]
 }
 
 func missingResourceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	name := v1.ResourceName(b.Detail)
-	switch isElsewhere := advertises(largestIn(d.samples(nodeset.Traits{Allocatable: true}), name), name); {
+	switch isElsewhere := advertises(d.largestIn(name), name); {
 	case isElsewhere && !isHugePages(name) && len(pinsOf(t.pod)) == 0:
 		return nil // The nodes that have it are sites of their own.
 	case t.isOnNewNode():

@@ -115,11 +115,7 @@ func (d *diagnosis) offerNewNode(t trial) (offered bool) {
 
 	// The commonest kind among the pod's own nodes nearly always does, and spares a full check.
 	g := d.growth()
-	meant := map[*newKind]bool{}
-	for _, node := range d.meant {
-		meant[g.kindOf[node.Name]] = true
-	}
-	if i := slices.IndexFunc(g.kinds, func(k *newKind) bool { return k.isSound && meant[k] && isPlain(k.Nodes[0]) }); i >= 0 && try(g.kinds[i]) {
+	if i := slices.IndexFunc(g.kinds, func(k *newKind) bool { return k.isSound && d.isMeantFor(k.Nodes[0]) && isPlain(k.Nodes[0]) }); i >= 0 && try(g.kinds[i]) {
 		return true
 	}
 	result := t.at(g.withAll, "", nil).check()
@@ -190,7 +186,7 @@ func (d *diagnosis) newSites(base trial, closest fit.NodeResult) []trial {
 	origins := []*v1.Node{d.byName[closest.Name]}
 	for _, b := range closest.Blockers {
 		if b.Code == fit.InsufficientResource {
-			origins = append(origins, largestIn(d.meant, v1.ResourceName(b.Detail)))
+			origins = append(origins, d.supplyOf(v1.ResourceName(b.Detail)).largest)
 		}
 	}
 	var sites []trial

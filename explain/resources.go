@@ -13,22 +13,12 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
-func largestIn(nodes []*v1.Node, name v1.ResourceName) *v1.Node {
-	largest, most := nodes[0], nodes[0].Status.Allocatable[name]
-	for _, node := range nodes {
-		if has := node.Status.Allocatable[name]; has.Cmp(most) > 0 {
-			largest, most = node, has
-		}
-	}
-	return largest
-}
-
 // correctRequest finds a slip in the name of a resource, or in the unit of its amount.
 func correctRequest(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
-	name, sizes := v1.ResourceName(b.Detail), d.samples(nodeset.Traits{Allocatable: true})
+	name := v1.ResourceName(b.Detail)
 	if !d.index.Lists(name) {
 		var listed []string
-		for _, node := range sizes {
+		for _, node := range d.samples(nodeset.Traits{Allocatable: true}) {
 			for other := range node.Status.Allocatable {
 				listed = append(listed, string(other))
 			}
@@ -41,7 +31,7 @@ func correctRequest(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 		return t.editing(renameResource(name, v1.ResourceName(meant))).with(ChangeRequest, costSlip, "change "+b.Detail+" to "+meant+" in the requests and limits"), true
 	}
 
-	largest := largestIn(sizes, name).Status.Allocatable[name]
+	largest := d.largestIn(name).Status.Allocatable[name]
 	asker := largestAsker(&t.pod.Spec, name)
 	written := asker.resources.Requests[name]
 	meant, ok := withLikelyUnit(name, written, largest)
@@ -77,8 +67,9 @@ func describeShortage(d *diagnosis, t trial, b fit.Blocker) {
 		return
 	}
 	name, asked := v1.ResourceName(b.Detail), *b.Needs
-	largest := largestIn(d.meant, name)
-	size, overhead := largest.Status.Allocatable[name], d.growth().kindOf[largest.Name].Overhead()[name]
+	s := d.supplyOf(name)
+	largest, size := s.largest, s.size
+	overhead := d.growth().kindOf[largest.Name].Overhead()[name]
 	left := units.Minus(size, overhead)
 	switch {
 	case asked.Cmp(size) > 0:
@@ -89,10 +80,10 @@ func describeShortage(d *diagnosis, t trial, b fit.Blocker) {
 		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s), but DaemonSet pods take %s of that",
 			unit.Up(asked), name, unit.Down(size), largest.Name, unit.Up(overhead)))
 	case b.Free == nil:
-		unit := units.For(name, asked, t.origin.Status.Allocatable[name])
+		unit := units.For(name, asked)
 		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s, which is more than can be free on %s", unit.Up(asked), name, t.origin.Name))
 	default:
-		describeShortfall(d, t, b)
+		describeShortfall(d, t, b, s)
 	}
 	if asker := largestAsker(&t.pod.Spec, name); asker.isOneOfSeveral {
 		d.note(fmt.Sprintf("%s asks for the most %s: %s", asker.name, name, new(asker.resources.Requests[name])))
@@ -103,19 +94,11 @@ func describeShortage(d *diagnosis, t trial, b fit.Blocker) {
 	noteUnadvertised(d, t, name)
 }
 
-func describeShortfall(d *diagnosis, t trial, b fit.Blocker) {
+func describeShortfall(d *diagnosis, t trial, b fit.Blocker, s supply) {
 	name, asked := v1.ResourceName(b.Detail), *b.Needs
-	var total resource.Quantity
-	withRoom := 0
-	for _, node := range d.meant {
-		free := d.freeOn(node)[name]
-		total.Add(free)
-		if free.Cmp(asked) >= 0 {
-			withRoom++
-		}
-	}
+	isShortEverywhere := s.mostFree.Cmp(asked) < 0
 	where := t.origin.Name
-	if len(d.meant) > 1 && withRoom == 0 {
+	if len(d.meant) > 1 && isShortEverywhere {
 		where = fmt.Sprintf("%s, the closest of the %d nodes that it may use,", where, len(d.meant))
 	}
 	unit := units.For(name, asked, *b.Free)
@@ -124,8 +107,8 @@ func describeShortfall(d *diagnosis, t trial, b fit.Blocker) {
 		text += ", with room held for the nominated pod " + holder.String()
 	}
 	d.found(InsufficientResource, b.Detail, text)
-	if withRoom == 0 && total.Cmp(asked) >= 0 {
-		d.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.For(name, asked, total, *b.Free).Down(total)))
+	if isShortEverywhere && s.totalFree.Cmp(asked) >= 0 {
+		d.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.For(name, asked, s.totalFree, *b.Free).Down(s.totalFree)))
 	}
 }
 
@@ -143,7 +126,7 @@ func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	}
 	// To a pod that is too large for any node, any size that fits is of interest.
 	leastShare := 0.1
-	if b.Needs.Cmp(largestIn(d.meant, name).Status.Allocatable[name]) > 0 {
+	if b.Needs.Cmp(t.origin.Status.Allocatable[name]) > 0 && b.Needs.Cmp(d.supplyOf(name).size) > 0 {
 		leastShare = 0
 	}
 	lowered, canLower := lowerRequest(t, name, room, leastShare)

@@ -24,8 +24,8 @@ const (
 // search finds the causes and the fixes for a pod that the model refuses on every node.
 func (d *diagnosis) search() {
 	base, result := d.correctSlips()
-	d.meant = slices.Collect(result.MeantFor())
-	if base.pod != d.pod || base.cluster != d.cluster {
+	if result != d.result {
+		d.setMeant(result)
 		d.offerNewNode(d.newTrial()) // The pod as it stands may still suit a kind whose nodes are all out of use.
 	}
 	if result.State() != fit.Blocked {
@@ -79,9 +79,9 @@ func (d *diagnosis) correctOneSlip(t trial, closest fit.NodeResult) (trial, bool
 // for, and for some of those that are out of use, which rank behind all full ones.
 func (d *diagnosis) examine(result *fit.Result) []fit.NodeResult {
 	examined := result.Closest(min(maxExamined, len(d.meant)))
-	for _, node := range d.meant {
+	for _, node := range d.ailing {
 		isListed := func(r fit.NodeResult) bool { return r.Name == node.Name }
-		if len(examined) < 2*maxExamined && isAiling(node) && !slices.ContainsFunc(examined, isListed) {
+		if len(examined) < 2*maxExamined && d.isMeantFor(node) && !slices.ContainsFunc(examined, isListed) {
 			answer, _ := result.Node(node.Name)
 			examined = append(examined, answer)
 		}

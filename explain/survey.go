@@ -29,6 +29,10 @@ type survey struct {
 	nodes  []*v1.Node
 	byName map[string]*v1.Node
 	index  *nodeset.Index
+	// ailing has those of nodes that are out of use for now.
+	ailing []*v1.Node
+	// meantBuffer serves one diagnosis after another.
+	meantBuffer []*v1.Node
 
 	labelKeys func() sets.Set[string]
 	growth    func() *growth
@@ -36,7 +40,7 @@ type survey struct {
 	volumes   func() map[string]*v1.PersistentVolume
 	classes   func() map[string]*storagev1.StorageClass
 
-	free      map[*v1.Node]v1.ResourceList
+	stocks    map[v1.ResourceName][]stock
 	repairs   map[*v1.Node]repair
 	workloads map[string]map[Workload]members
 }
@@ -45,7 +49,7 @@ func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey
 	s := &survey{
 		cluster: cluster.Clone(), // All groups are to see the same state.
 		related: options.Related, now: options.Now, waiting: waiting,
-		free: map[*v1.Node]v1.ResourceList{}, repairs: map[*v1.Node]repair{}, workloads: map[string]map[Workload]members{},
+		stocks: map[v1.ResourceName][]stock{}, repairs: map[*v1.Node]repair{}, workloads: map[string]map[Workload]members{},
 	}
 	if s.related == nil {
 		s.related = &Related{}
@@ -58,6 +62,8 @@ func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey
 		s.nodes = nodes
 	}
 	s.byName, s.index = keyed(slices.Values(nodes), (*v1.Node).GetName), nodeset.NewIndex(s.nodes)
+	s.ailing = slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !isAiling(node) })
+	s.meantBuffer = make([]*v1.Node, 0, len(nodes))
 
 	s.labelKeys = sync.OnceValue(func() sets.Set[string] {
 		keys := sets.New[string]()
@@ -90,15 +96,6 @@ func keyed[K comparable, V any](values iter.Seq[V], keyOf func(V) K) map[K]V {
 }
 
 func (s *survey) knows(kind fit.Kind) bool { return s.cluster.IsComplete(kind) }
-
-func (s *survey) freeOn(node *v1.Node) v1.ResourceList {
-	free, ok := s.free[node]
-	if !ok {
-		free = s.cluster.Free(node.Name)
-		s.free[node] = free
-	}
-	return free
-}
 
 // labelValues returns the values that the nodes have for a key, in order.
 func (s *survey) labelValues(key string) []string {

@@ -78,7 +78,7 @@ func taintRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 		return []trial{t.onOtherKind(b, "add a worker node")}
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
 		return []trial{tolerated.with(AddToleration, costRelax, text+", if it may run on the control plane")}
-	case !slices.Contains(d.meant, t.origin) && !t.isOnNewNode():
+	case !d.isMeantFor(t.origin) && !t.isOnNewNode() && !t.has(FixDevice):
 		return []trial{tolerated.with(AddToleration, costElsewhere, text)}
 	default:
 		return []trial{tolerated.with(AddToleration, costToleration, text)}

@@ -71,3 +71,11 @@ func TestManyGroupsGetATableAndTheDetailsOfTheLargest(t *testing.T) {
 	_, stdout, _ = execute(t, "explain -o wide"+dump)
 	assert.Equal(t, manyGroups+1, strings.Count(stdout, "Cause:"))
 }
+
+func TestReadmeShowsWhatExplainPrints(t *testing.T) {
+	const example = "explain -f testdata/incident.yaml --now 2026-12-25T07:00:00Z"
+	readme, err := os.ReadFile("../../README.md")
+	require.NoError(t, err)
+	_, stdout, stderr := execute(t, strings.Replace(example, "testdata/", testdata, 1))
+	assert.Contains(t, string(readme), "$ unschedwatch "+example+"\n"+stderr+stdout+"```")
+}
