@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/taints"
 )
 
@@ -119,7 +120,7 @@ func ailmentOf(node *v1.Node, name string, b fit.Blocker) ailment {
 
 func describeAilment(d *diagnosis, t trial, b fit.Blocker) {
 	node := t.origin
-	if meaningOf(b) == taints.Cordoned && slices.ContainsFunc(node.Spec.Taints, tellsOfLeaving) {
+	if meaningOf(b) == taints.Cordoned && slices.ContainsFunc(needs.Of(t.pod).Untolerated(node), tellsOfLeaving) {
 		return // The cordon is part of the removal, which has a taint of its own.
 	}
 	a, alike := ailmentOf(node, node.Name, b), d.taintedAlike(b.Detail)

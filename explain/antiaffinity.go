@@ -8,19 +8,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
-
-func antiAffinityTerms(spec *v1.PodSpec) []v1.PodAffinityTerm {
-	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
 
 // termAgainst returns the index of the pod's own term that keeps it from the site
 // because of holder, or -1 if only the holder's terms do.
 func (d *diagnosis) termAgainst(t trial, holder fit.Occupant) int {
-	return slices.IndexFunc(antiAffinityTerms(&t.pod.Spec), func(term v1.PodAffinityTerm) bool {
+	return slices.IndexFunc(needs.AntiAffinityTerms(&t.pod.Spec), func(term v1.PodAffinityTerm) bool {
 		there := d.byName[holder.Node]
 		domain, labelled := t.origin.Labels[term.TopologyKey]
 		return there != nil && labelled && there.Labels[term.TopologyKey] == domain && termSelects(term, t.pod.Namespace, holder.Namespace, holder.Labels)
@@ -39,7 +33,7 @@ func describeAntiAffinity(d *diagnosis, t trial, b fit.Blocker) {
 		d.found(PodAntiAffinity, "", fmt.Sprintf("it is kept off %s by the anti-affinity of %s", t.origin.Name, d.describeHolder(holder)))
 		return
 	}
-	key := antiAffinityTerms(&t.pod.Spec)[i].TopologyKey
+	key := needs.AntiAffinityTerms(&t.pod.Spec)[i].TopologyKey
 	domains := sets.New[string]()
 	for _, node := range d.meant {
 		domains.Insert(node.Labels[key])
@@ -66,11 +60,11 @@ func antiAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	}
 	switch i := d.termAgainst(t, holder); {
 	case i >= 0:
-		key := antiAffinityTerms(&t.pod.Spec)[i].TopologyKey
+		key := needs.AntiAffinityTerms(&t.pod.Spec)[i].TopologyKey
 		relaxed := t.editing(func(spec *v1.PodSpec) {
 			rules := spec.Affinity.PodAntiAffinity
-			rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(antiAffinityTerms(spec)[i]))
-			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(antiAffinityTerms(spec), i, i+1)
+			rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(needs.AntiAffinityTerms(spec)[i]))
+			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(needs.AntiAffinityTerms(spec), i, i+1)
 		})
 		trials = append(trials, relaxed.with(ChangePodAffinity, costRelax, "make its anti-affinity for "+key+" preferred and not required"))
 	case d.isSibling(holder) && t.has(ChangePodAffinity):

@@ -79,6 +79,7 @@ func (d *diagnosis) explainRefusal() {
 	} else if !d.explainOutdated() {
 		d.explainFromMessage()
 	}
+	d.offerNewerRevision()
 	d.consultAutoscaler()
 }
 
@@ -137,7 +138,7 @@ func (d *diagnosis) newNodeHelps() Answer {
 
 func (d *diagnosis) conclude() {
 	g := d.group
-	g.NewNodeHelps, g.Findings = d.newNodeHelps(), d.findings
+	g.NewNodeHelps = d.newNodeHelps()
 	g.RootCause = d.causes[0]
 	if len(d.causes) > 1 {
 		g.RootCause.Also = d.causes[1:min(len(d.causes), maxCauses)]
@@ -158,5 +159,8 @@ func (d *diagnosis) conclude() {
 	for _, c := range rankFixes(d.candidates) {
 		g.Fixes = append(g.Fixes, c.Fix)
 	}
-	g.NextStep = g.Fixes[0].Text
+	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated {
+		d.noteHowToChange()
+	}
+	g.NextStep, g.Findings = g.Fixes[0].Text, d.findings
 }

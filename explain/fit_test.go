@@ -70,3 +70,23 @@ func BenchmarkGroupsIn(b *testing.B) {
 		explain.GroupsIn(model, waiting, explain.Options{})
 	}
 }
+
+func TestAnEmbeddersRuleMayUseAnyCode(t *testing.T) {
+	for _, code := range []fit.Code{
+		"Licence", fit.UntoleratedTaint, fit.NodeAffinity, fit.InsufficientResource, fit.HostPort, fit.TopologySpread,
+		fit.PodAffinity, fit.PodAntiAffinity, fit.VolumeUnbound, fit.VolumeTopology, fit.VolumeLimit,
+	} {
+		model := fit.New(fit.Options{Rules: []fit.Rule{fit.RuleFunc(func(*v1.Pod) fit.NodeCheck {
+			return func(*v1.Node) ([]fit.Blocker, []string) {
+				return []fit.Blocker{{Code: code, Detail: "no seat is free"}}, nil
+			}
+		})}})
+		model.Set(node("a"))
+		model.MarkComplete(fit.Kinds()...)
+		g := explain.GroupsIn(model, []*v1.Pod{stuck("p")}, explain.Options{})[0]
+		expectCoherent(t, string(code), g)
+		assert.Equal(t, explain.Code(code), g.RootCause.Code)
+		assert.Contains(t, g.RootCause.Text, "no seat is free")
+		assert.False(t, g.Fixes[0].Verified)
+	}
+}

@@ -166,7 +166,7 @@ func (d *diagnosis) isSureToFit(site trial) bool {
 func (d *diagnosis) dependsOnOtherPods() bool {
 	spec := &d.pod.Spec
 	isAboutPods := func(c clause) bool { return c.Code == PodAffinity || c.Code == PodAntiAffinity || c.Code == HostPort }
-	return len(hardSpreads(spec))+len(affinityTerms(spec))+len(antiAffinityTerms(spec))+len(hostPorts(spec)) > 0 || slices.ContainsFunc(d.clauses, isAboutPods)
+	return len(hardSpreads(spec))+len(needs.AffinityTerms(spec))+len(needs.AntiAffinityTerms(spec))+len(hostPorts(spec)) > 0 || slices.ContainsFunc(d.clauses, isAboutPods)
 }
 
 func leavesHalf(pod *v1.Pod, node *v1.Node) bool {

@@ -12,14 +12,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
-
-func affinityTerms(spec *v1.PodSpec) []v1.PodAffinityTerm {
-	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
-		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
 
 func selectorOf(term v1.PodAffinityTerm) labels.Selector {
 	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
@@ -90,7 +84,7 @@ func correctPodAffinity(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 	if corrected, ok := correctTopologyKey(d, t, b); ok || !d.knows(fit.Pods) {
 		return corrected, ok
 	}
-	for i, term := range affinityTerms(&t.pod.Spec) {
+	for i, term := range needs.AffinityTerms(&t.pod.Spec) {
 		p := d.partnersFor(term)
 		if p.covered.Name != "" || term.LabelSelector == nil || d.waitingPartner(term) != nil {
 			continue
@@ -110,7 +104,7 @@ func correctPodAffinity(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 		}
 		d.ruleOutNewNode()
 		d.found(PodAffinity, selectorOf(term).String(), fact)
-		return t.editing(func(spec *v1.PodSpec) { affinityTerms(spec)[i] = *meant }).with(ChangePodAffinity, costSlip, text), true
+		return t.editing(func(spec *v1.PodSpec) { needs.AffinityTerms(spec)[i] = *meant }).with(ChangePodAffinity, costSlip, text), true
 	}
 	return t, false
 }
@@ -144,13 +138,13 @@ func correctLabels(selector *metav1.LabelSelector, known map[string]sets.Set[str
 
 // relaxAffinity returns t with the term that b is about made preferred, and that term.
 func relaxAffinity(t trial, b fit.Blocker) (trial, v1.PodAffinityTerm) {
-	terms := affinityTerms(&t.pod.Spec)
+	terms := needs.AffinityTerms(&t.pod.Spec)
 	relaxed := t
 	for i, term := range terms {
 		relaxed = t.editing(func(spec *v1.PodSpec) {
 			rules := spec.Affinity.PodAffinity
 			rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(term))
-			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(affinityTerms(spec), i, i+1)
+			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(needs.AffinityTerms(spec), i, i+1)
 		})
 		if len(relaxed.judge().Blockers) < len(t.judge().Blockers) && relaxed.clears(b) {
 			return relaxed, term
@@ -202,7 +196,7 @@ func (d *diagnosis) notePartners(pod *v1.Pod) {
 	if slices.ContainsFunc(d.causes, func(c RootCause) bool { return c.Code == PodAffinity }) {
 		return
 	}
-	for _, term := range affinityTerms(&pod.Spec) {
+	for _, term := range needs.AffinityTerms(&pod.Spec) {
 		d.note(fmt.Sprintf("it must share a %s with a pod that matches %s", term.TopologyKey, selectorOf(term)))
 		if term.TopologyKey == v1.LabelHostname && d.knows(fit.Pods) && d.partnersFor(term).covered.Name != "" {
 			d.ruleOutOtherwise()

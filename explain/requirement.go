@@ -1,10 +1,8 @@
 package explain
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
@@ -99,12 +97,7 @@ func (r requirement) namesNodes() bool {
 	return r.Operator == v1.NodeSelectorOpIn && (r.isField || r.Key == v1.LabelHostname)
 }
 
-func (r requirement) String() string {
-	if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
-		return r.Key + "=" + r.Values[0]
-	}
-	return strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Key, r.Operator, strings.Join(r.Values, ",")))
-}
+func (r requirement) String() string { return needs.Describe(r.NodeSelectorRequirement) }
 
 func (r requirement) place() string {
 	if r.term == inNodeSelector {

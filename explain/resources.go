@@ -75,7 +75,7 @@ func describeShortage(d *diagnosis, t trial, b fit.Blocker) {
 	case asked.Cmp(size) > 0:
 		unit := units.For(name, asked, size)
 		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s)", unit.Up(asked), name, unit.Down(size), largest.Name))
-	case asked.Cmp(left) > 0 && len(pinsOf(t.pod)) == 0:
+	case asked.Cmp(left) > 0 && len(pinsOf(t.pod)) == 0 && !d.helpfulKind:
 		unit := units.For(name, asked, size, overhead)
 		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s), but DaemonSet pods take %s of that",
 			unit.Up(asked), name, unit.Down(size), largest.Name, unit.Up(overhead)))

@@ -148,3 +148,30 @@ func (d *diagnosis) offerFewerReplicas() {
 		d.advise(ChangeReplicas, costReplicas, fmt.Sprintf("scale %s down to the %s that it has placed", d.group.Workload, countOf(own.count, "replica")))
 	}
 }
+
+// offerNewerRevision is for a StatefulSet's pod that was made before its template last
+// changed. A rolling update waits for that pod to be ready, and so never replaces it.
+func (d *diagnosis) offerNewerRevision() {
+	w, revision := d.related.workload(d.group.Namespace, d.group.Workload), revisionIn(d.pod.Labels)
+	if w == nil || w.updateRevision == "" || revision == "" || revision == w.updateRevision {
+		return
+	}
+	d.note("the pod is of an older revision than its StatefulSet's template, and is not replaced while it is pending")
+	c := costShrink
+	if revision != w.currentRevision { // It is from a template that has since been given up.
+		c = costWait
+	}
+	d.advise(RecreatePod, c, "delete the pod "+d.pod.Name+", if the newer template puts this right")
+}
+
+// noteHowToChange is for the workloads in which a change to the template does not reach a pod that waits.
+func (d *diagnosis) noteHowToChange() {
+	switch d.group.Workload.Kind {
+	case statefulSet:
+		d.note("after a change to its template, delete the pod: a StatefulSet does not replace one that is pending")
+	case job:
+		d.note("to change its template, create the Job again")
+	case cronJob:
+		d.note("after a change to its template, delete the Jobs that wait: they keep the old one")
+	}
+}

@@ -9,12 +9,13 @@ import (
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // isMovable reports whether it would be sensible to ask for a pod to go elsewhere.
 func (d *diagnosis) isMovable(o fit.Occupant) bool {
-	isPartner := slices.ContainsFunc(affinityTerms(&d.pod.Spec), func(term v1.PodAffinityTerm) bool {
+	isPartner := slices.ContainsFunc(needs.AffinityTerms(&d.pod.Spec), func(term v1.PodAffinityTerm) bool {
 		return termSelects(term, d.pod.Namespace, o.Namespace, o.Labels)
 	})
 	return !isPartner && !o.IsPerNode() && !o.Nominated && !d.isSibling(o) && o.Priority <= corev1helper.PodPriority(d.pod)
@@ -77,7 +78,7 @@ func (d *diagnosis) nameOf(o fit.Occupant) string {
 // holderRemedies moves the pod that is behind a blocker, if that makes sense.
 func (d *diagnosis) holderRemedies(t trial, b fit.Blocker) []trial {
 	holder, ok := d.holderOf(b)
-	if !ok || t.isOnNewNode() || !(holder.Terminating || d.isMovable(holder)) {
+	if !ok || t.isOnNewNode() || (!holder.Terminating && !d.isMovable(holder)) {
 		return nil
 	}
 	return []trial{d.vacate(t, FreeNode, holder)}

@@ -270,7 +270,7 @@ func TestPodsWithNoVerdict(t *testing.T) {
 			objects(node("a"), claim, &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "gpu.example.com"}}, pt.Pod("p", claiming)),
 			"DeviceClaim(gpus.example.com) no [FixDevice]", sayings("did you mean gpu.example.com?"),
 		},
-		"a slip in the scheduler":     {objects(node("a"), pt.Pod("p", scheduler("defualt-scheduler"))), "SchedulerSilent(defualt-scheduler) unknown [FixScheduler] verified", sayings("did you mean")},
+		"a slip in the scheduler":     {objects(node("a"), pt.Pod("p", scheduler("default-sheduler"))), "SchedulerSilent(default-sheduler) unknown [FixScheduler] verified", sayings("did you mean")},
 		"no such scheduler":           {objects(node("a"), pt.Pod("p", scheduler("batch"))), "SchedulerSilent(batch) unknown [FixScheduler]", sayings(`named "batch" is running`)},
 		"just created":                {objects(node("a"), pt.Pod("p", pt.Created(noon.Add(10*time.Minute)))), "SchedulerSilent(default-scheduler) unknown [Wait]", nil},
 		"gated":                       {objects(node("a"), pt.Pod("p", pt.Gated)), "SchedulingGate(example.com/gate) no [LiftGate] verified", nil},

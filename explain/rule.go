@@ -1,7 +1,10 @@
 package explain
 
 import (
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // rule is what is known about the blockers of one code. In each function the trial is
@@ -16,7 +19,10 @@ type rule struct {
 	remedies func(d *diagnosis, t trial, b fit.Blocker) []trial
 }
 
-func ruleFor(b fit.Blocker) rule {
+func (d *diagnosis) ruleFor(t trial, b fit.Blocker) rule {
+	if !d.isBuiltIn(t, b) {
+		return rule{nil, describePlainly, otherRemedies}
+	}
 	if isAilment(b) {
 		// A node that needs a repair is a site of its own, so there is nothing left to remedy.
 		return rule{nil, describeAilment, func(*diagnosis, trial, fit.Blocker) []trial { return nil }}
@@ -46,6 +52,30 @@ func ruleFor(b fit.Blocker) rule {
 		return rule{nil, describeVolumeLimit, volumeLimitRemedies}
 	default:
 		return rule{nil, describePlainly, otherRemedies}
+	}
+}
+
+// isBuiltIn reports whether the pod has what a blocker's code is about. If not, the
+// blocker is from a rule of the embedder's that uses the same code.
+func (d *diagnosis) isBuiltIn(t trial, b fit.Blocker) bool {
+	switch b.Code {
+	case fit.NodeAffinity:
+		return t.isOnNewNode() || !needs.Of(t.pod).Selects(t.origin)
+	case fit.UntoleratedTaint:
+		return taintBehind(t.origin, b).Effect != ""
+	case fit.InsufficientResource:
+		_, isAsked := needs.Requests(t.pod)[v1.ResourceName(b.Detail)]
+		return isAsked && b.Needs != nil
+	case fit.HostPort:
+		return len(hostPorts(&t.pod.Spec)) > 0
+	case fit.TopologySpread:
+		return len(hardSpreads(&t.pod.Spec)) > 0
+	case fit.PodAffinity:
+		return len(needs.AffinityTerms(&t.pod.Spec)) > 0
+	case fit.VolumeUnbound, fit.VolumeTopology:
+		return d.claimBehind(t.pod, b).name != ""
+	default:
+		return true
 	}
 }
 

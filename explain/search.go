@@ -66,7 +66,7 @@ func (d *diagnosis) correctOneSlip(t trial, closest fit.NodeResult) (trial, bool
 	}
 	t = t.on(d.byName[closest.Name])
 	for _, b := range closest.Blockers {
-		if correct := ruleFor(b).correct; correct != nil {
+		if correct := d.ruleFor(t, b).correct; correct != nil {
 			if corrected, ok := correct(d, t, b); ok {
 				return corrected, true
 			}
@@ -162,7 +162,7 @@ func (d *diagnosis) explore(t trial, budget *int) {
 		return
 	}
 	b := answer.Blockers[0]
-	for _, next := range ruleFor(b).remedies(d, t, b) {
+	for _, next := range d.ruleFor(t, b).remedies(d, t, b) {
 		d.explore(next, budget)
 	}
 }
@@ -192,7 +192,8 @@ func (d *diagnosis) describeBlockers(base trial, examined []fit.NodeResult) {
 		}
 		for _, b := range r.Blockers {
 			if !slices.ContainsFunc(earlier, func(other fit.Blocker) bool { return isSameSort(b, other) }) {
-				ruleFor(b).describe(d, base.on(d.byName[r.Name]), b)
+				t := base.on(d.byName[r.Name])
+				d.ruleFor(t, b).describe(d, t, b)
 				sorts = append(sorts, b)
 			}
 		}

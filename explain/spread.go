@@ -29,7 +29,7 @@ func hardSpreads(spec *v1.PodSpec) []int {
 func topologyKeys(spec *v1.PodSpec, code fit.Code) []*string {
 	var keys []*string
 	if code == fit.PodAffinity {
-		terms := affinityTerms(spec)
+		terms := needs.AffinityTerms(spec)
 		for i := range terms {
 			keys = append(keys, &terms[i].TopologyKey)
 		}

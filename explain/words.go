@@ -3,8 +3,6 @@ package explain
 import (
 	"fmt"
 	"strings"
-
-	v1 "k8s.io/api/core/v1"
 )
 
 // maxListed bounds the names in one sentence.
@@ -20,14 +18,6 @@ func listOf(names []string) string {
 	default:
 		return strings.Join(names[:last], ", ") + " and " + names[last]
 	}
-}
-
-func nodeNames(nodes []*v1.Node) []string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = node.Name
-	}
-	return names
 }
 
 // countOf writes "1 pod" or "2 pods".

@@ -28,6 +28,8 @@ type workloadStatus struct {
 	// word on its rollout, which names the newest ReplicaSet.
 	maxUnavailable int
 	progress       string
+	// currentRevision and updateRevision are a StatefulSet's: what it rolls from, and to.
+	currentRevision, updateRevision string
 }
 
 func (r *Related) workload(namespace string, w Workload) *workloadStatus {
@@ -53,7 +55,9 @@ func workloadStatusOf(object runtime.Object) (objectKey, *workloadStatus) {
 		}
 		return key, w
 	case *appsv1.StatefulSet:
-		return newWorkloadStatus(statefulSet, o, ptr.Deref(o.Spec.Replicas, 1)-o.Status.Replicas, o.Spec.Template)
+		key, w := newWorkloadStatus(statefulSet, o, ptr.Deref(o.Spec.Replicas, 1)-o.Status.Replicas, o.Spec.Template)
+		w.currentRevision, w.updateRevision = o.Status.CurrentRevision, o.Status.UpdateRevision
+		return key, w
 	case *appsv1.DaemonSet:
 		missing := o.Status.DesiredNumberScheduled - o.Status.CurrentNumberScheduled
 		if o.Status.ObservedGeneration == 0 { // Its controller has failed before it wrote any status.

@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // checkPodAntiAffinity keeps the pod out of the domains that have a pod it avoids.
 func checkPodAntiAffinity(q *query) filter {
-	terms := q.ownTerms(PodAntiAffinity, antiAffinityTermsOf(q.pod))
+	terms := q.ownTerms(PodAntiAffinity, needs.AntiAffinityTerms(&q.pod.Spec))
 	terms = slices.DeleteFunc(terms, func(t term) bool { return !q.canApply(t) })
 	if len(terms) == 0 {
 		return nil
@@ -54,7 +56,7 @@ func checkAntiAffinityOfOthers(q *query) filter {
 	byKey := map[string]occupants{}
 	// The scheduler skips this whole check, nominated pods and all, for a pod that
 	// has no terms of its own and that no bound pod avoids.
-	applies := len(affinityTermsOf(q.pod))+len(antiAffinityTermsOf(q.pod)) > 0
+	applies := len(needs.AffinityTerms(&q.pod.Spec))+len(needs.AntiAffinityTerms(&q.pod.Spec)) > 0
 	for _, g := range q.byAntiAffinity.all() {
 		for _, t := range g.value {
 			if !q.isAvoidedBy(t) {
@@ -107,7 +109,7 @@ func (q *query) isAvoidedBy(t term) bool {
 // antiAffinityTrait returns nil for a pod with no terms. As in the scheduler, one
 // invalid term of a pod that is on a node already voids them all.
 func antiAffinityTrait(pod *v1.Pod) *trait[[]term] {
-	specs := antiAffinityTermsOf(pod)
+	specs := needs.AntiAffinityTerms(&pod.Spec)
 	if len(specs) == 0 {
 		return nil
 	}

@@ -5,6 +5,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // Kind is a kind of object that a [Cluster] takes, named as in RBAC.
@@ -69,7 +71,7 @@ func (m *model) antiAffinityByNamespaceLabels() []term {
 }
 
 func needsNamespaces(pod *v1.Pod, ofOthers []term) bool {
-	own, _ := parseTerms(pod, slices.Concat(affinityTermsOf(pod), antiAffinityTermsOf(pod)))
+	own, _ := parseTerms(pod, slices.Concat(needs.AffinityTerms(&pod.Spec), needs.AntiAffinityTerms(&pod.Spec)))
 	return slices.ContainsFunc(own, term.readsNamespaceLabels) ||
 		slices.ContainsFunc(ofOthers, func(t term) bool { return t.hasLabelsOf(pod.Labels) })
 }

@@ -53,12 +53,12 @@ func unmetRequirements(terms []v1.NodeSelectorTerm, node *v1.Node) []string {
 		var unmet []string
 		for i, r := range term.MatchExpressions {
 			if !meets(v1.NodeSelectorTerm{MatchExpressions: term.MatchExpressions[i : i+1]}) {
-				unmet = append(unmet, describeRequirement(r)+describeLabel(node, r.Key))
+				unmet = append(unmet, needs.Describe(r)+describeLabel(node, r.Key))
 			}
 		}
 		for i, r := range term.MatchFields {
 			if !meets(v1.NodeSelectorTerm{MatchFields: term.MatchFields[i : i+1]}) {
-				unmet = append(unmet, describeRequirement(r))
+				unmet = append(unmet, needs.Describe(r))
 			}
 		}
 		if len(fewest) == 0 || (len(unmet) > 0 && len(unmet) < len(fewest)) {
@@ -66,13 +66,6 @@ func unmetRequirements(terms []v1.NodeSelectorTerm, node *v1.Node) []string {
 		}
 	}
 	return fewest
-}
-
-func describeRequirement(r v1.NodeSelectorRequirement) string {
-	if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
-		return r.Key + "=" + r.Values[0]
-	}
-	return strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Key, r.Operator, strings.Join(r.Values, ",")))
 }
 
 func describeLabel(node *v1.Node, key string) string {

@@ -3,12 +3,14 @@ package fit
 import (
 	"fmt"
 	"slices"
+
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // checkPodAffinity wants, in the node's domain for each term, a pod that matches
 // all of the terms. Nominated pods do not count, since they may never arrive.
 func checkPodAffinity(q *query) filter {
-	terms := q.ownTerms(PodAffinity, affinityTermsOf(q.pod))
+	terms := q.ownTerms(PodAffinity, needs.AffinityTerms(&q.pod.Spec))
 	if len(terms) == 0 {
 		return nil
 	}

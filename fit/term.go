@@ -19,20 +19,6 @@ type term struct {
 	namespaceSelector labels.Selector
 }
 
-func affinityTermsOf(pod *v1.Pod) []v1.PodAffinityTerm {
-	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {
-		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
-func antiAffinityTermsOf(pod *v1.Pod) []v1.PodAffinityTerm {
-	if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil {
-		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
-	return nil
-}
-
 func parseTerms(owner *v1.Pod, specs []v1.PodAffinityTerm) ([]term, error) {
 	terms := make([]term, len(specs))
 	for i, spec := range specs {

@@ -88,7 +88,7 @@ type relatedReader struct {
 
 func (r *relatedReader) notePod(pod *v1.Pod) {
 	r.waiting.Insert(pod.Namespace + "/" + pod.Name)
-	if kind := explain.WorkloadOf(pod).Kind; kind == "Job" || kind == "DaemonSet" {
+	if kind := explain.WorkloadOf(pod).Kind; kind == "StatefulSet" || kind == "DaemonSet" || kind == "Job" {
 		r.wanted.Insert(kind)
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {

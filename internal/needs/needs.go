@@ -3,8 +3,10 @@
 package needs
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -24,6 +26,30 @@ func NodeTerms(pod *v1.Pod) []v1.NodeSelectorTerm {
 		return a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 	}
 	return nil
+}
+
+// AffinityTerms returns the terms of a required pod affinity.
+func AffinityTerms(spec *v1.PodSpec) []v1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAffinity != nil {
+		return a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+// AntiAffinityTerms returns the terms of a required pod anti-affinity.
+func AntiAffinityTerms(spec *v1.PodSpec) []v1.PodAffinityTerm {
+	if a := spec.Affinity; a != nil && a.PodAntiAffinity != nil {
+		return a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	return nil
+}
+
+// Describe writes a requirement as "key=value", or as "key NotIn a,b".
+func Describe(r v1.NodeSelectorRequirement) string {
+	if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
+		return r.Key + "=" + r.Values[0]
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s", r.Key, r.Operator, strings.Join(r.Values, ",")))
 }
 
 // LabelKeys returns the keys of the labels that terms read.

@@ -190,6 +190,19 @@ func TestFixesForOtherPodsAndVolumes(t *testing.T) {
 			in.untilPlaced(2)
 			in.kubectl("rollout", "restart", "deploy/app", "-n", in.ns)
 		}, nil},
+		{"a StatefulSet that was rolled back", "StatefulSet NodeAffinity(pool=none) unknown [RecreatePod]", func(in *incident) {
+			in.node("a", "4")
+			in.create(&appsv1.StatefulSet{ObjectMeta: named("app"), Spec: appsv1.StatefulSetSpec{Selector: appSelector(), Template: template()}})
+			in.untilPlaced(1)
+			for _, next := range []v1.PodTemplateSpec{template(pt.Selects("pool", "none")), template()} {
+				update(in, &appsv1.StatefulSet{}, "app", func(s *appsv1.StatefulSet) { s.Spec.Template = next })
+				if len(in.placed()) > 0 { // No kubelet will make it ready, so the rollout needs a push.
+					in.kubectl("wait", "sts/app", "-n", in.ns, "--for=jsonpath={.status.observedGeneration}=2")
+					in.delete("app-0")
+					in.untilCount(conditions.Unschedulable, 1)
+				}
+			}
+		}, func(in *incident) { in.delete("app-0") }},
 		{"a full domain", "Deployment InsufficientResource(cpu), TopologySpread(" + zone + ") yes [AddNode]", func(in *incident) {
 			twoZones(in)
 			in.fill("b", "4")
