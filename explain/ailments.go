@@ -11,11 +11,16 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/taints"
 )
 
-// bootTime is how long a new node is given to become ready. It is Cluster Autoscaler's default.
-const bootTime = 15 * time.Minute
+const (
+	// bootTime is how long a new node is given to become ready. It is Cluster Autoscaler's default.
+	bootTime = 15 * time.Minute
+	// agentTime is how long its agents are given after that, to lift their taints and advertise devices.
+	agentTime = 5 * time.Minute
+)
 
 // isAilment reports whether a blocker is a state of the node that should pass. Such a
 // taint is never to be tolerated.
@@ -42,16 +47,21 @@ func isLeaving(node *v1.Node) bool {
 
 func tellsOfLeaving(taint v1.Taint) bool { return taints.MeaningOf(taint.Key) == taints.Leaving }
 
+// isStarting reports whether a node is out of use, and only in ways that every new node is.
+func isStarting(node *v1.Node) bool {
+	isStartup := func(t v1.Taint) bool {
+		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeNetworkUnavailable || taints.MeaningOf(t.Key) == taints.Starting
+	}
+	isOther := func(t v1.Taint) bool { return taints.IsPassing(t) && !isStartup(t) }
+	return !node.Spec.Unschedulable && slices.ContainsFunc(node.Spec.Taints, isStartup) && !slices.ContainsFunc(node.Spec.Taints, isOther)
+}
+
 // isBooting reports whether a node's ailments are those of one that has only just
 // joined. Where all nodes are that young, only one that came after the pod counts,
 // since a cluster's first nodes may well be waiting for someone to act.
 func (d *diagnosis) isBooting(node *v1.Node) bool {
 	joined := node.CreationTimestamp.Time
-	isStartup := func(t v1.Taint) bool {
-		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeNetworkUnavailable || taints.MeaningOf(t.Key) == taints.Starting
-	}
-	isOther := func(t v1.Taint) bool { return taints.IsPassing(t) && !isStartup(t) }
-	if d.now.Sub(joined) > bootTime || node.Spec.Unschedulable || !slices.ContainsFunc(node.Spec.Taints, isStartup) || slices.ContainsFunc(node.Spec.Taints, isOther) {
+	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || d.now.Sub(joined) > bootTime || (isReady && d.now.Sub(readySince) > agentTime) {
 		return false
 	}
 	return joined.After(d.group.Since) || slices.ContainsFunc(d.nodes, func(other *v1.Node) bool {
@@ -131,10 +141,13 @@ func describeAilment(d *diagnosis, t trial, b fit.Blocker) {
 	if complaint := complaintOf(node, b.Detail); complaint != "" {
 		text += ": " + quoted(complaint)
 	}
-	if d.isBooting(node) {
+	switch {
+	case d.isBooting(node):
 		text = fmt.Sprintf("%s, having joined only at %s", text, clockTime(node.CreationTimestamp.Time))
-	} else if a.isOfCluster && len(alike) == len(d.meant) {
+	case a.isOfCluster && len(alike) == len(d.meant):
 		d.ruleOutOtherwise()
+	case a.isOfCluster: // Older nodes work, but the next may fare as this one has.
+		d.doubtNewNode()
 	}
 	d.found(a.code, "", text)
 }
@@ -173,8 +186,13 @@ func (d *diagnosis) repairedSite(base trial, answer fit.NodeResult) (trial, bool
 	}
 	for _, b := range answer.Blockers {
 		if isAilment(b) {
-			t = t.with(FixNode, costRepair, ailmentOf(node, node.Name, b).cure)
+			t = t.with(FixNode, costRepair/cost(countAilments(answer)), ailmentOf(node, node.Name, b).cure)
 		}
 	}
 	return t, true
+}
+
+// countAilments lets a repair cost the same however many taints tell of the one trouble.
+func countAilments(answer fit.NodeResult) int {
+	return len(slices.DeleteFunc(slices.Clone(answer.Blockers), func(b fit.Blocker) bool { return !isAilment(b) }))
 }

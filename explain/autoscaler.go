@@ -55,7 +55,7 @@ func (d *diagnosis) lastWord() (events []event, last *event) {
 	}
 	for _, pod := range slices.Concat([]*v1.Pod{d.pod}, d.group.Pods) {
 		own := slices.DeleteFunc(d.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler == "" })
-		e := latest(own, autoscaler.NotTriggered, autoscaler.FailedScheduling, autoscaler.Triggered, autoscaler.Nominated, autoscaler.InsufficientCapacity)
+		e := latest(own, autoscaler.NotTriggered, autoscaler.FailedScheduling, autoscaler.Triggered, autoscaler.Nominated, autoscaler.FailedForPod, autoscaler.InsufficientCapacity)
 		if e != nil && pod == d.pod {
 			return own, e
 		}
@@ -68,7 +68,7 @@ func (d *diagnosis) lastWord() (events []event, last *event) {
 
 func (d *diagnosis) readScaleUp(events []event, last *event) scaleUp {
 	if last.autoscaler == autoscaler.Karpenter {
-		return d.readKarpenter(last)
+		return d.readKarpenter(events, last)
 	}
 	return d.readClusterAutoscaler(events, last)
 }
@@ -99,10 +99,11 @@ func (d *diagnosis) consultAutoscaler() {
 	case s.isRefused:
 		d.doubtNewNode()
 		d.ruleOutOtherwise()
-		d.advise(FixAutoscaler, costSlip+1, s.cure)
+		d.advise(FixAutoscaler, costUnblock+1, s.cure)
+	case s.cure == "":
 	case s.state == ScaleUpFailed:
 		d.advise(FixAutoscaler, costSlip+1, s.cure)
-	case s.cure != "" && d.ceiling != No:
+	case d.ceiling != No:
 		d.advise(FixAutoscaler, costAddNode-1, s.cure)
 	}
 }
@@ -121,7 +122,7 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
 		case i < 0:
 			full = append(full, node.Name)
-		case lacksResource(node, answer.Blockers[i]) && d.now.Sub(node.CreationTimestamp.Time) < bootTime/3:
+		case lacksResource(node, answer.Blockers[i]) && d.now.Sub(node.CreationTimestamp.Time) < agentTime:
 			// Its device plugin may still be starting.
 		default:
 			if len(refusing) == 0 {
@@ -135,7 +136,7 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 		return scaleUp{
 			state: ScaleUpFailed, isRefused: true,
 			text: fmt.Sprintf("%s came after it asked for a node, and is Ready, but still refuses the pod: %s", oneAndOthers(refusing[0], len(refusing)), reason),
-			cure: "make the autoscaler's new nodes match what it expects of them, since it may keep buying ones that refuse the pod",
+			cure: "correct the node group of " + refusing[0] + ", or the autoscaler's template of it, since it may keep buying nodes that refuse the pod",
 		}, true
 	case len(full) > 0:
 		return scaleUp{state: NotScalingUp, text: oneAndOthers(full[0], len(full)) + " came, and other pods have taken the room; it has not asked for more"}, true
@@ -160,20 +161,19 @@ func (d *diagnosis) nodesSince(asked time.Time) []*v1.Node {
 	})
 }
 
-// awaited is for a node that was asked for, and of which nothing more is known.
-func (d *diagnosis) awaited(what string, asked time.Time, came []*v1.Node) scaleUp {
-	if d.now.Sub(asked) > bootTime {
-		return scaleUp{
-			state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s at %s, and no node has come into use for the pod in the 15 minutes since", what, clockTime(asked)),
-			cure: "read the autoscaler's log, and see in the cloud why " + what + " did not join",
-		}
-	}
-	return onItsWay(what, came)
-}
-
-func onItsWay(what string, came []*v1.Node) scaleUp {
-	if i := slices.IndexFunc(came, isAiling); i >= 0 {
+// awaited is for a node that was asked for, and is not in use. isUnderWay is the autoscaler's own word, if it has given it.
+func (d *diagnosis) awaited(what string, asked time.Time, came []*v1.Node, isUnderWay bool) scaleUp {
+	if i := slices.IndexFunc(came, d.isBooting); i >= 0 {
 		return scaleUp{state: ScalingUp, text: fmt.Sprintf("it has asked for %s; %s has joined, and is booting", what, came[i].Name)}
+	}
+	if i := slices.IndexFunc(came, isStarting); i >= 0 { // The cure is that node's own.
+		return scaleUp{state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s; %s joined at %s, but has not come into use", what, came[i].Name, clockTime(came[i].CreationTimestamp.Time))}
+	}
+	if d.now.Sub(asked) > bootTime && !isUnderWay {
+		return scaleUp{
+			state: ScaleUpFailed, text: fmt.Sprintf("it has asked for %s, but none has come into use for the pod since it first asked, at %s", what, clockTime(asked)),
+			cure: "read the autoscaler's log, and see in the cloud why its nodes do not join",
+		}
 	}
 	return scaleUp{state: ScalingUp, text: "it has asked for " + what + ", which is on its way"}
 }

@@ -161,9 +161,12 @@ func (d *diagnosis) claimTrouble(u claimUse, b fit.Blocker) (fact, cure string) 
 		return fmt.Sprintf("the StorageClass %s of %s does not exist", u.className, the),
 			fmt.Sprintf("create the StorageClass %s, or create %s again with another%s", u.className, the, d.classChoices())
 	case u.provisioner() == "":
-		size := u.claim.Spec.Resources.Requests.Storage()
-		return fmt.Sprintf("no free volume suits %s, and its StorageClass %s provisions none%s", the, u.className, d.describeUnsuitable(u)),
-			fmt.Sprintf("create a PersistentVolume of the class %s and at least %s, which the pod's nodes can reach", u.className, size)
+		spare := d.firstUnclaimed(u.className)
+		cure = fmt.Sprintf("create a PersistentVolume of the class %s and at least %s, which the pod's nodes can reach", u.className, u.claim.Spec.Resources.Requests.Storage())
+		if spare != nil && spare.Status.Phase == v1.VolumeReleased {
+			cure = "remove the claimRef of " + spare.Name + " if this pod may have its old data, or " + cure
+		}
+		return fmt.Sprintf("no free volume suits %s, and its StorageClass %s provisions none%s", the, u.className, describeUnsuitable(u, spare)), cure
 	case u.bindsLate():
 		return fmt.Sprintf("the nodes that it may use are outside the allowedTopologies of the StorageClass %s, of %s", u.className, the),
 			"add a node within those topologies, or create " + the + " again with another class"
@@ -179,14 +182,17 @@ func (d *diagnosis) classChoices() string {
 	return " (there are " + listOf(slices.Sorted(maps.Keys(d.classes()))) + ")"
 }
 
-// describeUnsuitable says why the first unclaimed volume of the claim's class will not do.
-func (d *diagnosis) describeUnsuitable(u claimUse) string {
-	var first *v1.PersistentVolume
-	for _, pv := range d.volumes() {
-		if pv.Spec.StorageClassName == u.className && pv.Status.Phase != v1.VolumeBound && (first == nil || pv.Name < first.Name) {
+func (s *survey) firstUnclaimed(class string) (first *v1.PersistentVolume) {
+	for _, pv := range s.volumes() {
+		if pv.Spec.StorageClassName == class && pv.Status.Phase != v1.VolumeBound && (first == nil || pv.Name < first.Name) {
 			first = pv
 		}
 	}
+	return first
+}
+
+// describeUnsuitable says why a volume of the claim's class will not do.
+func describeUnsuitable(u claimUse, first *v1.PersistentVolume) string {
 	switch {
 	case first == nil:
 		return ""

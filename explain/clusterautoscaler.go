@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
@@ -15,6 +16,9 @@ import (
 // readClusterAutoscaler does not go by a pod's last Event alone. That comes at most once
 // in 5 minutes, and a scale-up that fails shows only in the status and its Events.
 func (d *diagnosis) readClusterAutoscaler(events []event, last *event) scaleUp {
+	if failure := latest(events, autoscaler.FailedForPod); failure == last || (failure != nil && strings.Contains(last.message, "backoff")) {
+		return scaleUp{state: ScaleUpFailed, text: "it failed to add a node: " + quoted(failure.message), cure: "get more quota from the cloud, or let the node pool use another zone or machine type"}
+	}
 	if trigger := latest(events, autoscaler.Triggered); trigger != nil {
 		if s := d.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.isRefused || strings.Contains(last.message, "backoff"))) {
 			return s
@@ -49,13 +53,13 @@ func (d *diagnosis) readTrigger(trigger *event) scaleUp {
 	case arrived && arrival.state != NotScalingUp:
 		return arrival
 	case inProgress:
-		return onItsWay(what, came)
+		return d.awaited(what, trigger.last, came, true)
 	case failure.state != "":
 		return failure
 	case arrived && !slices.ContainsFunc(came, isAiling) && len(d.nodesSince(trigger.last)) > 0:
 		return arrival
 	default:
-		return d.awaited(what, trigger.last, came)
+		return d.awaited(what, trigger.last, came, false)
 	}
 }
 
@@ -122,7 +126,7 @@ func (d *diagnosis) readRefusalToScale(e *event) scaleUp {
 		s.state, s.cure = ScaleUpFailed, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow"
 	case d.helpfulKind && isBackingOff:
 		s.cure = "see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow"
-	case d.helpfulKind:
+	case d.helpfulKind || !d.knows(fit.Pods):
 		s.cure = "raise the autoscaler's maximum for the pod's node group, or for the cluster"
 	}
 	return s

@@ -115,3 +115,14 @@ func TestRevisionsThatDifferAreApartAndJobsOfACronJobTogether(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{"Deployment/web one[a c]", "Deployment/web two[b]", "CronJob/report [d e]", "Job/backup-20260102 [f]"}, got)
 }
+
+func TestNoZoneIsNamedOnAGuess(t *testing.T) {
+	nodes := []*v1.Node{node("a", pt.NodeLabel(zone, "a")), node("b", pt.NodeLabel(zone, "b"))}
+	for _, option := range []pt.Option{pt.Claims("data"), pt.Spreads("web", zone), pt.Avoids("web", zone)} {
+		g := explain.Groups([]*v1.Pod{stuck("p", option)}, nodes)[0]
+		assert.Equal(t, explain.Unknown, g.NewNodeHelps)
+		for _, fix := range g.Fixes {
+			assert.Empty(t, fix.Like, fix.Text)
+		}
+	}
+}

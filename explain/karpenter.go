@@ -10,12 +10,12 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
 )
 
-func (d *diagnosis) readKarpenter(last *event) scaleUp {
+func (d *diagnosis) readKarpenter(events []event, last *event) scaleUp {
 	switch last.reason {
 	case autoscaler.InsufficientCapacity:
 		return launchFailure(last)
 	case autoscaler.Nominated:
-		return d.readNomination(last)
+		return d.readNomination(events, last)
 	}
 	s := scaleUp{state: NotScalingUp, text: "no node will come: " + quoted(strings.TrimPrefix(last.message, "Failed to schedule pod, "))}
 	switch {
@@ -27,7 +27,7 @@ func (d *diagnosis) readKarpenter(last *event) scaleUp {
 	return s
 }
 
-func (d *diagnosis) readNomination(e *event) scaleUp {
+func (d *diagnosis) readNomination(events []event, e *event) scaleUp {
 	claim, name := autoscaler.Nomination(e.message)
 	// A launch that fails is told of on the NodeClaim, whose name the message repeats.
 	about := slices.DeleteFunc(slices.Clone(d.related.events[objectKey{kind: autoscaler.Karpenter}]), func(other event) bool {
@@ -43,11 +43,21 @@ func (d *diagnosis) readNomination(e *event) scaleUp {
 			return scaleUp{state: NotScalingUp, text: "it expects the pod to fit the node " + name + ", which was there already, and so adds none"}
 		}
 		came = append(came, node)
+	} else {
+		came = slices.DeleteFunc(d.nodesSince(e.first), func(node *v1.Node) bool { return !isStarting(node) })
 	}
 	if arrival, arrived := d.readArrival(came); arrived {
 		return arrival
 	}
-	return d.awaited("the node "+cmp.Or(claim, name), e.last, came)
+	// Karpenter repeats the Event, and replaces a NodeClaim that does not join. So the wait
+	// counts from its first nomination, unless some node has come into use since.
+	asked := e.first
+	for _, earlier := range events {
+		if earlier.reason == autoscaler.Nominated && earlier.first.Before(asked) && !slices.ContainsFunc(d.nodesSince(earlier.first), isWorthCopying) {
+			asked = earlier.first
+		}
+	}
+	return d.awaited("the node "+cmp.Or(claim, name), asked, came, false)
 }
 
 func launchFailure(e *event) scaleUp {

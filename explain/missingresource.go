@@ -33,7 +33,7 @@ func lacksResource(node *v1.Node, b fit.Blocker) bool {
 // seemsToHave reports whether a node shows signs of a device that it does not
 // advertise: it lists 0 of it, or a label or a taint speaks of it.
 func seemsToHave(node *v1.Node, name v1.ResourceName) bool {
-	if advertises(node, name) || isHugePages(name) {
+	if advertises(node, name) || isHugePages(name) || len(slicesOf(node, name)) > 0 {
 		return false
 	}
 	_, device, _ := strings.Cut(string(name), "/")
@@ -45,6 +45,20 @@ func seemsToHave(node *v1.Node, name v1.ResourceName) bool {
 	}
 	_, listed := node.Status.Allocatable[name]
 	return listed || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return speaksOfIt(t.Key) })
+}
+
+// slicesOf returns the other resources that node has from a device's vendor. A GPU that is
+// divided or shared is advertised under such names, and no longer under its own.
+func slicesOf(node *v1.Node, name v1.ResourceName) []string {
+	vendor, _, _ := strings.Cut(string(name), "/")
+	var others []string
+	for other := range node.Status.Allocatable {
+		if other != name && strings.HasPrefix(string(other), vendor+"/") && advertises(node, other) {
+			others = append(others, string(other))
+		}
+	}
+	slices.Sort(others)
+	return others
 }
 
 // unadvertised returns the nodes that the pod selects and that seem to have the device.
@@ -87,6 +101,12 @@ func missingResourceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	switch isElsewhere := advertises(d.largestIn(name), name); {
 	case isElsewhere && !isHugePages(name) && len(pinsOf(t.pod)) == 0:
 		return nil // The nodes that have it are sites of their own.
+	case strings.HasPrefix(b.Detail, "vpc.amazonaws.com/") && !t.isOnNewNode(): // These are addresses, and have no device plugin.
+		return []trial{t.waiving(b).with(FixNode, costRepair, "enable "+b.Detail+" in the VPC CNI's settings, and see that the nodes' instance type supports it")}
+	case len(slicesOf(t.origin, name)) > 0 && !t.isOnNewNode():
+		others := slicesOf(t.origin, name)
+		renamed := t.editing(renameResource(name, v1.ResourceName(others[0])))
+		return []trial{renamed.with(ChangeRequest, costShrink, fmt.Sprintf("ask for %s in place of %s, if that will do: %s has %s", others[0], name, t.node, listOf(others)))}
 	case t.isOnNewNode():
 		return []trial{t.onOtherKind(b, "add a kind of node that has "+b.Detail)}
 	case isHugePages(name):

@@ -73,7 +73,30 @@ func (d *diagnosis) onNewNode(t trial, kind *newKind) trial {
 	like := kind.Nodes[0]
 	t = t.at(d.growth().modelFor(t.pod, kind), kind.name, like)
 	t.addition, t.like = &step{AddNode, costAddNode, "add a node like " + describeKind(like)}, like.Name
+	// Where the model cannot tell which zone would do, naming a kind would be a guess.
+	switch {
+	case d.hasUnreadVolume(t.pod):
+		t.addition, t.like = &step{AddNode, costAddNode, "add a node in the zone of its volumes, unless they are local ones"}, ""
+	case !d.knows(fit.Pods) && caresForZones(&t.pod.Spec):
+		t.addition, t.like = &step{AddNode, costNewKind, "add a node in a domain that its spread and its pod affinity allow"}, ""
+	}
 	return t
+}
+
+func (s *survey) hasUnreadVolume(pod *v1.Pod) bool {
+	return slices.ContainsFunc(s.claimsOf(pod), func(u claimUse) bool {
+		if u.claim == nil {
+			return !s.knows(fit.PersistentVolumeClaims)
+		}
+		return u.claim.Spec.VolumeName != "" && u.volume == nil && !s.knows(fit.PersistentVolumes)
+	})
+}
+
+// caresForZones reports whether other pods can rule out more than their own node.
+func caresForZones(spec *v1.PodSpec) bool {
+	isWide := func(term v1.PodAffinityTerm) bool { return term.TopologyKey != v1.LabelHostname }
+	return len(needs.AffinityTerms(spec)) > 0 || slices.ContainsFunc(needs.AntiAffinityTerms(spec), isWide) ||
+		slices.ContainsFunc(topologyKeys(spec, fit.TopologySpread), func(key *string) bool { return *key != v1.LabelHostname })
 }
 
 // describeKind writes a node's name with its pool, machine type and zone.
@@ -86,7 +109,7 @@ func describeKind(node *v1.Node) string {
 	if machine := node.Labels[v1.LabelInstanceTypeStable]; machine != "" {
 		traits = append(traits, machine)
 	}
-	if zone := node.Labels[v1.LabelTopologyZone]; zone != "" {
+	if zone := node.Labels[v1.LabelTopologyZone]; zone != "" && zone != "0" { // On AKS, 0 stands for none.
 		traits = append(traits, "zone "+zone)
 	}
 	if len(traits) == 0 {

@@ -116,14 +116,13 @@ func (s *survey) currentRefusal(key objectKey, status *workloadStatus) *event {
 	return refusal
 }
 
-type refusalPatterns struct{ preamble, exceeded, unspecified, limitRange *regexp.Regexp }
+type refusalPatterns struct{ preamble, exceeded, unspecified *regexp.Regexp }
 
 var theRefusalPatterns = sync.OnceValue(func() refusalPatterns {
 	return refusalPatterns{
 		preamble:    regexp.MustCompile(`(?s)^.*?(?:" is forbidden: |Error creating(?: job)?: (?:\S+ "[^"]*" is forbidden: )?)`),
 		exceeded:    regexp.MustCompile(`exceeded quota: (\S+), requested: (\S+), used: (\S+), limited: (\S+)`),
 		unspecified: regexp.MustCompile(`failed quota: (\S+): must specify (.+)`),
-		limitRange:  regexp.MustCompile(`(?:maximum|minimum) \S+ usage per |limit to request ratio per `),
 	}
 })
 
@@ -131,22 +130,39 @@ func explainRefusalToCreate(g *Group) {
 	patterns := theRefusalPatterns()
 	said := patterns.preamble.ReplaceAllString(g.Message, "")
 	g.RootCause = RootCause{Code: Admission, Text: "the API server refuses to create its pods: " + quoted(said)}
-	cure := step{action: OtherAction, text: "change the pod template so that it is admitted, or create or repair what the message names"}
+	cure := admissionCure(said)
 	if match := patterns.exceeded.FindStringSubmatch(said); match != nil {
 		g.RootCause.Code, g.RootCause.Detail = Quota, match[1]
 		cure = step{action: RaiseQuota, text: describeRaise(match[1], g.Missing, match[2], match[3], match[4])}
-	} else if match := patterns.unspecified.FindStringSubmatch(said); match != nil {
+	}
+	if match := patterns.unspecified.FindStringSubmatch(said); match != nil {
 		g.RootCause.Code, g.RootCause.Detail = Quota, match[1]
 		cure = step{action: ChangeRequest, text: "set what the ResourceQuota " + match[1] + " counts, in the pod template or by a LimitRange: " + match[2]}
-	} else if patterns.limitRange.MatchString(said) {
-		cure = step{action: ChangeRequest, text: "bring the requests and limits within the namespace's LimitRange, or widen that"}
-	} else if strings.Contains(said, "insufficient quota to match") {
-		g.RootCause.Code = Quota
-		cure = step{action: RaiseQuota, text: "create a ResourceQuota for that scope in the namespace, or use another priority class"}
 	}
 	g.Findings = slices.Insert(g.Findings, 0, g.RootCause.Text)
 	g.Fixes = []Fix{newCandidate(cure).Fix}
 	g.NextStep = g.Fixes[0].Text
+}
+
+// admissionCure goes by the words of the admission plugins.
+func admissionCure(message string) step {
+	says := func(words string) bool { return strings.Contains(message, words) }
+	switch {
+	case says(" usage per "), says("limit to request ratio per "):
+		return step{action: ChangeRequest, text: "bring the requests and limits within the namespace's LimitRange, or widen that"}
+	case says("insufficient quota to match"):
+		return step{action: RaiseQuota, text: "create a ResourceQuota for that scope in the namespace, or use another priority class"}
+	case says("violates PodSecurity"):
+		return step{action: OtherAction, text: "set the securityContext that the message asks for, or lower the namespace's pod-security.kubernetes.io/enforce label"}
+	case says("security context constraint"):
+		return step{action: OtherAction, text: "bring the pod within a security context constraint that its ServiceAccount may use"}
+	case says("error looking up service account"), says("no PriorityClass with name"), says("RuntimeClass") && says("not found"):
+		return step{action: OtherAction, text: "create the object that the message names, or correct its name in the pod template"}
+	case says("failed calling webhook"):
+		return step{action: OtherAction, text: "repair the admission webhook that the message names"}
+	default:
+		return step{action: OtherAction, text: "change the pod template so that it is admitted, or the policy that refuses it"}
+	}
 }
 
 // describeRaise is given the three lists of a quota's message, such as "cpu=1,memory=2Gi".

@@ -82,6 +82,14 @@ func TestAutoscalers(t *testing.T) {
 		"Karpenter is at its limit": {
 			full(karpenter(event("Pod", "p", "FailedScheduling", `Failed to schedule pod, all available instance types exceed limits for nodepool "web"`, 1))), lacksCPU + "yes [FixAutoscaler]", sayings("NotScalingUp", "limits of the NodePool"),
 		},
+		"GKE tells the pod": {full(triggered, event("Pod", "p", "FailedScaleUp", "GCE out of resources", 2)), lacksCPU + "yes [FixAutoscaler]", sayings("ScaleUpFailed", "out of resources")},
+		"Karpenter's nodes never join": {
+			full(nominated, karpenter(event("Pod", "p", "Nominated", "Pod should schedule on: nodeclaim/web-first", -20))), lacksCPU + "yes [FixAutoscaler]", sayings("ScaleUpFailed", "11:40:00"),
+		},
+		"the node came, and its agent is stuck": {
+			full(triggered, pt.Node("b", "4", noon.Add(2*time.Minute), web, pt.Taint("node.cilium.io/agent-not-ready", ""))),
+			"NodeNotReady, " + lacksCPU + "unknown [FixNode] verified", sayings("ScaleUpFailed", "b joined at", "!booting"),
+		},
 		"the scheduler is no autoscaler": {full(event("Pod", "p", "FailedScheduling", pt.NoCPU, 1)), lacksCPU + "yes [AddNode] verified", sayings("!ScalingUp")},
 	})
 }

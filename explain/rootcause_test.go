@@ -60,6 +60,10 @@ func TestResources(t *testing.T) {
 			objects(node("a", pt.NodeLabel("pool", "web")), node("g", pt.Allocatable(gpu, "1"), pt.NodeLabel("pool", "ml")), pt.With(wantsGPU(gpu), pt.Selects("pool", "web"))),
 			"InsufficientResource(example.com/gpu) unknown [ChangeSelector] verified", sayings("though g does", "pool=web to pool=ml"),
 		},
+		"the device is divided": {
+			objects(node("g", pt.Allocatable("example.com/gpu-half", "2"), pt.NodeLabel("gpu", "yes")), wantsGPU(gpu)),
+			"InsufficientResource(example.com/gpu) unknown [ChangeRequest] verified", sayings("example.com/gpu-half", "!Repair"),
+		},
 		"room is coming free": {
 			objects(node("a"), filler("a", "3", pt.Terminating), stuck("p", pt.CPU("2"))), "InsufficientResource(cpu) yes [Wait] verified", sayings("finish terminating"),
 		},
@@ -102,7 +106,7 @@ func TestSelectorsAndNodes(t *testing.T) {
 			objects(node("a"), filler("a", "4"), node("s", pt.Taint("team", "red")), stuck("p", pt.CPU("1"), pt.Tolerates("team", "blue"))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!team"),
 		},
-		"only the control plane": {objects(node("cp", pt.Taint(controlPlane, "")), stuck("p")), "UntoleratedTaint(" + controlPlane + ") unknown [AddNode]", sayings("worker node", "if it may run on the control plane")},
+		"only the control plane": {objects(node("cp", pt.Taint(controlPlane, "")), stuck("p")), "UntoleratedTaint(" + controlPlane + ") unknown [AddNode]", sayings("worker node", "if it may run on such a node")},
 		"Fargate": {
 			objects(node("f", pt.Taint("eks.amazonaws.com/compute-type", "fargate"), pt.Allocatable("pods", "1")), filler("f", "1"), stuck("p")),
 			"UntoleratedTaint(eks.amazonaws.com/compute-type) unknown [RecreatePod]", sayings("profile", "!toleration"),

@@ -33,11 +33,11 @@ func (d *diagnosis) taintedAlike(key string) []*v1.Node {
 
 func describeTaint(d *diagnosis, t trial, b fit.Blocker) {
 	where := oneAndOthers(t.origin.Name, len(d.taintedAlike(b.Detail)))
-	switch taints.MeaningOf(b.Detail) {
-	case taints.Fargate:
+	switch meaning := taints.MeaningOf(b.Detail); {
+	case meaning == taints.Fargate:
 		d.found(UntoleratedTaint, b.Detail, "it has only Fargate to go to, whose nodes take no second pod; to get a node of its own, a pod must match a Fargate profile when it is created")
-	case taints.ControlPlane:
-		d.found(UntoleratedTaint, b.Detail, "it has only the control plane to go to: "+where+" has the taint "+b.Object)
+	case meaning == taints.ControlPlane && !selectsPool(t.pod):
+		d.found(UntoleratedTaint, b.Detail, "the only nodes for it are kept for the cluster's own components: "+where+" has the taint "+b.Object)
 	default:
 		d.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Object, where))
 		if selectsPool(t.pod) {
@@ -77,7 +77,7 @@ func taintRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	case meaning == taints.ControlPlane && !selectsPool(t.pod) && t.isOnNewNode():
 		return []trial{t.onOtherKind(b, "add a worker node")}
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
-		return []trial{tolerated.with(AddToleration, costRelax, text+", if it may run on the control plane")}
+		return []trial{tolerated.with(AddToleration, costRelax, text+", if it may run on such a node")}
 	case !d.isMeantFor(t.origin) && !t.isOnNewNode() && !t.has(FixDevice):
 		return []trial{tolerated.with(AddToleration, costElsewhere, text)}
 	default:

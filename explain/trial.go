@@ -106,7 +106,7 @@ func (t trial) waiving(b fit.Blocker) trial {
 
 // onOtherKind makes the new node one of a kind that the cluster lacks, which b would not block.
 func (t trial) onOtherKind(b fit.Blocker, text string) trial {
-	if t.like == "" {
+	if t.like == "" { // It has had to differ in something else already.
 		text = t.addition.text + "; and " + text
 	}
 	t.addition, t.like = &step{AddNode, costNewKind, text}, ""

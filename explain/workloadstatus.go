@@ -61,7 +61,7 @@ func workloadStatusOf(object runtime.Object) (objectKey, *workloadStatus) {
 	case *appsv1.DaemonSet:
 		missing := o.Status.DesiredNumberScheduled - o.Status.CurrentNumberScheduled
 		if o.Status.ObservedGeneration == 0 { // Its controller has failed before it wrote any status.
-			missing = 1
+			missing = max(missing, 1)
 		}
 		key, w := newWorkloadStatus(daemonSet, o, missing, o.Spec.Template)
 		if rolling := o.Spec.UpdateStrategy.RollingUpdate; rolling != nil {

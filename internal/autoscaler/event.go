@@ -21,6 +21,7 @@ const (
 const (
 	Triggered       = "TriggeredScaleUp"
 	NotTriggered    = "NotTriggerScaleUp"
+	FailedForPod    = "FailedScaleUp" // Only GKE's writes it.
 	FailedToScaleUp = "FailedToScaleUpGroup"
 	ScaleUpFailed   = "ScaleUpFailed"
 	TimedOut        = "ScaleUpTimedOut"
@@ -38,7 +39,7 @@ const (
 func SourceOf(event *v1.Event) string {
 	component := cmp.Or(event.Source.Component, event.ReportingController)
 	switch event.Reason {
-	case Triggered, NotTriggered, FailedToScaleUp, ScaleUpFailed, TimedOut:
+	case Triggered, NotTriggered, FailedForPod, FailedToScaleUp, ScaleUpFailed, TimedOut:
 		return ClusterAutoscaler
 	case Nominated, FailedScheduling, InsufficientCapacity, NodeClassNotReady:
 		// The scheduler writes FailedScheduling too. EKS Auto Mode is Karpenter by another name.

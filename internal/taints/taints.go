@@ -14,6 +14,7 @@ type Meaning int
 const (
 	// Reserved keeps a node for the pods that tolerate it. Unknown taints have this meaning.
 	Reserved Meaning = iota
+	// ControlPlane keeps a node for the cluster's own components.
 	ControlPlane
 	// Fargate marks a node that was made for one pod, and takes no other.
 	Fargate
@@ -32,7 +33,8 @@ const CloudUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 // MeaningOf returns the meaning of the taints with this key.
 func MeaningOf(key string) Meaning {
 	switch key {
-	case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd":
+	case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd",
+		"CriticalAddonsOnly":
 		return ControlPlane
 	case "eks.amazonaws.com/compute-type":
 		return Fargate
