@@ -26,7 +26,11 @@ func containersOf(spec *v1.PodSpec) []asker {
 		all = append(all, asker{name: "the container " + spec.Containers[i].Name, resources: &spec.Containers[i].Resources})
 	}
 	for i := range spec.InitContainers {
-		all = append(all, asker{name: "the init container " + spec.InitContainers[i].Name, resources: &spec.InitContainers[i].Resources})
+		sort := "the init container "
+		if spec.InitContainers[i].RestartPolicy != nil {
+			sort = "the sidecar "
+		}
+		all = append(all, asker{name: sort + spec.InitContainers[i].Name, resources: &spec.InitContainers[i].Resources})
 	}
 	return all
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // claimUse is one of a pod's claims, with what it leads to. Each object is nil if the model lacks it.
@@ -168,11 +169,23 @@ func (d *diagnosis) claimTrouble(u claimUse, b fit.Blocker) (fact, cure string) 
 		}
 		return fmt.Sprintf("no free volume suits %s, and its StorageClass %s provisions none%s", the, u.className, describeUnsuitable(u, spare)), cure
 	case u.bindsLate():
-		return fmt.Sprintf("the nodes that it may use are outside the allowedTopologies of the StorageClass %s, of %s", u.className, the),
-			"add a node within those topologies, or create " + the + " again with another class"
+		return fmt.Sprintf("the StorageClass %s of %s allows only %s, and the pod may use no node there", u.className, the, describeTopologies(u.class)),
+			"add a node there, or create " + the + " again with another class"
 	default:
 		return d.describeProvisioning(u), provisionerCure(u)
 	}
+}
+
+func describeTopologies(class *storagev1.StorageClass) string {
+	var alternatives []string
+	for _, term := range class.AllowedTopologies {
+		var all []string
+		for _, r := range term.MatchLabelExpressions {
+			all = append(all, needs.Describe(v1.NodeSelectorRequirement{Key: r.Key, Operator: v1.NodeSelectorOpIn, Values: r.Values}))
+		}
+		alternatives = append(alternatives, listOf(all))
+	}
+	return strings.Join(alternatives, " or ")
 }
 
 func (d *diagnosis) classChoices() string {

@@ -50,6 +50,8 @@ type diagnosis struct {
 	ceiling Answer
 	// helpfulKind is whether a new node of some kind was found to take the pod as it is.
 	helpfulKind bool
+	// isMisspelt is whether the pod asks for a name that nothing has, and that no new node would.
+	isMisspelt bool
 	// beyondModel is whether the scheduler gave a cause that the model cannot check.
 	beyondModel bool
 }
@@ -110,6 +112,11 @@ func (d *diagnosis) found(code Code, detail, text string) {
 	}
 }
 
+func (d *diagnosis) foundSlip(code Code, detail, text string) {
+	d.isMisspelt = true
+	d.found(code, detail, text)
+}
+
 func (d *diagnosis) note(finding string) {
 	if !slices.Contains(d.findings, finding) {
 		d.findings = append(d.findings, finding)
@@ -122,6 +129,14 @@ func (d *diagnosis) advise(action Action, c cost, text string) {
 }
 
 func (d *diagnosis) ruleOutNewNode() { d.ceiling = No }
+
+// ruleOutOtherwise is for a fault that a new node of the pod's own kinds would share.
+// A kind that was found to take the pod overrides it.
+func (d *diagnosis) ruleOutOtherwise() {
+	if !d.helpfulKind {
+		d.ruleOutNewNode()
+	}
+}
 
 func (d *diagnosis) doubtNewNode() {
 	if d.ceiling == Yes {

@@ -80,7 +80,7 @@ const (
 	costElsewhere  cost = 80
 	costLastResort cost = 120
 	// costHalving is added to costShrink each time that a request is halved.
-	costHalving cost = 25
+	costHalving cost = 35
 )
 
 // maxFixes bounds the fixes of one group.

@@ -81,6 +81,7 @@ func (d *diagnosis) explainNomination() bool {
 func (d *diagnosis) explainSilence() {
 	scheduler, t := schedulerOf(d.pod), d.newTrial()
 	c, _ := conditions.Get(d.pod, v1.PodScheduled)
+	_, isSlip := d.schedulerMeant()
 	switch {
 	case d.explainFailedProvisioning():
 	case d.group.State == conditions.SchedulerError:
@@ -93,7 +94,7 @@ func (d *diagnosis) explainSilence() {
 	case scheduler == v1.DefaultSchedulerName && slices.Contains(d.result.Unchecked(), "the rest of its gang"):
 		d.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
 		d.offerAsItIs(t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
-	case d.now.Sub(d.group.Since) < answerTime:
+	case d.now.Sub(d.group.Since) < answerTime && !isSlip:
 		d.found(SchedulerSilent, scheduler, fmt.Sprintf("the scheduler %q has not answered, but the pod is only seconds old", scheduler))
 		d.offerAsItIs(t.with(Wait, costWait, fmt.Sprintf("wait, and if this lasts, check that a scheduler named %q is running", scheduler)))
 	default:
@@ -101,18 +102,28 @@ func (d *diagnosis) explainSilence() {
 	}
 }
 
-func (d *diagnosis) explainSilentScheduler(scheduler string) {
+// schedulerMeant returns the scheduler whose name the pod's nearly is, if there is one.
+func (d *diagnosis) schedulerMeant() (string, bool) {
+	if name := schedulerOf(d.pod); name != "default" && name != "kube-scheduler" {
+		return nearmiss.Of(name, slices.Values(d.schedulers()))
+	}
+	return v1.DefaultSchedulerName, true
+}
+
+// schedulersOf returns the well-known schedulers, and those that have given one of pods a verdict.
+func schedulersOf(pods []*v1.Pod) []string {
 	known := []string{v1.DefaultSchedulerName, "volcano", "yunikorn", "kai-scheduler", "fargate-scheduler", "scheduler-plugins-scheduler"}
-	for _, pod := range d.waiting {
+	for _, pod := range pods {
 		if name := schedulerOf(pod); conditions.StateOf(pod).IsDemand() && !slices.Contains(known, name) {
 			known = append(known, name)
 		}
 	}
+	return known
+}
+
+func (d *diagnosis) explainSilentScheduler(scheduler string) {
 	fact, t := fmt.Sprintf("the scheduler %q has not answered", scheduler), d.newTrial()
-	meant, isSlip := nearmiss.Of(scheduler, slices.Values(known))
-	if scheduler == "default" || scheduler == "kube-scheduler" {
-		meant, isSlip = v1.DefaultSchedulerName, true
-	}
+	meant, isSlip := d.schedulerMeant()
 	if isSlip {
 		fact += didYouMean(meant)
 	} else {

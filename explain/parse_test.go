@@ -60,6 +60,7 @@ var messages = [][2]string{
 	{"PodSchedulingErrors: Resources were not found for pod a/b due to: no nodes with enough resources were found: 2 node(s) didn't have enough of mig profile: a.io/mig-1g.5gb..", "InsufficientResource(a.io/mig-1g.5gb)*2"},
 	{"Pod not supported on Fargate: volumes not supported: data not supported because: PVC data not bound", "VolumeUnbound"},
 	{"Pod has unbound immediate PersistentVolumeClaims (repeated 2 times)", "VolumeUnbound"},
+	{"Request 'a1' does not fit in queue 'root.a' (requested map[vcore:100], available map[vcore:0])", "Quota"},
 	{"request is waiting for cluster resources become available", "InsufficientResource"},
 	{"pod group is unschedulable, 0/2 nodes are available: 2 Insufficient cpu.", "InsufficientResource(cpu)*2 Gang"},
 }

@@ -79,6 +79,9 @@ func (d *diagnosis) noteBlockersOnPins() {
 		answer, _ := d.cluster.Check(pod).Node(names[0])
 		var phrases []string
 		for _, b := range answer.Blockers {
+			if b.Code != fit.UntoleratedTaint {
+				b.Object = "" // Each node has another holder.
+			}
 			phrases = append(phrases, b.String())
 		}
 		if text := strings.Join(phrases, "; "); text != "" {

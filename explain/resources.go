@@ -27,7 +27,7 @@ func correctRequest(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 		if !ok || !isDevice(v1.ResourceName(meant)) {
 			return t, false
 		}
-		d.found(InsufficientResource, b.Detail, "no node advertises "+b.Detail+didYouMean(meant))
+		d.foundSlip(InsufficientResource, b.Detail, "no node advertises "+b.Detail+didYouMean(meant))
 		return t.editing(renameResource(name, v1.ResourceName(meant))).with(ChangeRequest, costSlip, "change "+b.Detail+" to "+meant+" in the requests and limits"), true
 	}
 
@@ -39,6 +39,7 @@ func correctRequest(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 		return t, false
 	}
 	d.found(InsufficientResource, b.Detail, fmt.Sprintf("%s asks for %s %s, and the largest node has %s", asker.name, &written, name, units.For(name, largest).Down(largest))+didYouMean(meant.String()))
+	d.advise(AddNode, costNewKind, fmt.Sprintf("add a kind of node that has more than %s %s, if that was meant", &written, name))
 	corrected := t.editing(func(spec *v1.PodSpec) { largestAsker(spec, name).set(name, meant) })
 	return corrected.with(ChangeRequest, costSlip, fmt.Sprintf("change the %s request of %s from %s to %s", name, asker.name, &written, &meant)), true
 }
@@ -49,7 +50,7 @@ func withLikelyUnit(name v1.ResourceName, written, largest resource.Quantity) (r
 	const leastUsual = 100 // Nobody asks for 8m of cpu or 16Mi of memory, and many for 8 and 16Gi.
 	amount := written.Value()
 	switch {
-	case written.AsApproximateFloat64() < 2*largest.AsApproximateFloat64():
+	case written.AsApproximateFloat64() < 4*largest.AsApproximateFloat64():
 	case name == v1.ResourceCPU && amount >= leastUsual && amount%10 == 0:
 		return *resource.NewMilliQuantity(amount, resource.DecimalSI), true
 	case name != v1.ResourceMemory:

@@ -158,7 +158,7 @@ func (d *diagnosis) offerNewerRevision() {
 	}
 	d.note("the pod is of an older revision than its StatefulSet's template, and is not replaced while it is pending")
 	c := costShrink
-	if revision != w.currentRevision { // It is from a template that has since been given up.
+	if revision != w.currentRevision || (d.knows(fit.Pods) && d.runningPods()[revision] == nil) { // That template has been given up, or never worked.
 		c = costWait
 	}
 	d.advise(RecreatePod, c, "delete the pod "+d.pod.Name+", if the newer template puts this right")

@@ -41,11 +41,15 @@ func TestResources(t *testing.T) {
 			objects(node("a"), stuck("p", pt.CPU("1"), sidecar)),
 			"InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("the init container migrate asks for the most cpu: 6"),
 		},
-		"cores for thousandths":  {objects(node("a"), stuck("p", pt.CPU("500"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("did you mean 500m?")},
-		"Gi for Mi":              {objects(node("a"), stuck("p", asks("memory", "512Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("did you mean 512Mi?")},
+		"cores for thousandths":             {objects(node("a"), stuck("p", pt.CPU("500"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("did you mean 500m?")},
+		"Gi for Mi":                         {objects(node("a"), stuck("p", asks("memory", "512Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("did you mean 512Mi?")},
+		"twice the largest node is no slip": {objects(node("a"), stuck("p", asks("memory", "128Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("!did you mean")},
+		"a small cut and a node, before a deep cut": {
+			objects(node("a"), filler("a", "2400m"), stuck("p", pt.CPU("4100m"))), "InsufficientResource(cpu) unknown [ChangeRequest AddNode] verified", sayings("to 4000m"),
+		},
 		"many cores are no slip": {objects(node("a"), stuck("p", pt.CPU("64"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("!did you mean")},
 		"a slip in the name": {
-			objects(node("a", pt.Allocatable(gpu, "1")), wantsGPU(gpu+"s")), "InsufficientResource(example.com/gpus) unknown [ChangeRequest] verified", sayings("did you mean example.com/gpu?"),
+			objects(node("a", pt.Allocatable(gpu, "1")), wantsGPU(gpu+"s")), "InsufficientResource(example.com/gpus) no [ChangeRequest] verified", sayings("did you mean example.com/gpu?"),
 		},
 		"no such device": {objects(node("a"), wantsGPU(gpu)), "InsufficientResource(example.com/gpu) unknown [AddNode]", sayings("no node advertises any", "device plugin")},
 		"a dead plugin on a reserved node": {
@@ -81,7 +85,7 @@ func TestSelectorsAndNodes(t *testing.T) {
 	const controlPlane = "node-role.kubernetes.io/control-plane"
 	joined := func(n *v1.Node) { n.CreationTimestamp.Time = noon.Add(9 * time.Minute) }
 	play(t, map[string]scene{
-		"a slip in a key": {objects(node("a", pt.NodeLabel("disktype", "ssd")), stuck("p", pt.Selects("disk-type", "ssd"))), "NodeAffinity(disk-type=ssd) unknown [ChangeSelector] verified", sayings("did you mean disktype=ssd?")},
+		"a slip in a key": {objects(node("a", pt.NodeLabel("disktype", "ssd")), stuck("p", pt.Selects("disk-type", "ssd"))), "NodeAffinity(disk-type=ssd) no [ChangeSelector] verified", sayings("did you mean disktype=ssd?")},
 		"a slip, and then a taint": {
 			objects(node("a"), node("b", pool("batch"), pt.Taint("batch", "")), stuck("p", pt.Selects("pool", "bacth"))),
 			"NodeAffinity(pool=bacth), UntoleratedTaint(batch) no [ChangeSelector AddToleration] verified", nil,
@@ -255,7 +259,7 @@ func TestVolumes(t *testing.T) {
 		},
 		"the attach limit": {
 			objects(node("a"), oneVolume, bound, pt.Volume("pv", "", "1Gi", onDisk), pt.Claim("logs", "", pt.BoundTo("other")), pt.Volume("other", "", "1Gi", onDisk), filler("a", "1", pt.Claims("logs")), user()),
-			"VolumeLimit yes [AddNode] verified", sayings("exceed the 1 volumes that disk.example.com may attach"),
+			"VolumeLimit yes [AddNode] verified", sayings("attach limit of 1 for disk.example.com"),
 		},
 	})
 }

@@ -26,7 +26,10 @@ func (d *diagnosis) search() {
 	base, result := d.correctSlips()
 	if result != d.result {
 		d.setMeant(result)
-		d.offerNewNode(d.newTrial()) // The pod as it stands may still suit a kind whose nodes are all out of use.
+		d.offerNewNode(d.newTrial()) // The pod as it stands may still suit a kind whose nodes are full.
+	}
+	if d.isMisspelt {
+		d.ruleOutOtherwise()
 	}
 	if result.State() != fit.Blocked {
 		closest := result.Closest(1)[0]

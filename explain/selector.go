@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -28,16 +29,23 @@ func correctSelector(d *diagnosis, t trial, _ fit.Blocker) (trial, bool) {
 		fact = "no node has the label " + r.String()
 	}
 	if meant, ok := d.nearMissOf(r); ok {
-		d.found(NodeAffinity, r.String(), fact+didYouMean(meant.String()))
+		d.foundSlip(NodeAffinity, r.String(), fact+didYouMean(meant.String()))
 		return t.editing(r.replace(&meant)).with(ChangeSelector, costSlip, fmt.Sprintf("change %s to %s in the %s", r, meant, r.place())), true
 	}
 
 	d.found(NodeAffinity, r.String(), fact)
+	if class := t.pod.Spec.RuntimeClassName; class != nil && r.term == inNodeSelector {
+		d.note("if its template does not ask for that, its RuntimeClass " + *class + " does")
+	}
 	if values := d.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
 		d.note(fmt.Sprintf("the nodes' values for %s are %s", r.Key, listOf(values)))
 	}
 	if len(t.steps) == 0 && len(unmet) == 1 {
-		d.advise(AddNode, costNewKind, fmt.Sprintf("add a node that matches %s, or label one that should", r))
+		text := "add a node that matches " + r.String()
+		if !strings.Contains(r.Key, "kubernetes.io/") { // Those labels state facts about a machine.
+			text += ", or label one that should"
+		}
+		d.advise(AddNode, costNewKind, text)
 	}
 	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place())), true
 }

@@ -49,7 +49,7 @@ func correctTopologyKey(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 	}
 	for i, written := range topologyKeys(&t.pod.Spec, b.Code) {
 		if meant, ok := nearmiss.Of(*written, maps.Keys(d.labelKeys())); ok {
-			d.found(Code(b.Code), *written, "no node has the label "+*written+", which is its topologyKey"+didYouMean(meant))
+			d.foundSlip(Code(b.Code), *written, "no node has the label "+*written+", which is its topologyKey"+didYouMean(meant))
 			corrected := t.editing(func(spec *v1.PodSpec) { *topologyKeys(spec, b.Code)[i] = meant })
 			return corrected.with(action, costSlip, "change the topologyKey "+*written+" to "+meant), true
 		}

@@ -34,11 +34,12 @@ type survey struct {
 	// meantBuffer serves one diagnosis after another.
 	meantBuffer []*v1.Node
 
-	labelKeys func() sets.Set[string]
-	growth    func() *growth
-	claims    func() map[types.NamespacedName]*v1.PersistentVolumeClaim
-	volumes   func() map[string]*v1.PersistentVolume
-	classes   func() map[string]*storagev1.StorageClass
+	labelKeys  func() sets.Set[string]
+	schedulers func() []string
+	growth     func() *growth
+	claims     func() map[types.NamespacedName]*v1.PersistentVolumeClaim
+	volumes    func() map[string]*v1.PersistentVolume
+	classes    func() map[string]*storagev1.StorageClass
 
 	stocks    map[v1.ResourceName][]stock
 	repairs   map[*v1.Node]repair
@@ -72,6 +73,7 @@ func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey
 		}
 		return keys
 	})
+	s.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
 	s.growth = sync.OnceValue(func() *growth { return newGrowth(s.cluster) })
 	s.claims = sync.OnceValue(func() map[types.NamespacedName]*v1.PersistentVolumeClaim {
 		return keyed(s.cluster.Claims(), func(c *v1.PersistentVolumeClaim) types.NamespacedName {

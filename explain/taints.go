@@ -58,14 +58,6 @@ func selectsPool(pod *v1.Pod) bool {
 	})
 }
 
-// ruleOutOtherwise is for a fault that a new node of the pod's own kinds would share.
-// A kind that was found to take the pod overrides it.
-func (d *diagnosis) ruleOutOtherwise() {
-	if !d.helpfulKind {
-		d.ruleOutNewNode()
-	}
-}
-
 func taintRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	taint := taintBehind(t.origin, b)
 	tolerated := t.editing(func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerationOf(taint)) })
@@ -120,7 +112,7 @@ func correctToleration(d *diagnosis, t trial) (trial, bool) {
 			if !slices.ContainsFunc(needs.Of(t.pod).Untolerated(closest), func(other v1.Taint) bool { return other.ToString() == taint.ToString() }) {
 				continue
 			}
-			d.found(UntoleratedTaint, taint.Key, fmt.Sprintf("its toleration %s does not match the taint %s of %s", describeToleration(written), taint.ToString(), closest.Name)+
+			d.foundSlip(UntoleratedTaint, taint.Key, fmt.Sprintf("its toleration %s does not match the taint %s of %s", describeToleration(written), taint.ToString(), closest.Name)+
 				didYouMean(describeToleration(meant)))
 			return corrected.with(AddToleration, costSlip, "change that toleration to "+describeToleration(meant)), true
 		}

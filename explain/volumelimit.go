@@ -27,7 +27,7 @@ func describeVolumeLimit(d *diagnosis, t trial, b fit.Blocker) {
 	holder, isHeld := d.holderOf(b)
 	if !isHeld {
 		_, subject, _ := strings.Cut(b.Object, "CSIDriver/")
-		d.found(VolumeLimit, subject, "on "+t.origin.Name+", "+b.String())
+		d.found(VolumeLimit, subject, strings.TrimSuffix("on "+t.origin.Name+", "+b.Detail+": "+subject, ": "))
 		if subject != "" {
 			d.ruleOutOtherwise()
 		}

@@ -55,7 +55,7 @@ func (q *query) limitOf(driver string, wanted []attachable) filter {
 		if added > 0 && attached+added > limit {
 			f.block(taken, func() Blocker {
 				b := Blocker{
-					Code: VolumeLimit, Detail: fmt.Sprintf("the node would exceed the %d volumes that %s may attach", limit, driver),
+					Code: VolumeLimit, Detail: fmt.Sprintf("the node would exceed its attach limit of %d for %s", limit, driver),
 					Object: "CSINode/" + h.name,
 					Needs:  resource.NewQuantity(int64(added), resource.DecimalSI),
 				}

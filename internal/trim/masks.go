@@ -66,7 +66,7 @@ func waitingSpec() []string {
 	return slices.Concat(
 		occupyingSpec(),
 		wire.Under("Spec", "SchedulingGates", "SchedulingGroup", "NodeSelector", "Tolerations",
-			"TopologySpreadConstraints", "ResourceClaims",
+			"TopologySpreadConstraints", "ResourceClaims", "RuntimeClassName",
 			"Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution",
 			"Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution"),
 		// These call for features that a node must declare.

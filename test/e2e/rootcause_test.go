@@ -96,7 +96,7 @@ func TestFixesForResourcesAndNodes(t *testing.T) {
 			in.node("a", "4")
 			in.deploy(1, pt.CPU("250"))
 		}, nil},
-		{"a slip in a resource", "Deployment InsufficientResource(example.com/gpus) unknown [ChangeRequest]", func(in *incident) {
+		{"a slip in a resource", "Deployment InsufficientResource(example.com/gpus) no [ChangeRequest]", func(in *incident) {
 			in.node("a", "4", pt.Allocatable(gpu, "1"))
 			in.deploy(1, asksFor(gpu+"s"))
 		}, nil},
@@ -121,7 +121,7 @@ func TestFixesForResourcesAndNodes(t *testing.T) {
 			in.untilCount(conditions.Unschedulable, 2)
 			assert.Len(in.t, in.groups(), 1)
 		}, nil},
-		{"a slip in a selector", "Deployment NodeAffinity(pool=genreal) unknown [ChangeSelector]", func(in *incident) {
+		{"a slip in a selector", "Deployment NodeAffinity(pool=genreal) no [ChangeSelector]", func(in *incident) {
 			in.node("a", "4", pool("general"))
 			in.deploy(1, pt.Selects("pool", "genreal"))
 		}, nil},
@@ -131,7 +131,7 @@ func TestFixesForResourcesAndNodes(t *testing.T) {
 			in.fill("s", "3")
 			in.deploy(1, pt.CPU("2"), pt.Selects("pool", "spot"))
 		}, nil},
-		{"a slip in a toleration", "Deployment UntoleratedTaint(team) unknown [AddToleration]", func(in *incident) {
+		{"a slip in a toleration", "Deployment UntoleratedTaint(team) no [AddToleration]", func(in *incident) {
 			in.node("a", "4", pt.Taint("team", "payments"))
 			in.deploy(1, pt.Tolerates("team", "payment"))
 		}, nil},
@@ -218,7 +218,7 @@ func TestFixesForOtherPodsAndVolumes(t *testing.T) {
 			in.deploy(2, pt.Spreads("app", v1.LabelHostname))
 			in.untilPlaced(1)
 		}, nil},
-		{"a slip in a topology key", "Deployment TopologySpread(zone) unknown [ChangeSpread]", func(in *incident) {
+		{"a slip in a topology key", "Deployment TopologySpread(zone) no [ChangeSpread]", func(in *incident) {
 			twoZones(in)
 			in.deploy(1, pt.Spreads("app", "zone"))
 		}, nil},
