@@ -95,7 +95,7 @@ func (d *diagnosis) consultAutoscaler() {
 			d.ceiling = Unknown
 		}
 		d.candidates = slices.DeleteFunc(d.candidates, candidate.addsNode)
-		d.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" is adding")
+		d.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
 	case s.isRefused:
 		d.doubtNewNode()
 		d.ruleOutOtherwise()
@@ -113,11 +113,14 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 	var refusing, full []string
 	var reason fit.Blocker
 	for _, node := range came {
-		if _, usable := nodeset.UsableSince(node); !usable || isAiling(node) {
+		since, usable := nodeset.UsableSince(node)
+		if !usable || isAiling(node) {
 			continue
 		}
 		answer, _ := d.result.Node(node.Name)
 		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return d.isInborn(node, b) }); {
+		case answer.State == fit.Unknown && !d.knows(fit.Pods) && d.now.Sub(since) > time.Minute: // The scheduler has had time to try it.
+			full = append(full, node.Name)
 		case answer.State != fit.Blocked:
 			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
 		case i < 0:
@@ -139,7 +142,7 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 			cure: "correct the node group of " + refusing[0] + ", or the autoscaler's template of it, since it may keep buying nodes that refuse the pod",
 		}, true
 	case len(full) > 0:
-		return scaleUp{state: NotScalingUp, text: oneAndOthers(full[0], len(full)) + " came, and other pods have taken the room; it has not asked for more"}, true
+		return scaleUp{state: NotScalingUp, text: oneAndOthers(full[0], len(full)) + " came, and other pods seem to have taken the room; it has not asked for more"}, true
 	default:
 		return scaleUp{}, false
 	}

@@ -45,7 +45,7 @@ func (d *diagnosis) readTrigger(trigger *event) scaleUp {
 	}
 
 	came := d.nodesSince(trigger.first)
-	if inProgress || len(d.related.groups) > 1 || slices.ContainsFunc(d.nodes, isOwned) { // Other groups may have grown too.
+	if inProgress || len(d.related.groups) > 1 || len(d.related.grown) > len(names) || slices.ContainsFunc(d.nodes, isOwned) { // Other groups may have grown too.
 		came = slices.DeleteFunc(came, func(node *v1.Node) bool { return !isOwned(node) })
 	}
 	what := "a node in the group " + listOf(short)

@@ -41,7 +41,8 @@ type diagnosis struct {
 	clauses []clause
 	result  *fit.Result
 	// meant has, by name, the nodes that the pod was meant for, once its slips are corrected.
-	meant []*v1.Node
+	meant    []*v1.Node
+	partners map[string]partners
 
 	causes     []RootCause
 	findings   []string

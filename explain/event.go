@@ -34,6 +34,9 @@ func (r *Related) addEvent(e *v1.Event) {
 	if source == "" && e.Reason != failedCreate && e.Reason != provisioningFailed {
 		return
 	}
+	for _, name := range autoscaler.GrownGroups(e.Message) {
+		put(&r.grown, name, true)
+	}
 	// Which of the times are set depends on the API that the Event was written through.
 	var series time.Time
 	if e.Series != nil {

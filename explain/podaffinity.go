@@ -42,7 +42,16 @@ type partners struct {
 	values map[string]sets.Set[string]
 }
 
+// partnersFor remembers its answers, as each takes a pass over all running pods.
 func (d *diagnosis) partnersFor(term v1.PodAffinityTerm) partners {
+	key := term.String()
+	if _, ok := d.partners[key]; !ok {
+		put(&d.partners, key, d.findPartners(term))
+	}
+	return d.partners[key]
+}
+
+func (d *diagnosis) findPartners(term v1.PodAffinityTerm) partners {
 	p, selector := partners{values: map[string]sets.Set[string]{}}, selectorOf(term)
 	keepFirst := func(first *fit.Occupant, o fit.Occupant) {
 		if first.Name == "" || o.String() < first.String() {

@@ -30,7 +30,9 @@ const (
 type Related struct {
 	events map[objectKey][]event
 	// groups is from Cluster Autoscaler's status.
-	groups    []autoscaler.Group
+	groups []autoscaler.Group
+	// grown has the node groups that its Events say it has asked to grow.
+	grown     map[string]bool
 	workloads map[objectKey]*workloadStatus
 	// deviceRequests has the DeviceClasses that each claim or template cannot do without.
 	deviceRequests map[objectKey][]string

@@ -73,9 +73,13 @@ func TestAutoscalers(t *testing.T) {
 			objects(triggered, pt.Node("b", "4", noon.Add(2*time.Minute), web, pt.Taint("surprise", "")), stuck("p", pt.Selects("pool", "web"))),
 			"UntoleratedTaint(surprise) no [FixAutoscaler]", sayings("ScaleUpFailed", "b came", "still refuses the pod: untolerated taint surprise"),
 		},
-		"the node came, and was filled": {full(triggered, pt.Node("b", "4", noon.Add(2*time.Minute), web), filler("b", "4")), lacksCPU + "yes [AddNode] verified", sayings("NotScalingUp", "other pods have taken")},
-		"an earlier pod's Event":        {full(earlier), lacksCPU + "yes [AddNode] verified", sayings("!cluster-autoscaler")},
-		"Karpenter launches":            {full(nominated), lacksCPU + "yes [Wait]", sayings("karpenter ScalingUp", "web-x2k8p")},
+		"the node came, and was filled": {full(triggered, pt.Node("b", "4", noon.Add(2*time.Minute), web), filler("b", "4")), lacksCPU + "yes [AddNode] verified", sayings("NotScalingUp", "taken the room")},
+		"a node came for another group": {
+			objects(triggered, event("Pod", "q", "TriggeredScaleUp", "pod triggered scale-up: [{gpu 0->1 (max: 1)}]", 1), pt.Node("b", "4", noon.Add(2*time.Minute)), stuck("p", pt.Selects("pool", "web"))),
+			"NodeAffinity(pool=web) unknown [Wait]", sayings("ScalingUp"),
+		},
+		"an earlier pod's Event": {full(earlier), lacksCPU + "yes [AddNode] verified", sayings("!cluster-autoscaler")},
+		"Karpenter launches":     {full(nominated), lacksCPU + "yes [Wait]", sayings("karpenter ScalingUp", "web-x2k8p")},
 		"Karpenter finds no capacity": {
 			full(nominated, karpenter(event("NodeClaim", "web-x2k8p", "InsufficientCapacityError", "NodeClaim web-x2k8p event: all sold out", 2))), lacksCPU + "yes [FixAutoscaler]", sayings("ScaleUpFailed", "sold out"),
 		},
