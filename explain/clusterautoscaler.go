@@ -29,6 +29,11 @@ func (d *diagnosis) readClusterAutoscaler(events []event, last *event) scaleUp {
 
 func (d *diagnosis) readTrigger(trigger *event) scaleUp {
 	names := autoscaler.GrownGroups(trigger.message)
+	if len(names) == 0 { // The wording is not the usual one.
+		for _, g := range d.ownGroups() {
+			names = append(names, g.Name)
+		}
+	}
 	isOwned := func(node *v1.Node) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return autoscaler.SeemsToOwn(name, node) })
 	}
@@ -48,7 +53,7 @@ func (d *diagnosis) readTrigger(trigger *event) scaleUp {
 	if inProgress || len(d.related.groups) > 1 || len(d.related.grown) > len(names) || slices.ContainsFunc(d.nodes, isOwned) { // Other groups may have grown too.
 		came = slices.DeleteFunc(came, func(node *v1.Node) bool { return !isOwned(node) })
 	}
-	what := "a node in the group " + listOf(short)
+	what := "a node" + withList(" in the group ", short)
 	switch arrival, arrived := d.readArrival(came); {
 	case arrived && arrival.state != NotScalingUp:
 		return arrival

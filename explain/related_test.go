@@ -53,6 +53,9 @@ func TestAutoscalers(t *testing.T) {
 		"only the status tells": {
 			full(triggered, group("scaleUp: {status: Backoff, backoffInfo: {errorMessage: out of capacity}}")), lacksCPU + "yes [FixAutoscaler]", sayings("ScaleUpFailed", "out of capacity"),
 		},
+		"a trigger in other words": {
+			full(event("Pod", "p", "TriggeredScaleUp", "scaling", 1), group("scaleUp: {status: Backoff}")), lacksCPU + "yes [FixAutoscaler]", sayings("ScaleUpFailed"),
+		},
 		"only its Event tells": {
 			full(triggered, event("ConfigMap", "cluster-autoscaler-status", "ScaleUpTimedOut", "Nodes added to group eks-web-1f failed to register within 5m", 6)),
 			lacksCPU + "yes [FixAutoscaler]", sayings("ScaleUpFailed", "timed out"),
