@@ -2,11 +2,14 @@ package explain_test
 
 import (
 	"fmt"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
+	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
 )
 
 func ExampleParse() {
@@ -31,4 +34,19 @@ func ExampleGroups() {
 		fmt.Println(g.Workload, g.Causes[0], g.Findings)
 	}
 	// Output: Pod/train NodeAffinity [no node has the label gpu=yes]
+}
+
+func ExampleGroupsIn() {
+	cluster := fit.New(fit.Options{})
+	cluster.Set(pt.Node("spot-1", "4", time.Time{}, pt.NodeLabel("pool", "spot"), pt.Taint("spot", "true")))
+	cluster.MarkComplete(fit.Kinds()...)
+
+	pod := pt.Pod("report", pt.Selects("pool", "spot"), pt.Verdict(time.Now()))
+	for _, g := range explain.GroupsIn(cluster, []*v1.Pod{pod}, explain.Options{}) {
+		fmt.Println(g.RootCause, g.NewNodeHelps)
+		fmt.Println(g.Fixes[0].Text, g.Fixes[0].Verified)
+	}
+	// Output:
+	// UntoleratedTaint(spot) no
+	// Add the toleration {key: spot, value: "true", effect: NoSchedule}. true
 }
