@@ -79,3 +79,11 @@ func TestReadmeShowsWhatExplainPrints(t *testing.T) {
 	_, stdout, stderr := execute(t, strings.Replace(example, "testdata/", testdata, 1))
 	assert.Contains(t, string(readme), "$ unschedwatch "+example+"\n"+stderr+stdout+"```")
 }
+
+func TestADamagedWorkloadIsLeftOutWithAWarning(t *testing.T) {
+	dump := dumpOf(t, ownedPod("shop", "db-0", "StatefulSet", "db"), `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"},"spec":{"replicas":"3"}}`)
+	code, stdout, stderr := execute(t, "explain"+dump)
+	assert.Equal(t, exitDone, code)
+	assert.Contains(t, stdout, "StatefulSet/db")
+	assert.Contains(t, stderr, "The first is Deployment web")
+}

@@ -23,7 +23,11 @@ func fitOptions() fit.Options { return fit.Options{Rules: recent.Rules()} }
 func (a *app) related(ctx context.Context, src *source, pods []*v1.Pod, namespaces []string) (*explain.Related, map[string]error, error) {
 	switch {
 	case src.dump != nil:
-		return src.dump.Related(), nil, nil
+		related, damaged := src.dump.Related()
+		for _, kind := range slices.Sorted(maps.Keys(damaged)) {
+			a.notef("Warning: each damaged %s is left out. The first is %v", kind, damaged[kind])
+		}
+		return related, nil, nil
 	case !src.withRelated || len(namespaces) == 0:
 		return &explain.Related{}, map[string]error{}, nil
 	}

@@ -118,7 +118,8 @@ func (s *Snapshot) add(raw []byte, kindOfList string) error {
 	case kind == "":
 		return nil
 	default:
-		err = errors.Join(s.model.addOther(raw, h, kind, deleted), s.related.add(raw, h, kind, deleted))
+		s.related.add(raw, h, kind, deleted)
+		err = s.model.addOther(raw, h, kind, deleted)
 	}
 	s.objects++
 	return err

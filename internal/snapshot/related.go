@@ -26,38 +26,42 @@ type related struct {
 	namespaces sets.Set[string]
 	// workloads has the namespaces in which each is.
 	workloads map[explain.Workload][]string
-	stored    int
+	// damaged has the first error of each kind. Such an object only makes the answers poorer, so the read goes on.
+	damaged map[string]error
+	stored  int
 }
 
 func newRelated() related {
-	return related{kinds: sets.New[string](), namespaces: sets.New[string](), workloads: map[explain.Workload][]string{}}
+	return related{kinds: sets.New[string](), namespaces: sets.New[string](), workloads: map[explain.Workload][]string{}, damaged: map[string]error{}}
 }
 
 // KeepRelated makes later reads keep what [Snapshot.Related] returns.
 func (s *Snapshot) KeepRelated() { s.related.objects = &explain.Related{} }
 
 // Related returns the Events, workloads and devices, once the last input has been read.
-// A kind that the inputs have at all is taken to be complete.
-func (s *Snapshot) Related() *explain.Related {
+// A kind that the inputs have at all is taken to be complete, unless it is in damaged.
+func (s *Snapshot) Related() (objects *explain.Related, damaged map[string]error) {
 	r := &s.related
 	if r.objects == nil {
-		return &explain.Related{}
+		return &explain.Related{}, nil
 	}
 	if s.model.isWhole() && r.kinds.Has("Event") {
 		r.kinds.Insert("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")
 	}
 	for kind := range r.kinds {
-		r.objects.MarkComplete(kind)
+		if r.damaged[kind] == nil {
+			r.objects.MarkComplete(kind)
+		}
 	}
-	return r.objects
+	return r.objects, r.damaged
 }
 
 // HasNamespace reports whether the inputs have a namespace, or anything in it.
 func (s *Snapshot) HasNamespace(name string) bool { return s.related.namespaces.Has(name) }
 
-// NamespacesOf returns those in which the inputs have a workload, and whether they have any of its kind.
+// NamespacesOf returns those in which the inputs have a workload, and whether they have all of its kind.
 func (s *Snapshot) NamespacesOf(w explain.Workload) (namespaces []string, hasKind bool) {
-	return s.related.workloads[w], s.related.kinds.Has(w.Kind)
+	return s.related.workloads[w], s.related.kinds.Has(w.Kind) && s.related.damaged[w.Kind] == nil
 }
 
 func (r *related) noteNamespace(h header, kind string) {
@@ -68,13 +72,16 @@ func (r *related) noteNamespace(h header, kind string) {
 	}
 }
 
-func (r *related) add(raw []byte, h header, kind string, deleted bool) error {
+func (r *related) add(raw []byte, h header, kind string, deleted bool) {
 	o := newRelatedObject(h, kind)
 	if r.objects == nil || o == nil || deleted {
-		return nil
+		return
 	}
 	if err := json.Unmarshal(raw, o); err != nil {
-		return fmt.Errorf("%s %s: %w", kind, h.Metadata.Name, err)
+		if r.damaged[kind] == nil {
+			r.damaged[kind] = fmt.Errorf("%s %s: %w", kind, h.Metadata.Name, err)
+		}
+		return
 	}
 	o.SetNamespace(cmp.Or(o.GetNamespace(), metav1.NamespaceDefault))
 	r.objects.Set(o)
@@ -84,7 +91,6 @@ func (r *related) add(raw []byte, h header, kind string, deleted bool) error {
 		r.workloads[w] = append(r.workloads[w], o.GetNamespace())
 		r.stored++
 	}
-	return nil
 }
 
 // newRelatedObject returns nil for what explains nothing, and for a custom resource of the same name.

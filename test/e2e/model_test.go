@@ -47,7 +47,7 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 		}
 		return resources
 	}
-	assert.Equal(t, []string{"version", "pods", "events", "deployments", e.ns}, listed(), "no pod waits")
+	assert.Equal(t, []string{"version", "pods", "events", "deployments", "get namespaces"}, listed(), "no pod waits")
 
 	e.stalePod("plain", podtest.CPU("2"))
 	assert.Equal(t, []string{"version", "pods", "events", "deployments", "nodes", "pods", "pods"}, listed())
