@@ -1,6 +1,8 @@
 package fit
 
 import (
+	"unique"
+
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -102,7 +104,7 @@ func (m *model) addPod(pod *v1.Pod) {
 	}
 	r := newResident(pod, m.counting)
 	if nominated {
-		r.nominated, r.scheduler = true, schedulerOf(pod)
+		r.nominated, r.scheduler = true, unique.Make(schedulerOf(pod))
 	}
 	m.addResident(r, node)
 }

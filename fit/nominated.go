@@ -13,7 +13,7 @@ func schedulerOf(pod *v1.Pod) string { return cmp.Or(pod.Spec.SchedulerName, v1.
 // yieldsTo reports whether r is a rival: a nominated pod whose room is known to be
 // kept from the pod that is being checked.
 func (q *query) yieldsTo(r *resident) bool {
-	return r.priority >= q.priority && r.scheduler == schedulerOf(q.pod)
+	return r.priority >= q.priority && r.scheduler.Value() == schedulerOf(q.pod)
 }
 
 func (q *query) rivalsOn(h *host) iter.Seq[*resident] {

@@ -24,7 +24,7 @@ type resident struct {
 	priority               int32
 	nominated, terminating bool
 	// scheduler is set for a nominated pod only.
-	scheduler string
+	scheduler unique.Handle[string]
 	owner     unique.Handle[owner]
 	requests  amounts
 	labels    *trait[labels.Set]

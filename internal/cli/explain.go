@@ -83,6 +83,9 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if src.dump == nil && c.favorMemory != nil {
+		c.favorMemory() // The model is at its largest now, and the trials leave much garbage.
+	}
 	now := c.source.clock().Now()
 	groups := explain.GroupsIn(cluster, pods, explain.Options{AllNodes: c.allNodes, Related: related, Now: now})
 	groups = slices.DeleteFunc(groups, func(g explain.Group) bool {
