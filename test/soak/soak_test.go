@@ -73,7 +73,10 @@ func TestSoak(t *testing.T) {
 	s := start(t)
 	s.writer = supervise(t, s.proxy.Config().Host, s.Dir)
 	faults, kills := rand.New(rand.NewPCG(*seed, 1)), rand.New(rand.NewPCG(*seed, 2))
-	for round := 1; round == 1 || s.watcher.totals().resets < *minResets || s.writer.kills < *minKills; round++ {
+	// Whether one round has the scheduler place a pod that was reset is down to chance, so it gets a few.
+	const roundsForABind = 5
+	awaitsBind := func(round int) bool { return s.watcher.totals().bindsAfterReset == 0 && round <= roundsForABind }
+	for round := 1; awaitsBind(round) || s.watcher.totals().resets < *minResets || s.writer.kills < *minKills; round++ {
 		stopKilling := background(t, func(ctx context.Context) { s.writer.killAtRandom(ctx, kills) })
 		s.strike(faults, append(s.requestFaults(), s.clusterFaults()...))
 		stopKilling()
