@@ -80,7 +80,7 @@ func complaintOf(node *v1.Node, taintKey string) string {
 		v1.TaintNodeDiskPressure: v1.NodeDiskPressure, v1.TaintNodeMemoryPressure: v1.NodeMemoryPressure, v1.TaintNodePIDPressure: v1.NodePIDPressure,
 	}[taintKey]
 	for _, c := range node.Status.Conditions {
-		if isUnwell := (c.Type == v1.NodeReady) != (c.Status == v1.ConditionTrue); c.Type == kind && isUnwell {
+		if c.Type == kind && !nodeset.IsHealthy(c) {
 			return cmp.Or(c.Message, c.Reason)
 		}
 	}
@@ -92,7 +92,7 @@ func lacksNetworkPlugin(node *v1.Node) bool {
 	return strings.Contains(complaint, "networkpluginnotready") || strings.Contains(complaint, "cni ")
 }
 
-// ailment is the words for one.
+// ailment describes a passing state that keeps pods off a node, such as a cordon.
 type ailment struct {
 	code Code
 	// state completes "the node ...", and cure is a step's text.
@@ -101,7 +101,7 @@ type ailment struct {
 	isOfCluster bool
 }
 
-// ailmentOf calls the node by name.
+// ailmentOf describes the state behind b. Its cure speaks of the node as name.
 func ailmentOf(node *v1.Node, name string, b fit.Blocker) ailment {
 	key := b.Detail
 	switch meaning := meaningOf(b); {
@@ -145,7 +145,7 @@ func describeAilment(d *diagnosis, t trial, b fit.Blocker) {
 	case d.isBooting(node):
 		text = fmt.Sprintf("%s, having joined only at %s", text, clockTime(node.CreationTimestamp.Time))
 	case a.isOfCluster && len(alike) == len(d.meant):
-		d.ruleOutOtherwise()
+		d.ruleOutSameKind()
 	case a.isOfCluster: // Older nodes work, but the next may fare as this one has.
 		d.doubtNewNode()
 	}

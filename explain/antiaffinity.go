@@ -9,6 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // termAgainst returns the index of the pod's own term that keeps it from the site
@@ -40,7 +41,7 @@ func describeAntiAffinity(d *diagnosis, t trial, b fit.Blocker) {
 	}
 	if own := d.runningPods()[revisionIn(d.pod.Labels)]; d.isSameRevision(holder) && own != nil && own.count >= domains.Len() {
 		d.found(PodAntiAffinity, key, fmt.Sprintf("it has at least %s, and its anti-affinity allows one for each %s, of which its nodes have %d",
-			countOf(own.count+len(d.group.Pods), "replica"), key, domains.Len()))
+			units.Count(own.count+len(d.group.Pods), "replica"), key, domains.Len()))
 		return
 	}
 	d.found(PodAntiAffinity, key, fmt.Sprintf("its anti-affinity keeps it from %s=%s, which has %s", key, t.origin.Labels[key], d.describeHolder(holder)))

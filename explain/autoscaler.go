@@ -98,7 +98,7 @@ func (d *diagnosis) consultAutoscaler() {
 		d.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
 	case s.isRefused:
 		d.doubtNewNode()
-		d.ruleOutOtherwise()
+		d.ruleOutSameKind()
 		d.advise(FixAutoscaler, costUnblock+1, s.cure)
 	case s.cure == "":
 	case s.state == ScaleUpFailed:

@@ -11,6 +11,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // readClusterAutoscaler does not go by a pod's last Event alone. That comes at most once
@@ -113,7 +114,7 @@ func (d *diagnosis) readRefusalToScale(e *event) scaleUp {
 	if i := slices.IndexFunc(own, autoscaler.Group.IsAtMaximum); i >= 0 {
 		name := autoscaler.ShortName(own[i].Name)
 		return scaleUp{
-			state: NotScalingUp, text: fmt.Sprintf("no node will come: the group %s is at its maximum of %s", name, countOf(own[i].Health.MaxSize, "node")),
+			state: NotScalingUp, text: fmt.Sprintf("no node will come: the group %s is at its maximum of %s", name, units.Count(own[i].Health.MaxSize, "node")),
 			cure: "raise the maximum size of the node group " + name,
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // explainResourceClaims is for a pod whose ResourceClaim, template or DeviceClass is
@@ -42,7 +43,7 @@ func (d *diagnosis) explainResourceClaims() bool {
 		d.ruleOutNewNode()
 		return true
 	}
-	if len(unread) == 0 || d.group.State != conditions.Unjudged || schedulerOf(d.pod) != v1.DefaultSchedulerName {
+	if len(unread) == 0 || d.group.State != conditions.Unjudged || needs.Scheduler(d.pod) != v1.DefaultSchedulerName {
 		return false
 	}
 	d.found(DeviceClaim, "", "it has no verdict, as happens while a pod's ResourceClaim is missing; it needs "+listOf(unread)+", which was not read")

@@ -131,9 +131,9 @@ func (d *diagnosis) advise(action Action, c cost, text string) {
 
 func (d *diagnosis) ruleOutNewNode() { d.ceiling = No }
 
-// ruleOutOtherwise is for a fault that a new node of the pod's own kinds would share.
+// ruleOutSameKind is for a fault that a new node of the pod's own kinds would share.
 // A kind that was found to take the pod overrides it.
-func (d *diagnosis) ruleOutOtherwise() {
+func (d *diagnosis) ruleOutSameKind() {
 	if !d.helpfulKind {
 		d.ruleOutNewNode()
 	}

@@ -93,7 +93,7 @@ func (d *diagnosis) addSaidCause(c clause) {
 	case c.text == "":
 		text = "the scheduler gives no message"
 	case c.Nodes > 0:
-		text += " of " + countOf(c.Nodes, "node")
+		text += " of " + units.Count(c.Nodes, "node")
 	}
 	if own := d.ownPartIn(c); own != "" {
 		text += "; " + own
@@ -193,7 +193,7 @@ func (d *diagnosis) usualRemedy(c clause) (step, Answer) {
 	case NoNodes:
 		return step{AddNode, costAddNode, "add a node"}, Unknown
 	default:
-		return step{OtherAction, costUnblock, fmt.Sprintf("look that reason up in the documentation of %q and its plugins", schedulerOf(d.pod))}, Unknown
+		return step{OtherAction, costUnblock, fmt.Sprintf("look that reason up in the documentation of %q and its plugins", needs.Scheduler(d.pod))}, Unknown
 	}
 }
 
@@ -214,5 +214,3 @@ func usualRemedyForTaint(key string) step {
 		return step{AddToleration, costAddNode, "tolerate the taint if the pod is meant for those nodes, or add a node without it"}
 	}
 }
-
-func schedulerOf(pod *v1.Pod) string { return cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName) }

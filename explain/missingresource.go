@@ -33,7 +33,7 @@ func lacksResource(node *v1.Node, b fit.Blocker) bool {
 // seemsToHave reports whether a node shows signs of a device that it does not
 // advertise: it lists 0 of it, or a label or a taint speaks of it.
 func seemsToHave(node *v1.Node, name v1.ResourceName) bool {
-	if advertises(node, name) || isHugePages(name) || len(slicesOf(node, name)) > 0 {
+	if advertises(node, name) || isHugePages(name) || len(vendorResources(node, name)) > 0 {
 		return false
 	}
 	_, device, _ := strings.Cut(string(name), "/")
@@ -47,9 +47,9 @@ func seemsToHave(node *v1.Node, name v1.ResourceName) bool {
 	return listed || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return speaksOfIt(t.Key) })
 }
 
-// slicesOf returns the other resources that node has from a device's vendor. A GPU that is
+// vendorResources returns the other resources that node has from a device's vendor. A GPU that is
 // divided or shared is advertised under such names, and no longer under its own.
-func slicesOf(node *v1.Node, name v1.ResourceName) []string {
+func vendorResources(node *v1.Node, name v1.ResourceName) []string {
 	vendor, _, _ := strings.Cut(string(name), "/")
 	var others []string
 	for other := range node.Status.Allocatable {
@@ -103,8 +103,8 @@ func missingResourceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 		return nil // The nodes that have it are sites of their own.
 	case strings.HasPrefix(b.Detail, "vpc.amazonaws.com/") && !t.isOnNewNode(): // These are addresses, and have no device plugin.
 		return []trial{t.waiving(b).with(FixNode, costRepair, "enable "+b.Detail+" in the VPC CNI's settings, and see that the nodes' instance type supports it")}
-	case len(slicesOf(t.origin, name)) > 0 && !t.isOnNewNode():
-		others := slicesOf(t.origin, name)
+	case len(vendorResources(t.origin, name)) > 0 && !t.isOnNewNode():
+		others := vendorResources(t.origin, name)
 		renamed := t.editing(renameResource(name, v1.ResourceName(others[0])))
 		return []trial{renamed.with(ChangeRequest, costShrink, fmt.Sprintf("ask for %s in place of %s, if that will do: %s has %s", others[0], name, t.node, listOf(others)))}
 	case t.isOnNewNode():

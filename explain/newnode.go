@@ -159,7 +159,7 @@ func specialness(node *v1.Node) int {
 			return 2
 		}
 	}
-	if slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return !taints.IsPassing(t) && t.Effect != v1.TaintEffectPreferNoSchedule }) {
+	if slices.ContainsFunc(node.Spec.Taints, taints.IsLasting) {
 		return 1
 	}
 	return 0

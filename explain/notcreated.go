@@ -16,6 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // NotCreated is the state of a [Group] that has no pods, because the API server refuses to create them.
@@ -178,7 +179,7 @@ func describeRaise(quota string, missing int, requested, used, limited string) s
 	if len(raises) == 0 {
 		return "raise the ResourceQuota " + quota
 	}
-	return fmt.Sprintf("in the ResourceQuota %s, raise %s, which allows for %s", quota, listOf(raises), countOf(missing, "more pod"))
+	return fmt.Sprintf("in the ResourceQuota %s, raise %s, which allows for %s", quota, listOf(raises), units.Count(missing, "more pod"))
 }
 
 func parseAmounts(list string) map[string]resource.Quantity {

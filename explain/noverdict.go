@@ -11,7 +11,9 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // answerTime is how long a working scheduler may take to get to a pod.
@@ -61,7 +63,7 @@ func (d *diagnosis) explainNomination() bool {
 		return false
 	case exists && len(victims) > 0:
 		t := d.vacate(d.newTrial().on(d.byName[name]), Wait, victims...)
-		d.found(Nomination, name, fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, countOf(len(victims), "pod")))
+		d.found(Nomination, name, fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod")))
 		d.candidates = append(d.candidates, t.candidate(t.judge().State))
 	case answer.State == fit.Blocked && d.knows(fit.Pods):
 		d.note("nominated for the node " + name + ", which still refuses it, though no pod of a lower priority is terminating there")
@@ -79,7 +81,7 @@ func (d *diagnosis) explainNomination() bool {
 
 // explainSilence is for a pod that has no verdict, and nothing else to wait for.
 func (d *diagnosis) explainSilence() {
-	scheduler, t := schedulerOf(d.pod), d.newTrial()
+	scheduler, t := needs.Scheduler(d.pod), d.newTrial()
 	c, _ := conditions.Get(d.pod, v1.PodScheduled)
 	_, isSlip := d.schedulerMeant()
 	switch {
@@ -91,7 +93,7 @@ func (d *diagnosis) explainSilence() {
 	case d.group.State != conditions.Unjudged:
 		d.found(Other, c.Reason, fmt.Sprintf("PodScheduled is %s with reason %q: %s", c.Status, c.Reason, quoted(c.Message)))
 		d.offerAsItIs(t.with(OtherAction, costUnblock, fmt.Sprintf("look up that reason in the documentation of %q", scheduler)))
-	case scheduler == v1.DefaultSchedulerName && slices.Contains(d.result.Unchecked(), "the rest of its gang"):
+	case scheduler == v1.DefaultSchedulerName && slices.Contains(d.result.Unchecked(), needs.RestOfGang):
 		d.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
 		d.offerAsItIs(t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
 	case d.now.Sub(d.group.Since) < answerTime && !isSlip:
@@ -104,7 +106,7 @@ func (d *diagnosis) explainSilence() {
 
 // schedulerMeant returns the scheduler whose name the pod's nearly is, if there is one.
 func (d *diagnosis) schedulerMeant() (string, bool) {
-	if name := schedulerOf(d.pod); name != "default" && name != "kube-scheduler" {
+	if name := needs.Scheduler(d.pod); name != "default" && name != "kube-scheduler" {
 		return nearmiss.Of(name, slices.Values(d.schedulers()))
 	}
 	return v1.DefaultSchedulerName, true
@@ -114,7 +116,7 @@ func (d *diagnosis) schedulerMeant() (string, bool) {
 func schedulersOf(pods []*v1.Pod) []string {
 	known := []string{v1.DefaultSchedulerName, "volcano", "yunikorn", "kai-scheduler", "fargate-scheduler", "scheduler-plugins-scheduler"}
 	for _, pod := range pods {
-		if name := schedulerOf(pod); conditions.StateOf(pod).IsDemand() && !slices.Contains(known, name) {
+		if name := needs.Scheduler(pod); conditions.StateOf(pod).IsDemand() && !slices.Contains(known, name) {
 			known = append(known, name)
 		}
 	}

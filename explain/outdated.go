@@ -9,6 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 )
@@ -33,7 +34,7 @@ func (d *diagnosis) explainOutdated() bool {
 	d.found(Outdated, node.Name, fmt.Sprintf("the verdict is outdated: the node %s came into use after it, and fits the pod", node.Name))
 	wait := d.newTrial().on(node).with(Wait, costWait, "wait for the scheduler to try again")
 	if since, _ := nodeset.UsableSince(node); d.now.Sub(since) > retryPeriod {
-		d.advise(FixScheduler, costWait, fmt.Sprintf("check that %q is running, since it should have tried that node by now", schedulerOf(d.pod)))
+		d.advise(FixScheduler, costWait, fmt.Sprintf("check that %q is running, since it should have tried that node by now", needs.Scheduler(d.pod)))
 	}
 	d.candidates = append(d.candidates, wait.candidate(d.result.State()))
 	return true

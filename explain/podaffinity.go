@@ -208,7 +208,7 @@ func (d *diagnosis) notePartners(pod *v1.Pod) {
 	for _, term := range needs.AffinityTerms(&pod.Spec) {
 		d.note(fmt.Sprintf("it must share a %s with a pod that matches %s", term.TopologyKey, selectorOf(term)))
 		if term.TopologyKey == v1.LabelHostname && d.knows(fit.Pods) && d.partnersFor(term).covered.Name != "" {
-			d.ruleOutOtherwise()
+			d.ruleOutSameKind()
 		}
 	}
 }

@@ -44,7 +44,7 @@ func describeHostPort(d *diagnosis, t trial, b fit.Blocker) {
 	holder, _ := d.holderOf(b)
 	d.found(HostPort, port, fmt.Sprintf("the host port %s on %s is held by %s", port, t.origin.Name, d.describeHolder(holder)))
 	if holder.OwnerKind == daemonSet {
-		d.ruleOutOtherwise()
+		d.ruleOutSameKind()
 	}
 }
 

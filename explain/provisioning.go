@@ -18,16 +18,24 @@ func (d *diagnosis) explainProvisioning() bool {
 		if answer, exists := d.result.Node(node); answer.State == fit.Blocked || (!exists && d.knows(fit.Nodes)) {
 			continue
 		}
-		d.ruleOutNewNode()
-		d.found(VolumeUnbound, u.name, "the scheduler has chosen "+node+", and waits: "+d.describeProvisioning(u))
-		d.advise(FixVolume, costUnblock, provisionerCure(u))
+		d.blameProvisioner(u, "the scheduler has chosen "+node+", and waits: "+d.describeProvisioning(u))
 		return true
 	}
 	return false
 }
 
+func (d *diagnosis) blameProvisioner(u claimUse, fact string) {
+	d.ruleOutNewNode()
+	d.found(VolumeUnbound, u.name, fact)
+	d.advise(FixVolume, costUnblock, provisionerCure(u))
+}
+
+func (u claimUse) describeProvisioner() string {
+	return "the provisioner " + cmp.Or(u.provisioner(), "of the StorageClass "+u.className)
+}
+
 func (d *diagnosis) describeProvisioning(u claimUse) string {
-	who := "the provisioner " + cmp.Or(u.provisioner(), "of the StorageClass "+u.className)
+	who := u.describeProvisioner()
 	if e := latest(d.related.eventsAbout(claimKind, u.claim), provisioningFailed); e != nil {
 		return fmt.Sprintf("%s failed to make the volume of the claim %s: %s", who, u.name, quoted(e.message))
 	}
@@ -35,7 +43,7 @@ func (d *diagnosis) describeProvisioning(u claimUse) string {
 }
 
 func provisionerCure(u claimUse) string {
-	return "check that the provisioner " + cmp.Or(u.provisioner(), "of the StorageClass "+u.className) + " is installed and running, and read its log"
+	return "check that " + u.describeProvisioner() + " is installed and running, and read its log"
 }
 
 // explainFailedProvisioning is for a claim that its provisioner has handed back, after
@@ -43,9 +51,7 @@ func provisionerCure(u claimUse) string {
 func (d *diagnosis) explainFailedProvisioning() bool {
 	for _, u := range d.claimsOf(d.pod) {
 		if u.bindsLate() && latest(d.related.eventsAbout(claimKind, u.claim), provisioningFailed) != nil {
-			d.ruleOutNewNode()
-			d.found(VolumeUnbound, u.name, d.describeProvisioning(u))
-			d.advise(FixVolume, costUnblock, provisionerCure(u))
+			d.blameProvisioner(u, d.describeProvisioning(u))
 			return true
 		}
 	}

@@ -148,7 +148,7 @@ func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 }
 
 func describePodLimit(d *diagnosis, t trial, b fit.Blocker) {
-	d.found(TooManyPods, "", fmt.Sprintf("%s is at its limit of %s", t.origin.Name, countOf(int(t.origin.Status.Allocatable.Pods().Value()), "pod")))
+	d.found(TooManyPods, "", fmt.Sprintf("%s is at its limit of %s", t.origin.Name, units.Count(int(t.origin.Status.Allocatable.Pods().Value()), "pod")))
 	if holder, ok := d.holderOf(b); ok {
 		d.note("one of those places is held for the nominated pod " + holder.String())
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // oldPods returns some of the pods that the rollout of the group's revision replaces.
@@ -74,7 +75,7 @@ func (d *diagnosis) offerRollout(base trial) {
 func (d *diagnosis) offerFewerReplicas() {
 	kind, running := d.group.Workload.Kind, d.runningPods()
 	if own := running[revisionIn(d.pod.Labels)]; own != nil && len(running) == 1 && (kind == deployment || kind == statefulSet || kind == replicaSet) {
-		d.advise(ChangeReplicas, costReplicas, fmt.Sprintf("scale %s down to the %s that it has placed", d.group.Workload, countOf(own.count, "replica")))
+		d.advise(ChangeReplicas, costReplicas, fmt.Sprintf("scale %s down to the %s that it has placed", d.group.Workload, units.Count(own.count, "replica")))
 	}
 }
 

@@ -29,7 +29,7 @@ func (d *diagnosis) search() {
 		d.offerNewNode(d.newTrial()) // The pod as it stands may still suit a kind whose nodes are full.
 	}
 	if d.isMisspelt {
-		d.ruleOutOtherwise()
+		d.ruleOutSameKind()
 	}
 	if result.State() != fit.Blocked {
 		closest := result.Closest(1)[0]

@@ -103,15 +103,15 @@ func (d *diagnosis) reservedDomain(pod *v1.Pod, key string) (*v1.Node, bool) {
 	asks := needs.Of(pod)
 	for _, node := range d.nodes {
 		domain, labelled := node.Labels[key]
-		if labelled && !usable[domain] && asks.Selects(node) && slices.ContainsFunc(asks.Untolerated(node), func(t v1.Taint) bool { return !taints.IsPassing(t) }) {
+		if labelled && !usable[domain] && asks.Selects(node) && slices.ContainsFunc(asks.Untolerated(node), taints.IsLasting) {
 			return node, true
 		}
 	}
 	return nil, false
 }
 
-// isSolved reports whether no spread constraint blocks the site any more.
-func isSolved(t trial) bool {
+// isSpreadMet reports whether no spread constraint blocks the site any more.
+func isSpreadMet(t trial) bool {
 	return !slices.ContainsFunc(t.judge().Blockers, func(b fit.Blocker) bool { return b.Code == fit.TopologySpread })
 }
 
@@ -123,7 +123,7 @@ func describeSpread(d *diagnosis, t trial, b fit.Blocker) {
 		return
 	}
 	node, ok := d.reservedDomain(t.pod, key)
-	if !ok || !isSolved(editingSpread(t, i, honorTaints)) {
+	if !ok || !isSpreadMet(editingSpread(t, i, honorTaints)) {
 		d.found(TopologySpread, key, "on "+t.origin.Name+", "+b.Detail)
 		return
 	}
@@ -158,5 +158,5 @@ func spreadRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 		editingSpread(t, i, honorAffinity).with(ChangeSpread, costUnblock, "set nodeAffinityPolicy: Honor"+of),
 		editingSpread(t, i, func(c *v1.TopologySpreadConstraint) { c.MinDomains = nil }).with(ChangeSpread, costRelax-costSlip, "remove minDomains"+of),
 	}
-	return append(slices.DeleteFunc(gentler, func(next trial) bool { return !isSolved(next) }), softened)
+	return append(slices.DeleteFunc(gentler, func(next trial) bool { return !isSpreadMet(next) }), softened)
 }

@@ -31,7 +31,7 @@ type survey struct {
 	index  *nodeset.Index
 	// ailing has those of nodes that are out of use for now.
 	ailing []*v1.Node
-	// meantBuffer serves one diagnosis after another.
+	// meantBuffer is the memory for each diagnosis's list of the nodes that its pod was meant for.
 	meantBuffer []*v1.Node
 
 	labelKeys  func() sets.Set[string]

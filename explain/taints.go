@@ -41,7 +41,7 @@ func describeTaint(d *diagnosis, t trial, b fit.Blocker) {
 	default:
 		d.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Object, where))
 		if selectsPool(t.pod) {
-			d.ruleOutOtherwise()
+			d.ruleOutSameKind()
 		}
 	}
 }

@@ -29,7 +29,7 @@ func describeVolumeLimit(d *diagnosis, t trial, b fit.Blocker) {
 		_, subject, _ := strings.Cut(b.Object, "CSIDriver/")
 		d.found(VolumeLimit, subject, strings.TrimSuffix("on "+t.origin.Name+", "+b.Detail+": "+subject, ": "))
 		if subject != "" {
-			d.ruleOutOtherwise()
+			d.ruleOutSameKind()
 		}
 		return
 	}

@@ -3,6 +3,8 @@ package explain
 import (
 	"fmt"
 	"strings"
+
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // maxListed bounds the names in one sentence.
@@ -20,20 +22,12 @@ func listOf(names []string) string {
 	}
 }
 
-// countOf writes "1 pod" or "2 pods".
-func countOf(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // oneAndOthers writes "a", or "a (and 2 more nodes)".
 func oneAndOthers(name string, total int) string {
 	if total <= 1 {
 		return name
 	}
-	return fmt.Sprintf("%s (and %s)", name, countOf(total-1, "more node"))
+	return fmt.Sprintf("%s (and %s)", name, units.Count(total-1, "more node"))
 }
 
 func didYouMean(name string) string { return "; did you mean " + name + "?" }

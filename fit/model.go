@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
@@ -104,7 +105,7 @@ func (m *model) addPod(pod *v1.Pod) {
 	}
 	r := newResident(pod, m.counting)
 	if nominated {
-		r.nominated, r.scheduler = true, unique.Make(schedulerOf(pod))
+		r.nominated, r.scheduler = true, unique.Make(needs.Scheduler(pod))
 	}
 	m.addResident(r, node)
 }

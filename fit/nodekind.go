@@ -93,11 +93,8 @@ func namesOneNode(node *v1.Node, key string) bool {
 	}
 }
 
-// lastingTaints leaves out those that only express a preference, which autoscalers put on idle nodes.
 func lastingTaints(node *v1.Node) []v1.Taint {
-	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t v1.Taint) bool {
-		return taints.IsPassing(t) || t.Effect == v1.TaintEffectPreferNoSchedule
-	})
+	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t v1.Taint) bool { return !taints.IsLasting(t) })
 }
 
 func haveOneSize(a, b *host) bool {
@@ -126,10 +123,10 @@ func newNodeKind(hosts []*host) NodeKind {
 		for _, r := range h.bound {
 			owner := r.owner.Value()
 			switch key := (daemon{r.name.Namespace, owner.name}); {
-			case owner.kind == daemonSetKind && !seen[key] && !r.terminating:
+			case owner.kind == daemonPodOwner && !seen[key] && !r.terminating:
 				seen[key] = true
 				kind.daemons = append(kind.daemons, r)
-			case owner.kind == nodeKind && i == 0:
+			case owner.kind == staticPodOwner && i == 0:
 				kind.daemons = append(kind.daemons, r)
 			}
 		}

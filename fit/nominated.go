@@ -1,19 +1,16 @@
 package fit
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
-
-func schedulerOf(pod *v1.Pod) string { return cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName) }
 
 // yieldsTo reports whether r is a rival: a nominated pod whose room is known to be
 // kept from the pod that is being checked.
 func (q *query) yieldsTo(r *resident) bool {
-	return r.priority >= q.priority && r.scheduler.Value() == schedulerOf(q.pod)
+	return r.priority >= q.priority && r.scheduler.Value() == needs.Scheduler(q.pod)
 }
 
 func (q *query) rivalsOn(h *host) iter.Seq[*resident] {

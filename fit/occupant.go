@@ -27,7 +27,9 @@ type Occupant struct {
 func (o Occupant) Requests() v1.ResourceList { return o.requests.asList() }
 
 // IsPerNode reports whether the pod belongs to its node, as a DaemonSet's pod or a static one does.
-func (o Occupant) IsPerNode() bool { return o.OwnerKind == daemonSetKind || o.OwnerKind == nodeKind }
+func (o Occupant) IsPerNode() bool {
+	return o.OwnerKind == daemonPodOwner || o.OwnerKind == staticPodOwner
+}
 
 func (m *model) occupant(r *resident) Occupant {
 	owner := r.owner.Value()

@@ -38,8 +38,8 @@ type owner struct{ kind, name string }
 
 // The owners whose pods are on every node that suits them. A static pod is owned by its node.
 const (
-	daemonSetKind = "DaemonSet"
-	nodeKind      = "Node"
+	daemonPodOwner = "DaemonSet"
+	staticPodOwner = "Node"
 )
 
 func ownerOf(pod *v1.Pod) owner {

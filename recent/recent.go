@@ -8,6 +8,7 @@ import (
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // Rules returns the rules for [fit.Options]. Later releases may add some.
@@ -36,6 +37,6 @@ func gang(pod *v1.Pod) fit.NodeCheck {
 	if pod.Spec.SchedulingGroup == nil {
 		return nil
 	}
-	unchecked := []string{"the rest of its gang"}
+	unchecked := []string{needs.RestOfGang}
 	return func(*v1.Node) ([]fit.Blocker, []string) { return nil, unchecked }
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 type listCommand struct {
@@ -88,7 +89,7 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 	}
 	if c.failIfStale && stale > 0 {
-		return checkFailed(fmt.Errorf("found %s; run '%s explain' to see why", report.Count(stale, "stale verdict"), c.name()))
+		return checkFailed(fmt.Errorf("found %s; run '%s explain' to see why", units.Count(stale, "stale verdict"), c.name()))
 	}
 	return nil
 }
@@ -103,7 +104,7 @@ func (c *listCommand) noteHidden(hidden map[conditions.State]int) {
 		}
 	}
 	if total > 0 {
-		c.notef("%s in other states (%s); show them with --all-states.", report.Count(total, "pod"), strings.Join(parts, ", "))
+		c.notef("%s in other states (%s); show them with --all-states.", units.Count(total, "pod"), strings.Join(parts, ", "))
 	}
 }
 

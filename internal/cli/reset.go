@@ -13,6 +13,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
@@ -197,7 +198,7 @@ func (c *resetCommand) summarize(results []reset.Result, src *source) {
 		c.notef("Dry run, nothing was written: %s.", total)
 	case total[reset.Reset] > 0:
 		c.notef("%s. Cluster Autoscaler ignores the %s left Unknown until the scheduler answers (up to 5m30s) or a later pass restores them.",
-			total, report.Count(total[reset.Reset], "pod"))
+			total, units.Count(total[reset.Reset], "pod"))
 	default:
 		c.notef("%s.", total)
 	}

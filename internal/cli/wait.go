@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/await"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 // waitReport is a released format: fields may be added, but not changed or removed.
@@ -135,7 +135,7 @@ func narrate(ticker *progress, options await.Options) func([]await.Status) {
 			}
 		}
 		told = now
-		ticker.set(fmt.Sprintf("%d of %s %s", reached, report.Count(max(len(statuses), options.Count, 1), "pod"), options.For))
+		ticker.set(fmt.Sprintf("%d of %s %s", reached, units.Count(max(len(statuses), options.Count, 1), "pod"), options.For))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
 //go:embed page.css
@@ -106,7 +107,7 @@ func (p *page) workloads() []*html.Node {
 		return []*html.Node{table}
 	}
 	return []*html.Node{table, note(
-		text("And "+report.Count(p.MoreGroups, "more group")+", none larger. Run "),
+		text("And "+units.Count(p.MoreGroups, "more group")+", none larger. Run "),
 		element("code")(text("unschedwatch explain -A")),
 		text(" for all."),
 	)}

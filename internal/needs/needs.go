@@ -3,6 +3,7 @@
 package needs
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,12 @@ import (
 func Requests(pod *v1.Pod) v1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
+
+// RestOfGang is how the model names, among what it has not checked, a pod's need for its group.
+const RestOfGang = "the rest of its gang"
+
+// Scheduler returns the name of pod's scheduler.
+func Scheduler(pod *v1.Pod) string { return cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName) }
 
 // NodeTerms returns the terms of pod's required node affinity.
 func NodeTerms(pod *v1.Pod) []v1.NodeSelectorTerm {

@@ -27,3 +27,8 @@ func UsableSince(node *v1.Node) (since time.Time, usable bool) {
 	}
 	return since, ready && !offline && !node.Spec.Unschedulable && node.DeletionTimestamp == nil
 }
+
+// IsHealthy reports whether a condition is as on a working node: Ready is true, and any other is not.
+func IsHealthy(c v1.NodeCondition) bool {
+	return (c.Type == v1.NodeReady) == (c.Status == v1.ConditionTrue)
+}

@@ -2,10 +2,10 @@
 package podset
 
 import (
-	"cmp"
-
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
 
 // Selection narrows pods by namespace, label and scheduler. The zero value selects all.
@@ -18,7 +18,7 @@ type Selection struct {
 // Has reports whether pod is selected.
 func (s Selection) Has(pod *v1.Pod) bool {
 	return (s.Namespace == "" || s.Namespace == pod.Namespace) &&
-		(s.SchedulerName == "" || s.SchedulerName == cmp.Or(pod.Spec.SchedulerName, v1.DefaultSchedulerName)) &&
+		(s.SchedulerName == "" || s.SchedulerName == needs.Scheduler(pod)) &&
 		(s.Labels == nil || s.Labels.Matches(labels.Set(pod.Labels)))
 }
 

@@ -103,14 +103,6 @@ func Resources(list v1.ResourceList) string {
 	return strings.Join(parts, ", ")
 }
 
-// Count writes "1 pod" or "2 pods".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // Shorten cuts s to at most width characters, and marks the cut.
 func Shorten(s string, width int) string {
 	if utf8.RuneCountInString(s) <= width {

@@ -63,3 +63,9 @@ func MeaningOf(key string) Meaning {
 
 // IsPassing reports whether taint tells of its node's present state, and not of its purpose.
 func IsPassing(taint v1.Taint) bool { return MeaningOf(taint.Key) >= Cordoned }
+
+// IsLasting reports whether a new node of the same kind would have taint too. One that
+// only expresses a preference does not count, since autoscalers put those on idle nodes.
+func IsLasting(taint v1.Taint) bool {
+	return !IsPassing(taint) && taint.Effect != v1.TaintEffectPreferNoSchedule
+}

@@ -3,6 +3,8 @@ package trim
 import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // Node returns a copy of node with what decides whether, and since when, it
@@ -27,8 +29,8 @@ func Node(node *v1.Node) *v1.Node {
 	s.Config, s.RuntimeHandlers, s.Features, s.NodeInfo = nil, nil, nil, v1.NodeSystemInfo{}
 	for _, c := range node.Status.Conditions {
 		kept := v1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}
-		switch isHealthy := (c.Type == v1.NodeReady) == (c.Status == v1.ConditionTrue); {
-		case !isHealthy:
+		switch {
+		case !nodeset.IsHealthy(c):
 			kept.Reason, kept.Message = c.Reason, c.Message
 		case c.Type != v1.NodeReady && c.Type != v1.NodeNetworkUnavailable:
 			continue

@@ -1,4 +1,4 @@
-// Package units writes amounts of a resource so that people can compare them.
+// Package units writes counts, and amounts of a resource so that people can compare them.
 package units
 
 import (
@@ -56,4 +56,12 @@ func Minus(a, b resource.Quantity) resource.Quantity {
 	difference := a.DeepCopy()
 	difference.Sub(b)
 	return difference
+}
+
+// Count writes "1 pod" or "2 pods".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }
