@@ -27,6 +27,7 @@ linters:
             - "!$test"
             - "**/await/*.go"
             - "**/conditions/*.go"
+            - "**/demand/*.go"
             - "**/explain/*.go"
             - "**/fit/*.go"
             - "**/lister/*.go"

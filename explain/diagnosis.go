@@ -65,6 +65,8 @@ func (s *survey) diagnose(g *Group, pod *v1.Pod, clauses []clause) *fit.Result {
 	case g.State == conditions.Gated:
 		d.explainGates()
 	case d.explainProvisioning(), d.explainResourceClaims(), d.explainNomination():
+	case len(clauses) == 0 && s.asIfRefused && len(s.nodes) > 0 && d.result.State() == fit.Blocked:
+		d.explainRefusal()
 	case len(clauses) == 0:
 		d.explainSilence()
 	default:

@@ -93,7 +93,7 @@ func askTheSame(a, b *v1.Pod, w Workload) bool {
 		if w.Kind != daemonSet {
 			spec.Affinity = pod.Spec.Affinity
 		}
-		for _, port := range hostPorts(&pod.Spec) {
+		for _, port := range needs.HostPorts(&pod.Spec) {
 			spec.Containers[0].Ports = append(spec.Containers[0].Ports, *port)
 		}
 		for _, v := range pod.Spec.Volumes {

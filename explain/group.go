@@ -76,6 +76,9 @@ type Options struct {
 	Related *Related
 	// Now is the time against which Events and nodes are aged. The default is the present.
 	Now time.Time
+	// AsIfRefused explains a pod that has no verdict, and that fits no node, as if the
+	// scheduler had refused it. It is for pods that have yet to be created.
+	AsIfRefused bool
 }
 
 // Groups groups the pods that wait for a node, largest group first, and explains each as

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 func (d *diagnosis) readKarpenter(events []event, last *event) scaleUp {
@@ -53,7 +54,7 @@ func (d *diagnosis) readNomination(events []event, e *event) scaleUp {
 	// counts from its first nomination, unless some node has come into use since.
 	asked := e.first
 	for _, earlier := range events {
-		if earlier.reason == autoscaler.Nominated && earlier.first.Before(asked) && !slices.ContainsFunc(d.nodesSince(earlier.first), isWorthCopying) {
+		if earlier.reason == autoscaler.Nominated && earlier.first.Before(asked) && !slices.ContainsFunc(d.nodesSince(earlier.first), nodeset.IsWorthCopying) {
 			asked = earlier.first
 		}
 	}

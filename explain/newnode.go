@@ -3,16 +3,13 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
-	"github.com/unschedwatch/unschedwatch/internal/taints"
 	"github.com/unschedwatch/unschedwatch/internal/units"
 )
 
@@ -39,7 +36,7 @@ type newKind struct {
 func newGrowth(cluster *fit.Cluster) *growth {
 	g := &growth{before: cluster, kindOf: map[string]*newKind{}, withAll: cluster.Clone()}
 	for i, kind := range cluster.NodeKinds() {
-		k := &newKind{NodeKind: kind, name: fmt.Sprintf("new node %06d", i), isSound: slices.ContainsFunc(kind.Nodes, isWorthCopying)}
+		k := &newKind{NodeKind: kind, name: fmt.Sprintf("new node %06d", i), isSound: slices.ContainsFunc(kind.Nodes, nodeset.IsWorthCopying)}
 		g.kinds, g.kindOf[k.name] = append(g.kinds, k), k
 		for _, node := range kind.Nodes {
 			g.kindOf[node.Name] = k
@@ -49,17 +46,10 @@ func newGrowth(cluster *fit.Cluster) *growth {
 	return g
 }
 
-func isWorthCopying(node *v1.Node) bool {
-	return !slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool {
-		meaning := taints.MeaningOf(taint.Key)
-		return meaning == taints.NotReady || meaning == taints.Starting || meaning == taints.Fargate
-	})
-}
-
 // modelFor returns a model that has the new node of a sound kind. New nodes of other
 // kinds change nothing on it, except that they may be domains of a spread.
 func (g *growth) modelFor(pod *v1.Pod, kind *newKind) *fit.Cluster {
-	if len(hardSpreads(&pod.Spec)) == 0 {
+	if len(needs.HardSpreads(&pod.Spec)) == 0 {
 		return g.withAll
 	}
 	if kind.withOne == nil {
@@ -72,7 +62,7 @@ func (g *growth) modelFor(pod *v1.Pod, kind *newKind) *fit.Cluster {
 func (d *diagnosis) onNewNode(t trial, kind *newKind) trial {
 	like := kind.Nodes[0]
 	t = t.at(d.growth().modelFor(t.pod, kind), kind.name, like)
-	t.addition, t.like = &step{AddNode, costAddNode, "add a node like " + describeKind(like)}, like.Name
+	t.addition, t.like = &step{AddNode, costAddNode, "add a node like " + nodeset.DescribeKind(like)}, like.Name
 	// Where the model cannot tell which zone would do, naming a kind would be a guess.
 	switch {
 	case d.hasUnreadVolume(t.pod):
@@ -97,25 +87,6 @@ func caresForZones(spec *v1.PodSpec) bool {
 	isWide := func(term v1.PodAffinityTerm) bool { return term.TopologyKey != v1.LabelHostname }
 	return len(needs.AffinityTerms(spec)) > 0 || slices.ContainsFunc(needs.AntiAffinityTerms(spec), isWide) ||
 		slices.ContainsFunc(topologyKeys(spec, fit.TopologySpread), func(key *string) bool { return *key != v1.LabelHostname })
-}
-
-// describeKind writes a node's name with its pool, machine type and zone.
-func describeKind(node *v1.Node) string {
-	var traits []string
-	keys := slices.Sorted(maps.Keys(node.Labels))
-	if i := slices.IndexFunc(keys, nodeset.NamesPool); i >= 0 {
-		traits = append(traits, "pool "+node.Labels[keys[i]])
-	}
-	if machine := node.Labels[v1.LabelInstanceTypeStable]; machine != "" {
-		traits = append(traits, machine)
-	}
-	if zone := node.Labels[v1.LabelTopologyZone]; zone != "" && zone != "0" { // On AKS, 0 stands for none.
-		traits = append(traits, "zone "+zone)
-	}
-	if len(traits) == 0 {
-		return node.Name
-	}
-	return node.Name + " (" + strings.Join(traits, ", ") + ")"
 }
 
 // offerNewNode offers a new node on which t needs no further step, if some kind has one.
@@ -148,24 +119,13 @@ func (d *diagnosis) offerNewNode(t trial) (offered bool) {
 			kinds = append(kinds, kind)
 		}
 	}
-	slices.SortStableFunc(kinds, func(a, b *newKind) int { return cmp.Compare(specialness(a.Nodes[0]), specialness(b.Nodes[0])) })
+	slices.SortStableFunc(kinds, func(a, b *newKind) int {
+		return cmp.Compare(nodeset.Specialness(a.Nodes[0]), nodeset.Specialness(b.Nodes[0]))
+	})
 	return slices.ContainsFunc(kinds[:min(len(kinds), maxExamined)], try)
 }
 
-// specialness puts the kinds that are kept for some purpose behind the others.
-func specialness(node *v1.Node) int {
-	for key := range node.Labels {
-		if taints.MeaningOf(key) == taints.ControlPlane { // The role's label has the key of its taint.
-			return 2
-		}
-	}
-	if slices.ContainsFunc(node.Spec.Taints, taints.IsLasting) {
-		return 1
-	}
-	return 0
-}
-
-func isPlain(node *v1.Node) bool { return specialness(node) == 0 }
+func isPlain(node *v1.Node) bool { return nodeset.Specialness(node) == 0 }
 
 // isSureToFit reports whether a new node takes the pod, though the model lacks
 // something. An empty node is under any limit on volumes. And where the running pods
@@ -189,7 +149,7 @@ func (d *diagnosis) isSureToFit(site trial) bool {
 func (d *diagnosis) dependsOnOtherPods() bool {
 	spec := &d.pod.Spec
 	isAboutPods := func(c clause) bool { return c.Code == PodAffinity || c.Code == PodAntiAffinity || c.Code == HostPort }
-	return len(hardSpreads(spec))+len(needs.AffinityTerms(spec))+len(needs.AntiAffinityTerms(spec))+len(hostPorts(spec)) > 0 || slices.ContainsFunc(d.clauses, isAboutPods)
+	return len(needs.HardSpreads(spec))+len(needs.AffinityTerms(spec))+len(needs.AntiAffinityTerms(spec))+len(needs.HostPorts(spec)) > 0 || slices.ContainsFunc(d.clauses, isAboutPods)
 }
 
 func leavesHalf(pod *v1.Pod, node *v1.Node) bool {

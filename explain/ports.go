@@ -8,27 +8,14 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
-
-func hostPorts(spec *v1.PodSpec) []*v1.ContainerPort {
-	var ports []*v1.ContainerPort
-	for _, containers := range [][]v1.Container{spec.Containers, spec.InitContainers} {
-		for _, c := range containers {
-			for i := range c.Ports {
-				if c.Ports[i].HostPort > 0 {
-					ports = append(ports, &c.Ports[i])
-				}
-			}
-		}
-	}
-	return ports
-}
 
 // withoutPort returns t without the host port that b is about, and its number.
 func withoutPort(t trial, b fit.Blocker) (trial, string) {
-	for _, port := range hostPorts(&t.pod.Spec) {
+	for _, port := range needs.HostPorts(&t.pod.Spec) {
 		dropped := t.editing(func(spec *v1.PodSpec) {
-			for _, other := range slices.DeleteFunc(hostPorts(spec), func(other *v1.ContainerPort) bool { return other.HostPort != port.HostPort }) {
+			for _, other := range slices.DeleteFunc(needs.HostPorts(spec), func(other *v1.ContainerPort) bool { return other.HostPort != port.HostPort }) {
 				other.HostPort = 0
 			}
 		})

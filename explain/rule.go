@@ -67,9 +67,9 @@ func (d *diagnosis) isBuiltIn(t trial, b fit.Blocker) bool {
 		_, isAsked := needs.Requests(t.pod)[v1.ResourceName(b.Detail)]
 		return isAsked && b.Needs != nil
 	case fit.HostPort:
-		return len(hostPorts(&t.pod.Spec)) > 0
+		return len(needs.HostPorts(&t.pod.Spec)) > 0
 	case fit.TopologySpread:
-		return len(hardSpreads(&t.pod.Spec)) > 0
+		return len(needs.HardSpreads(&t.pod.Spec)) > 0
 	case fit.PodAffinity:
 		return len(needs.AffinityTerms(&t.pod.Spec)) > 0
 	case fit.VolumeUnbound, fit.VolumeTopology:

@@ -14,17 +14,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/taints"
 )
 
-// hardSpreads returns the indexes of the constraints that can block the pod.
-func hardSpreads(spec *v1.PodSpec) []int {
-	var hard []int
-	for i, c := range spec.TopologySpreadConstraints {
-		if c.WhenUnsatisfiable == v1.DoNotSchedule {
-			hard = append(hard, i)
-		}
-	}
-	return hard
-}
-
 // topologyKeys returns the keys that a node must have for the blockers of a code.
 func topologyKeys(spec *v1.PodSpec, code fit.Code) []*string {
 	var keys []*string
@@ -35,7 +24,7 @@ func topologyKeys(spec *v1.PodSpec, code fit.Code) []*string {
 		}
 		return keys
 	}
-	for _, i := range hardSpreads(spec) {
+	for _, i := range needs.HardSpreads(spec) {
 		keys = append(keys, &spec.TopologySpreadConstraints[i].TopologyKey)
 	}
 	return keys
@@ -84,7 +73,7 @@ func honorTaints(c *v1.TopologySpreadConstraint) {
 
 // spreadBehind returns the index of the constraint that b is about.
 func spreadBehind(t trial, b fit.Blocker) int {
-	hard := hardSpreads(&t.pod.Spec)
+	hard := needs.HardSpreads(&t.pod.Spec)
 	for _, i := range hard[:len(hard)-1] {
 		if editingSpread(t, i, soften).clears(b) {
 			return i

@@ -24,6 +24,8 @@ type survey struct {
 	related *Related
 	now     time.Time
 	waiting []*v1.Pod
+	// asIfRefused is [Options.AsIfRefused].
+	asIfRefused bool
 
 	// nodes is by name, and is empty unless all are known.
 	nodes  []*v1.Node
@@ -49,7 +51,7 @@ type survey struct {
 func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey {
 	s := &survey{
 		cluster: cluster.Clone(), // All groups are to see the same state.
-		related: options.Related, now: options.Now, waiting: waiting,
+		related: options.Related, now: options.Now, waiting: waiting, asIfRefused: options.AsIfRefused,
 		stocks: map[v1.ResourceName][]stock{}, repairs: map[*v1.Node]repair{}, workloads: map[string]map[Workload]members{},
 	}
 	if s.related == nil {

@@ -86,6 +86,20 @@ func (c *Cluster) Nodes() []*v1.Node {
 // room that it takes is counted as free.
 func (c *Cluster) Check(pod *v1.Pod) *Result { return newResult(newQuery(c.snapshot(), pod)) }
 
+// FirstFit returns the position of the first of nodes that pod [Fits], or -1. It is for
+// placing many pods in turn: unlike [Cluster.Check], it does not make the next change
+// copy anything. It holds the model's lock, so a [Rule] must not call the Cluster.
+func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := &c.model
+	m.buildIndex()
+	if _, takesRoom := m.pods.get(nameOf(pod)); takesRoom { // The query removes it.
+		m = m.fork()
+	}
+	return newQuery(m, pod).firstFit(nodes)
+}
+
 // Place puts pod on a node as the scheduler would, whether or not it fits. Its
 // claims that bind late take the volumes that they would get there, and keep them
 // if the pod is deleted.
@@ -116,8 +130,5 @@ func (c *Cluster) Place(pod *v1.Pod, node string) error {
 func (c *Cluster) snapshot() *model {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.model.buildIndex()
-	copied := c.model
-	c.model.now, copied.now = &epoch{}, &epoch{}
-	return &copied
+	return c.model.fork()
 }

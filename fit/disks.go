@@ -4,19 +4,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-)
 
-// isDisk reports whether a pod's volume names a disk that matters to the scheduler:
-// one that two pods may not share, or that counts towards a node's attach limit.
-func isDisk(v *v1.VolumeSource) bool {
-	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil ||
-		v.Cinder != nil || v.PortworxVolume != nil || v.ISCSI != nil || v.RBD != nil
-}
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+)
 
 func disksOf(pod *v1.Pod) []v1.VolumeSource {
 	var disks []v1.VolumeSource
 	for i := range pod.Spec.Volumes {
-		if source := &pod.Spec.Volumes[i].VolumeSource; isDisk(source) {
+		if source := &pod.Spec.Volumes[i].VolumeSource; needs.IsDisk(source) {
 			disks = append(disks, *source)
 		}
 	}

@@ -16,7 +16,7 @@ package fit
 //     pods there, and groups of pods by their labels and by their anti-affinity.
 //   - A model is shared, never copied whole. Each part records the epoch that made
 //     it, and is changed in place only in that epoch. Check and Clone end the
-//     epoch, so what they hold stays as it is, and needs no lock.
+//     epoch, so what they hold stays as it is, and needs no lock. FirstFit holds the lock instead.
 //   - A query (query.go) is one pod against one model. Each rule has a file of its own.
 //     It does once what concerns the whole cluster, and returns a filter for hosts.
 //   - A filter runs on every host to find its distance, and again on the few whose

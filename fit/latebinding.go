@@ -12,6 +12,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
+const beingProvisioned = "the claim's volume is being provisioned for the node %q"
+
 // lateClaim is a claim that gets its volume once the pod has a node.
 type lateClaim struct {
 	claimUse
@@ -123,7 +125,7 @@ func checkLateBinding(q *query) filter {
 			}
 			switch {
 			case c.promised && c.node != h.name:
-				refuse(lacking, "the claim's volume is being provisioned for the node %q", c.node)
+				refuse(lacking, beingProvisioned, c.node)
 			case supply == fromExisting:
 			case supply == fromProvisioner:
 				if capacityDoubts[i] != "" {

@@ -24,8 +24,10 @@ type model struct {
 	complete sets.Set[Kind]
 
 	hostList
-	// index divides the hosts' nodes, by slot. It is nil once a node has changed.
-	index *nodeset.Index
+	// index divides the hosts' nodes, by slot. The epoch that made it keeps it
+	// current. In any other, it becomes nil once a node has changed.
+	index     *nodeset.Index
+	indexMade *epoch
 
 	// pods are the bound and the nominated ones.
 	pods table[types.NamespacedName, *resident]
@@ -45,14 +47,22 @@ func newModel(rules []Rule) model {
 	return model{now: &epoch{}, rules: rules, counting: countResizedPods()}
 }
 
+// fork ends the epoch, and returns a copy that is independent of m.
+func (m *model) fork() *model {
+	m.buildIndex()
+	copied := *m
+	m.now, copied.now = &epoch{}, &epoch{}
+	return &copied
+}
+
 // add takes in an object whose namesake, if any, has been removed.
 func (m *model) add(object runtime.Object) {
 	switch o := object.(type) {
 	case *v1.Pod:
 		m.addPod(o)
 	case *v1.Node:
-		m.editHost(m.now, o.Name, func(h *host) { h.node, h.allocatable = o, amountsOf(o.Status.Allocatable) })
-		m.index = nil
+		slot := m.editHost(m.now, o.Name, func(h *host) { h.node, h.allocatable = o, amountsOf(o.Status.Allocatable) })
+		m.reindex(slot, o)
 	case *v1.Namespace:
 		m.namespaces.set(m.now, o.Name, o.Labels)
 	case *v1.PersistentVolumeClaim:
@@ -76,8 +86,8 @@ func (m *model) remove(object runtime.Object) {
 	case *v1.Pod:
 		m.removePod(nameOf(o))
 	case *v1.Node:
-		m.editHost(m.now, o.Name, func(h *host) { h.node = nil })
-		m.index = nil
+		slot := m.editHost(m.now, o.Name, func(h *host) { h.node = nil })
+		m.reindex(slot, nil)
 	case *v1.Namespace:
 		m.namespaces.delete(m.now, o.Name)
 	case *v1.PersistentVolumeClaim:
@@ -149,7 +159,15 @@ func (m *model) buildIndex() {
 	for slot, h := range m.hosts {
 		nodes[slot] = h.node
 	}
-	m.index = nodeset.NewIndex(nodes)
+	m.index, m.indexMade = nodeset.NewIndex(nodes), m.now
+}
+
+func (m *model) reindex(slot int32, node *v1.Node) {
+	if m.index != nil && m.indexMade == m.now {
+		m.index.Set(int(slot), node)
+	} else {
+		m.index = nil
+	}
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/taints"
 )
@@ -29,6 +31,7 @@ type NodeKind struct {
 
 	// daemons has one pod of each DaemonSet that is on any of the nodes, and the first node's static pods.
 	daemons []*resident
+	csiNode *storagev1.CSINode
 }
 
 // Overhead returns what a new node's DaemonSet pods and static pods take of it.
@@ -40,6 +43,49 @@ func (k NodeKind) Overhead() v1.ResourceList {
 	return total.asList()
 }
 
+// WithDaemons returns the kind as it would be with some DaemonSets, each given as a pod
+// that it owns and that is tied to no node. A new node then has the pod if the pod selects
+// and tolerates the node, and in any case not the one that its siblings have from that DaemonSet.
+func (k NodeKind) WithDaemons(pods ...*v1.Pod) NodeKind {
+	if len(k.Nodes) == 0 {
+		return k
+	}
+	node := k.NewNode("new node")
+	k.daemons = slices.Clone(k.daemons)
+	for _, pod := range pods {
+		r := newResident(pod, countResizedPods())
+		k.daemons = slices.DeleteFunc(k.daemons, r.isSiblingOf)
+		if needs.Of(pod).MayUse(node) {
+			k.daemons = append(k.daemons, r)
+		}
+	}
+	return k
+}
+
+// KindLike returns a kind whose nodes are like template, which need not be in the model.
+// If the cluster has such nodes, a new one has their DaemonSet pods and CSI drivers. If
+// not, it has no limit on volumes, and a pod of each DaemonSet that is on every kind of node.
+func (c *Cluster) KindLike(template *v1.Node) NodeKind {
+	template = template.DeepCopy()
+	metav1.SetMetaDataLabel(&template.ObjectMeta, v1.LabelHostname, template.Name) // Every kubelet sets it.
+	like := NodeKind{Nodes: []*v1.Node{template}}
+	signature, size := kindSignature(template), amountsOf(template.Status.Allocatable)
+	kinds := slices.DeleteFunc(c.NodeKinds(), func(k NodeKind) bool { return len(k.daemons) == 0 && !nodeset.IsWorthCopying(k.Nodes[0]) })
+	for i, kind := range kinds {
+		if first := kind.Nodes[0]; kindSignature(first) == signature && areOneSize(amountsOf(first.Status.Allocatable), size) {
+			like.daemons, like.csiNode = kind.daemons, kind.csiNode
+			return like
+		}
+		if i == 0 {
+			like.daemons = slices.Clone(kind.daemons)
+		}
+		like.daemons = slices.DeleteFunc(like.daemons, func(r *resident) bool {
+			return r.owner.Value().kind != daemonPodOwner || !slices.ContainsFunc(kind.daemons, r.isSiblingOf)
+		})
+	}
+	return like
+}
+
 // NodeKinds divides the nodes into kinds, the most numerous first.
 func (c *Cluster) NodeKinds() []NodeKind {
 	m := c.snapshot()
@@ -49,7 +95,7 @@ func (c *Cluster) NodeKinds() []NodeKind {
 		h := m.hosts[slot]
 		signature := kindSignature(h.node)
 		alike := bySignature[signature]
-		if i := slices.IndexFunc(alike, func(kind int) bool { return haveOneSize(members[kind][0], h) }); i >= 0 {
+		if i := slices.IndexFunc(alike, func(kind int) bool { return areOneSize(members[kind][0].allocatable, h.allocatable) }); i >= 0 {
 			members[alike[i]] = append(members[alike[i]], h)
 			continue
 		}
@@ -97,9 +143,9 @@ func lastingTaints(node *v1.Node) []v1.Taint {
 	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t v1.Taint) bool { return !taints.IsLasting(t) })
 }
 
-func haveOneSize(a, b *host) bool {
+func areOneSize(a, b amounts) bool {
 	isClose := func(x, y int64) bool { return math.Abs(float64(x-y)) <= sizeTolerance*float64(max(x, y)) }
-	return slices.EqualFunc(a.allocatable.common[:], b.allocatable.common[:], isClose) && maps.EqualFunc(a.allocatable.rare, b.allocatable.rare, isClose)
+	return slices.EqualFunc(a.common[:], b.common[:], isClose) && maps.EqualFunc(a.rare, b.rare, isClose)
 }
 
 func newNodeKind(hosts []*host) NodeKind {
@@ -116,7 +162,7 @@ func newNodeKind(hosts []*host) NodeKind {
 		return cmp.Or(cmp.Compare(troubles(a), troubles(b)), slices.Compare(a.allocatable.common[:], b.allocatable.common[:]))
 	})
 	type daemon struct{ namespace, name string }
-	var kind NodeKind
+	kind := NodeKind{csiNode: hosts[0].csiNode}
 	seen := map[daemon]bool{}
 	for i, h := range hosts {
 		kind.Nodes = append(kind.Nodes, h.node)
@@ -135,8 +181,7 @@ func newNodeKind(hosts []*host) NodeKind {
 }
 
 // AddNode adds a healthy node of a kind, with the DaemonSet pods that its siblings
-// have and their CSI drivers. kind must be from this model, or from one that it was
-// cloned from. It fails if the name is in use.
+// have and their CSI drivers. It fails if the name is in use.
 func (c *Cluster) AddNode(kind NodeKind, name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -144,10 +189,9 @@ func (c *Cluster) AddNode(kind NodeKind, name string) error {
 	if len(kind.Nodes) == 0 || name == "" || m.hostNamed(name) != nil {
 		return fmt.Errorf("add the node %q: it needs a kind, and a name that is not in use", name)
 	}
-	like := kind.Nodes[0]
-	m.add(newNodeLike(like, name))
-	if h := m.hostNamed(like.Name); h != nil && h.csiNode != nil {
-		csiNode := *h.csiNode
+	m.add(kind.NewNode(name))
+	if kind.csiNode != nil {
+		csiNode := *kind.csiNode
 		csiNode.Name = name
 		m.add(&csiNode)
 	}
@@ -159,7 +203,10 @@ func (c *Cluster) AddNode(kind NodeKind, name string) error {
 	return nil
 }
 
-func newNodeLike(like *v1.Node, name string) *v1.Node {
+// NewNode returns the node that [Cluster.AddNode] would add: a healthy one, with no passing
+// taints. It shares memory with the kind's first node, and must not be modified.
+func (k NodeKind) NewNode(name string) *v1.Node {
+	like := k.Nodes[0]
 	node := &v1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(like.Labels)},
 		Spec:       v1.NodeSpec{Taints: lastingTaints(like)},

@@ -135,3 +135,19 @@ func (q *query) judge(h *host, f *findings) {
 		filter(h, f)
 	}
 }
+
+// firstFit is like judge, but leaves a node at its first blocker or doubt.
+func (q *query) firstFit(nodes []string) int {
+	var f findings
+	if f.distance = q.everywhere.distance; q.rankOf(&f) != rankFits {
+		return -1
+	}
+	return slices.IndexFunc(nodes, func(name string) bool {
+		h := q.hostNamed(name)
+		f.distance, f.unchecked = 0, f.unchecked[:0]
+		return h != nil && h.node != nil && !slices.ContainsFunc(q.filters, func(filter filter) bool {
+			filter(h, &f)
+			return q.rankOf(&f) != rankFits
+		})
+	})
+}

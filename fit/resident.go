@@ -97,6 +97,11 @@ func labelsTrait(set labels.Set) *trait[labels.Set] {
 	return &trait[labels.Set]{string(key), set}
 }
 
+// isSiblingOf reports whether the two pods have one controller.
+func (r *resident) isSiblingOf(other *resident) bool {
+	return r.owner.Value() != owner{} && r.owner == other.owner && r.name.Namespace == other.name.Namespace
+}
+
 // object names the pod in a [Blocker].
 func (r *resident) object() string { return "Pod/" + r.name.String() }
 

@@ -51,6 +51,62 @@ func AntiAffinityTerms(spec *v1.PodSpec) []v1.PodAffinityTerm {
 	return nil
 }
 
+// HardSpreads returns the indexes of the topology spread constraints that can block a pod.
+func HardSpreads(spec *v1.PodSpec) []int {
+	var hard []int
+	for i, c := range spec.TopologySpreadConstraints {
+		if c.WhenUnsatisfiable == v1.DoNotSchedule {
+			hard = append(hard, i)
+		}
+	}
+	return hard
+}
+
+// HostPorts returns the ports of all containers that take one of the node's.
+func HostPorts(spec *v1.PodSpec) []*v1.ContainerPort {
+	var ports []*v1.ContainerPort
+	for _, containers := range [][]v1.Container{spec.Containers, spec.InitContainers} {
+		for _, c := range containers {
+			for i := range c.Ports {
+				if c.Ports[i].HostPort > 0 {
+					ports = append(ports, &c.Ports[i])
+				}
+			}
+		}
+	}
+	return ports
+}
+
+// IsDisk reports whether a pod's volume names a disk that matters to the scheduler:
+// one that two pods may not share, or that counts towards a node's attach limit.
+func IsDisk(v *v1.VolumeSource) bool {
+	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil || v.AzureDisk != nil ||
+		v.Cinder != nil || v.PortworxVolume != nil || v.ISCSI != nil || v.RBD != nil
+}
+
+// NamedNodes returns the nodes that pod lists by name or hostname, as a DaemonSet's
+// does, or nil if it may also go to others.
+func NamedNodes(pod *v1.Pod) []string {
+	if name, ok := pod.Spec.NodeSelector[v1.LabelHostname]; ok {
+		return []string{name}
+	}
+	return NamedIn(NodeTerms(pod), func(r v1.NodeSelectorRequirement) bool { return r.Key == v1.LabelHostname })
+}
+
+// NamedIn is like [NamedNodes] for any terms. namesNodes says which labels stand for a node's name.
+func NamedIn(terms []v1.NodeSelectorTerm, namesNodes func(v1.NodeSelectorRequirement) bool) (names []string) {
+	for _, term := range terms {
+		byLabel := slices.DeleteFunc(slices.Clone(term.MatchExpressions), func(r v1.NodeSelectorRequirement) bool { return !namesNodes(r) })
+		naming := slices.Concat(term.MatchFields, byLabel)
+		i := slices.IndexFunc(naming, func(r v1.NodeSelectorRequirement) bool { return r.Operator == v1.NodeSelectorOpIn })
+		if i < 0 {
+			return nil
+		}
+		names = append(names, naming[i].Values...)
+	}
+	return names
+}
+
 // Describe writes a requirement as "key=value", or as "key NotIn a,b".
 func Describe(r v1.NodeSelectorRequirement) string {
 	if r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 {
@@ -96,8 +152,11 @@ func Of(pod *v1.Pod) *Pod {
 
 // Fits reports whether node could hold the pod if it were empty.
 func (p *Pod) Fits(node *v1.Node) bool {
-	return p.HasRoom(node) && p.Selects(node) && len(p.Untolerated(node)) == 0
+	return p.HasRoom(node) && p.MayUse(node)
 }
+
+// MayUse reports whether the pod selects node and tolerates its taints.
+func (p *Pod) MayUse(node *v1.Node) bool { return p.Selects(node) && len(p.Untolerated(node)) == 0 }
 
 // Selects reports whether node matches the pod's selector and required
 // affinity. A term that cannot be parsed matches nothing, as in the scheduler.

@@ -17,15 +17,15 @@ import (
 // the label keys that are asked for.
 const maxPartitions = 256
 
-// Index divides a fixed list of nodes into classes. It is safe for concurrent use.
+// Index divides a list of nodes into classes. It is safe for concurrent use, but for [Index.Set].
 type Index struct {
-	nodes []*v1.Node
-	// resources holds the names in any node's allocatable resources.
-	resources func() map[v1.ResourceName]bool
-	byName    func() []int32
+	nodes  []*v1.Node
+	byName func() []int32
 
 	mu         sync.Mutex
 	partitions map[partitionKey]*Partition
+	// resources counts the nodes that list each resource. It is nil until it is needed.
+	resources map[v1.ResourceName]int
 }
 
 // Traits says in what the nodes of a class agree.
@@ -48,11 +48,14 @@ type Partition struct {
 	// Unlabelled is the class of the nodes that lack the label, or -1 if none
 	// does. It is for a division by one label alone.
 	Unlabelled int32
+
+	traits      Traits
+	bySignature map[string]int32
 }
 
 // Class is nodes that agree in some traits.
 type Class struct {
-	// Sample is one of the nodes.
+	// Sample is one of the nodes. After [Index.Set] it may be one that was there, and Size may be 0.
 	Sample *v1.Node
 	Size   int
 }
@@ -60,25 +63,40 @@ type Class struct {
 // NewIndex indexes nodes, in which a nil is a gap.
 func NewIndex(nodes []*v1.Node) *Index {
 	x := &Index{nodes: nodes, partitions: map[partitionKey]*Partition{}}
-	x.resources = sync.OnceValue(func() map[v1.ResourceName]bool {
-		names := map[v1.ResourceName]bool{}
-		for _, class := range x.By(Traits{Allocatable: true}).Classes {
-			for name := range class.Sample.Status.Allocatable {
-				names[name] = true
-			}
-		}
-		return names
-	})
-	x.byName = sync.OnceValue(func() (positions []int32) {
-		for i, node := range nodes {
-			if node != nil {
-				positions = append(positions, int32(i))
-			}
-		}
-		slices.SortFunc(positions, func(a, b int32) int { return strings.Compare(nodes[a].Name, nodes[b].Name) })
-		return positions
-	})
+	x.byName = sync.OnceValue(x.sortByName)
 	return x
+}
+
+// Set puts node, or a gap, at a position, which may be beyond the end. It changes the
+// list and the partitions in place, so nothing else may be using them.
+func (x *Index) Set(position int, node *v1.Node) {
+	missing := max(0, position+1-len(x.nodes))
+	x.nodes = append(x.nodes, make([]*v1.Node, missing)...)
+	old := x.nodes[position]
+	x.nodes[position] = node
+	x.byName = sync.OnceValue(x.sortByName)
+	x.countResources(old, -1)
+	x.countResources(node, 1)
+	for _, p := range x.partitions {
+		p.ClassAt = append(p.ClassAt, make([]int32, missing)...)
+		if old != nil {
+			p.Classes[p.ClassAt[position]].Size--
+			p.ClassAt[position] = 0
+		}
+		if node != nil {
+			p.add(position, node, p.traits.appendSignature(nil, node))
+		}
+	}
+}
+
+func (x *Index) sortByName() (positions []int32) {
+	for i, node := range x.nodes {
+		if node != nil {
+			positions = append(positions, int32(i))
+		}
+	}
+	slices.SortFunc(positions, func(a, b int32) int { return strings.Compare(x.nodes[a].Name, x.nodes[b].Name) })
+	return positions
 }
 
 // ByName returns the positions of the nodes, in the order of their names. The
@@ -86,7 +104,26 @@ func NewIndex(nodes []*v1.Node) *Index {
 func (x *Index) ByName() []int32 { return x.byName() }
 
 // Lists reports whether any node lists the resource as allocatable, if only 0 of it.
-func (x *Index) Lists(name v1.ResourceName) bool { return x.resources()[name] }
+func (x *Index) Lists(name v1.ResourceName) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.resources == nil {
+		x.resources = map[v1.ResourceName]int{}
+		for _, node := range x.nodes {
+			x.countResources(node, 1)
+		}
+	}
+	return x.resources[name] > 0
+}
+
+func (x *Index) countResources(node *v1.Node, sign int) {
+	if node == nil || x.resources == nil {
+		return
+	}
+	for name := range node.Status.Allocatable {
+		x.resources[name] += sign
+	}
+}
 
 // Has reports whether a node has this name.
 func (x *Index) Has(name string) bool {
@@ -110,27 +147,29 @@ func (x *Index) By(traits Traits) *Partition {
 }
 
 func (x *Index) divide(traits Traits) *Partition {
-	p := &Partition{ClassAt: make([]int32, len(x.nodes)), Unlabelled: -1}
-	classes := map[string]int32{}
+	p := &Partition{ClassAt: make([]int32, len(x.nodes)), Unlabelled: -1, traits: traits, bySignature: map[string]int32{}}
 	var signature []byte
 	for i, node := range x.nodes {
-		if node == nil {
-			continue
+		if node != nil {
+			signature = traits.appendSignature(signature[:0], node)
+			p.add(i, node, signature)
 		}
-		signature = traits.appendSignature(signature[:0], node)
-		class, seen := classes[string(signature)]
-		if !seen {
-			class = int32(len(p.Classes))
-			classes[string(signature)] = class
-			p.Classes = append(p.Classes, Class{Sample: node})
-			if len(traits.Labels) == 1 && !metav1.HasLabel(node.ObjectMeta, traits.Labels[0]) {
-				p.Unlabelled = class
-			}
-		}
-		p.ClassAt[i] = class
-		p.Classes[class].Size++
 	}
 	return p
+}
+
+func (p *Partition) add(position int, node *v1.Node, signature []byte) {
+	class, seen := p.bySignature[string(signature)]
+	if !seen {
+		class = int32(len(p.Classes))
+		p.bySignature[string(signature)] = class
+		p.Classes = append(p.Classes, Class{Sample: node})
+		if len(p.traits.Labels) == 1 && !metav1.HasLabel(node.ObjectMeta, p.traits.Labels[0]) {
+			p.Unlabelled = class
+		}
+	}
+	p.ClassAt[position] = class
+	p.Classes[class].Size++
 }
 
 // appendSignature appends what is equal for exactly the nodes of one class.

@@ -1,0 +1,170 @@
+package demand
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// DefaultHold is what a zero [FilterOptions.Hold] stands for.
+const DefaultHold = 70 * time.Second
+
+const (
+	// patience is how long a pod is dropped for fitting. A working scheduler has tried
+	// it again by then, so if it still waits, the scheduler is down or knows better.
+	patience = 6 * time.Minute
+	// memory is how long a purchase counts, and how long a pod that is not seen is remembered.
+	memory = 20 * time.Minute
+)
+
+// ErrInvalidOptions is wrapped by every error about a bad option.
+var ErrInvalidOptions = errors.New("invalid demand options")
+
+// FilterOptions configure [NewFilter]. The zero value is valid, and holds no pod back.
+type FilterOptions struct {
+	// GroupOf returns the group that node belongs to, under the name that [Filter.Bought]
+	// is given, or "" for none. It should ask the provider, since a node's labels are
+	// what may be wrong. It is asked about recent nodes only, and must not call the Filter.
+	GroupOf func(node *v1.Node) string
+	// Hold is the longest that a pod is held back at a time. Zero means [DefaultHold].
+	Hold time.Duration
+	// Clock is the real one if nil.
+	Clock clock.PassiveClock
+}
+
+// Filter keeps the pending pods that are worth buying nodes for. It is safe for
+// concurrent use. What it remembers is in memory, and a new Filter holds no pod back.
+//
+// No pod starves. One that is dropped as [FitsNow] for six minutes on end is kept from then
+// on. One that is [Held] is kept again within [FilterOptions.Hold], until more is bought for it.
+type Filter struct {
+	options FilterOptions
+
+	mu   sync.Mutex
+	pods map[podKey]*history
+}
+
+type podKey struct {
+	types.NamespacedName
+	uid types.UID
+}
+
+// history is what a Filter remembers of a pod.
+type history struct {
+	seen time.Time
+	// fitsSince and heldSince are zero unless the pod is being dropped for that reason.
+	fitsSince, heldSince time.Time
+	// boughtAt has the first purchase from each group since the last hold.
+	boughtAt map[string]time.Time
+}
+
+// Selection is the answer of a [Filter]. Each pod is in Kept or in Dropped, in the order given.
+type Selection struct {
+	Kept    []*v1.Pod
+	Dropped []Omission
+	// Cluster is the model with the pods that fit placed. Plan for Kept in this one,
+	// or their room is counted twice.
+	Cluster *fit.Cluster
+}
+
+// NewFilter returns a Filter that knows of no purchase.
+func NewFilter(options FilterOptions) (*Filter, error) {
+	if options.Hold = cmp.Or(options.Hold, DefaultHold); options.Hold < 0 {
+		return nil, fmt.Errorf("%w: Hold is %v, but must be positive, or zero for the default", ErrInvalidOptions, options.Hold)
+	}
+	if options.Clock == nil {
+		options.Clock = clock.RealClock{}
+	}
+	return &Filter{options: options, pods: map[podKey]*history{}}, nil
+}
+
+// Apply drops the pods that fit the room in cluster when packed together, those that no
+// new node would help, and those that a node which was just bought for them refuses.
+//
+// It keeps a pod that it cannot judge. It also keeps one with no verdict from the scheduler,
+// such as an autoscaler makes for itself. Nodes that are still booting are the caller's
+// to count: add them to a clone of the model, or leave out the pods that they are for.
+func (f *Filter) Apply(cluster *fit.Cluster, pods []*v1.Pod) Selection {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.options.Clock.Now()
+	maps.DeleteFunc(f.pods, func(_ podKey, h *history) bool { return now.Sub(h.seen) > memory })
+
+	cluster = cluster.Clone() // All pods are to see the same state.
+	judged, omitted := setAside(pods)
+	judged = slices.DeleteFunc(judged, func(pod *v1.Pod) bool { return !hasVerdict(pod) || f.historyOf(pod, now).hasOutstayed(now) })
+	dropped := map[*v1.Pod]Omission{}
+	for _, o := range omitted {
+		if o.Reason == Gated {
+			dropped[o.Pod] = o
+		}
+	}
+	selection := Selection{Cluster: cluster}
+	if len(judged) > 0 {
+		selection.Cluster = f.judge(cluster, judged, now, dropped)
+	}
+	for _, pod := range pods {
+		if o, isDropped := dropped[pod]; isDropped {
+			selection.Dropped = append(selection.Dropped, o)
+		} else {
+			selection.Kept = append(selection.Kept, pod)
+		}
+	}
+	return selection
+}
+
+// judge adds to dropped, and returns the model with the pods that fit placed.
+func (f *Filter) judge(cluster *fit.Cluster, pods []*v1.Pod, now time.Time, dropped map[*v1.Pod]Omission) *fit.Cluster {
+	p := newPacker(cluster, cluster.NodeKinds())
+	p.load(pods)
+	p.fillRoom()
+	for _, placed := range p.placed {
+		h := f.historyOf(placed.pod, now)
+		h.fitsSince = cmp.Or(h.fitsSince, now)
+		dropped[placed.pod] = Omission{placed.pod, FitsNow, "there is room for it on the node " + placed.bin.name}
+	}
+
+	recent := f.recentNodes(cluster, now)
+	for c, ties := range p.ties() {
+		refusals := newRefusals(cluster, c.waiting[0].pod, recent)
+		for _, m := range c.waiting {
+			h := f.historyOf(m.pod, now)
+			h.fitsSince = time.Time{}
+			if len(ties) > 0 {
+				dropped[m.pod] = Omission{m.pod, NoNodeHelps, describeBlockers(ties)}
+			} else if why := h.hold(refusals, now, f.options.Hold); why != "" {
+				dropped[m.pod] = Omission{m.pod, Held, why}
+			}
+		}
+	}
+	return p.cluster
+}
+
+func (f *Filter) historyOf(pod *v1.Pod, now time.Time) *history {
+	key := podKey{nameOf(pod), pod.UID}
+	if f.pods[key] == nil {
+		f.pods[key] = &history{}
+	}
+	f.pods[key].seen = now
+	return f.pods[key]
+}
+
+func (h *history) hasOutstayed(now time.Time) bool {
+	return !h.fitsSince.IsZero() && now.Sub(h.fitsSince) >= patience
+}
+
+func hasVerdict(pod *v1.Pod) bool {
+	state := conditions.StateOf(pod)
+	return pod.Name != "" && (state.IsDemand() || state == conditions.Nominated)
+}

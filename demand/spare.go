@@ -1,0 +1,126 @@
+package demand
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+const (
+	// mostNodes bounds the nodes of a pool, spare ones included, as a multiple of
+	// those that its pods would fill if they could be cut up.
+	mostNodes = 1.15
+	// strandedShare is the share of a pool's pods that may be left over in a rehearsal.
+	strandedShare = 0.01
+	// rehearsedNodes bounds the work. Of a larger pool, an even sample is rehearsed.
+	rehearsedNodes = 100
+)
+
+// spareNodes returns how many more nodes of each kind the scheduler needs than the packing does.
+// It sends each pod to the emptiest node, so small pods take the room that large ones need.
+func (p *packer) spareNodes() map[*offer]int {
+	podsOn := map[*bin][]*member{}
+	for _, placed := range p.placed {
+		if placed.bin.offer != nil {
+			podsOn[placed.bin] = append(podsOn[placed.bin], placed.member)
+		}
+	}
+	spare := map[*offer]int{}
+	for _, bins := range p.pools(podsOn) {
+		stride := (len(bins) + rehearsedNodes - 1) / rehearsedNodes
+		var nodes []*offer
+		var queue []*member
+		for i := 0; i < len(bins); i += stride {
+			nodes, queue = append(nodes, bins[i].offer), append(queue, podsOn[bins[i]]...)
+		}
+		slices.SortFunc(queue, func(a, b *member) int { return cmp.Or(a.class.level.compare(b.class.level), a.turn-b.turn) })
+		allowed := int(mostNodes*p.leastNodes(bins)) - len(bins)
+		for _, o := range p.growth.rehearse(nodes, queue, allowed/stride) {
+			spare[o] += stride
+		}
+	}
+	return spare
+}
+
+// pools divides the new nodes so that no pod on one part could use a node of another.
+func (p *packer) pools(podsOn map[*bin][]*member) [][]*bin {
+	offers := p.growth.offers
+	poolOf := map[*offer]int{}
+	for i, o := range offers {
+		poolOf[o] = i
+	}
+	for _, b := range p.bins[p.existing:] {
+		for _, m := range podsOn[b] {
+			for _, o := range p.growth.suitable[m.class] {
+				if from, to := poolOf[o], poolOf[b.offer]; from != to {
+					for _, other := range offers {
+						if poolOf[other] == from {
+							poolOf[other] = to
+						}
+					}
+				}
+			}
+		}
+	}
+	pools := make([][]*bin, len(offers))
+	for _, b := range p.bins[p.existing:] {
+		pools[poolOf[b.offer]] = append(pools[poolOf[b.offer]], b)
+	}
+	return slices.DeleteFunc(pools, func(bins []*bin) bool { return len(bins) == 0 })
+}
+
+// leastNodes returns how many of the bins their pods would fill, in the resource that is scarcest.
+func (p *packer) leastNodes(bins []*bin) float64 {
+	filled := p.scale.zero()
+	for _, b := range bins {
+		for i, capacity := range b.capacity {
+			if capacity > 0 {
+				filled[i] += 1 - b.free[i]/capacity
+			}
+		}
+	}
+	const roundingError = 1e-6
+	return math.Ceil(slices.Max(filled) - roundingError)
+}
+
+// rehearse returns the nodes to add to some, so that few of the queue's pods are stranded.
+func (g *growth) rehearse(nodes []*offer, queue []*member, allowed int) (added []*offer) {
+	stranded := g.strandedOn(nodes, queue)
+	fewest, useful := len(stranded), 0
+	for len(added) < allowed && float64(len(stranded)) > strandedShare*float64(len(queue)) {
+		suitable := g.suitable[stranded[0].class]
+		i := slices.IndexFunc(nodes, func(o *offer) bool { return slices.Contains(suitable, o) })
+		if i < 0 {
+			break
+		}
+		added = append(added, nodes[i])
+		if stranded = g.strandedOn(slices.Concat(nodes, added), queue); len(stranded) < fewest {
+			fewest, useful = len(stranded), len(added)
+		}
+	}
+	return added[:useful]
+}
+
+// strandedOn sends each pod to the node that would have the most cpu and memory left. It
+// returns those that find no room. Only sizes, selectors and taints count here.
+func (g *growth) strandedOn(nodes []*offer, queue []*member) (stranded []*member) {
+	free := make([]size, len(nodes))
+	for i, o := range nodes {
+		free[i] = slices.Clone(o.capacity)
+	}
+	for _, m := range queue {
+		c, best, mostLeft := m.class, -1, -1.0
+		for i, o := range nodes {
+			left := (free[i][cpuIndex]-c.size[cpuIndex])/max(1, o.capacity[cpuIndex]) + (free[i][memoryIndex]-c.size[memoryIndex])/max(1, o.capacity[memoryIndex])
+			if left > mostLeft && free[i].holds(c.size) && c.reach.has(o.node) {
+				best, mostLeft = i, left
+			}
+		}
+		if best < 0 {
+			stranded = append(stranded, m)
+		} else {
+			free[best].add(c.size, -1)
+		}
+	}
+	return stranded
+}
