@@ -6,10 +6,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
 // Answer says whether a new node would help.
@@ -90,11 +90,7 @@ type Options struct {
 func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 	cluster := fit.New(fit.Options{})
 	for _, node := range nodes {
-		if _, limited := node.Status.Allocatable[v1.ResourcePods]; !limited {
-			node = node.DeepCopy()
-			put((*map[v1.ResourceName]resource.Quantity)(&node.Status.Allocatable), v1.ResourcePods, resource.MustParse("110"))
-		}
-		cluster.Set(node)
+		cluster.Set(nodeset.WithPodLimit(node))
 	}
 	if nodes != nil {
 		cluster.MarkComplete(fit.Nodes)

@@ -68,9 +68,9 @@ func (d *diagnosis) nodeAfterVerdict() (first *v1.Node) {
 }
 
 func (d *diagnosis) countsOnlyOlderNodes(at time.Time) bool {
-	var counted int
-	if _, err := fmt.Sscanf(message(d.pod), "0/%d nodes", &counted); err != nil {
-		return d.clauses[0].Code == NoNodes
+	counted, known := record.NodesCounted(message(d.pod))
+	if !known {
+		return false
 	}
 	for _, node := range d.nodes {
 		if !node.CreationTimestamp.After(at) {

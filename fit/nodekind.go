@@ -66,7 +66,7 @@ func (k NodeKind) WithDaemons(pods ...*v1.Pod) NodeKind {
 // If the cluster has such nodes, a new one has their DaemonSet pods and CSI drivers. If
 // not, it has no limit on volumes, and a pod of each DaemonSet that is on every kind of node.
 func (c *Cluster) KindLike(template *v1.Node) NodeKind {
-	template = template.DeepCopy()
+	template = nodeset.WithPodLimit(template.DeepCopy())
 	metav1.SetMetaDataLabel(&template.ObjectMeta, v1.LabelHostname, template.Name) // Every kubelet sets it.
 	like := NodeKind{Nodes: []*v1.Node{template}}
 	signature, size := kindSignature(template), amountsOf(template.Status.Allocatable)

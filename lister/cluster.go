@@ -26,6 +26,10 @@ type ClusterOptions struct {
 	Fit fit.Options
 	// Only, if set, has the kinds that may be read. The others stay incomplete.
 	Only []fit.Kind
+	// Also has kinds to read even if the pods do not call for them.
+	Also []fit.Kind
+	// Nodes, if not nil, are all of the cluster's nodes, which then are not listed.
+	Nodes []*v1.Node
 	// Progress, if set, is called as the read of a kind starts, and after each
 	// object with the number so far. It must be quick.
 	Progress func(kind fit.Kind, count int)
@@ -48,11 +52,17 @@ func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 		options.Progress = func(fit.Kind, int) {}
 	}
 	cluster, unread = fit.New(options.Fit), map[fit.Kind]error{}
+	if options.Nodes != nil {
+		for _, node := range options.Nodes {
+			cluster.Set(node)
+		}
+		cluster.MarkComplete(fit.Nodes)
+	}
 	mayTry := func(kind fit.Kind) bool {
-		return unread[kind] == nil && (len(options.Only) == 0 || slices.Contains(options.Only, kind))
+		return unread[kind] == nil && slices.Contains(fit.Kinds(), kind) && (len(options.Only) == 0 || slices.Contains(options.Only, kind))
 	}
 	for unread[fit.Nodes] == nil {
-		lacking := cluster.Lacks(pods)
+		lacking := append(cluster.Lacks(pods), slices.DeleteFunc(slices.Clone(options.Also), cluster.IsComplete)...)
 		if !slices.ContainsFunc(lacking, mayTry) && namesWhatIsMissing(cluster, pods) {
 			lacking = slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return kind == fit.Namespaces || cluster.IsComplete(kind) })
 		}

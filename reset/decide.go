@@ -98,23 +98,28 @@ func (r rules) decideReset(pod *v1.Pod, rec record.Record, now time.Time) decisi
 	case !ever:
 		return decision{why: fresh}
 	case staleAt.After(now):
-		return decision{why: fresh, recheck: staleAt}
+		inProspect := r.nodes != nil && r.nodes.tracker.IsSuspect(pod) && !rec.FromLaterRelease() && !r.cooledDownAt(verdict, rec).After(now)
+		return decision{why: fresh, recheck: staleAt, refreshing: inProspect}
 	case rec.FromLaterRelease():
 		return decision{stale: true, why: "a later release of unschedwatch keeps this pod's record"}
 	}
-	if rec.Valid() && r.cooldown > 0 {
-		// A reset ends with its restore, or with the scheduler's new verdict.
-		until := later(verdict, rec.RestoredAt.Time).Add(cooldownAfter(rec.Count, r.cooldown))
-		if until.After(now) {
-			return decision{stale: true, why: "in cooldown until " + until.UTC().Format(time.RFC3339), recheck: until}
-		}
+	if until := r.cooledDownAt(verdict, rec); until.After(now) {
+		return decision{stale: true, why: "in cooldown until " + until.UTC().Format(time.RFC3339), recheck: until}
 	}
 	if r.nodes != nil {
-		if until := r.nodes.tracker.SettledAt(staleAt); until.After(now) {
+		if until := r.nodes.tracker.SettledAt(pod, staleAt); until.After(now) {
 			return decision{stale: true, refreshing: true, why: "giving the scheduler time to settle", recheck: until}
 		}
 	}
 	return decision{action: resetVerdict, stale: true, refreshing: true}
+}
+
+// cooledDownAt counts from the end of the last reset: its restore, or the scheduler's new verdict.
+func (r rules) cooledDownAt(verdict time.Time, rec record.Record) time.Time {
+	if !rec.Valid() || r.cooldown == 0 {
+		return time.Time{}
+	}
+	return later(verdict, rec.RestoredAt.Time).Add(cooldownAfter(rec.Count, r.cooldown))
 }
 
 // cooldownAfter returns the cooldown that follows a pod's nth reset.

@@ -112,8 +112,8 @@ func ExamplePolicyFunc() {
 	// Output: true <nil>
 }
 
-// A policy of your own can narrow the nodes policy. Here the tracker gets a
-// snapshot. For a Loop, call its Follow.
+// A policy of your own can narrow the nodes policy. Here the tracker is given the
+// nodes. Its Fetch reads them, and for a Loop, its Follow watches them.
 func ExampleNodeTracker() {
 	ctx, client := context.Background(), exampleClient()
 	pods, err := lister.Fetch(ctx, client, lister.Options{})

@@ -20,8 +20,8 @@ const slowSync = 10 * time.Second
 var errNeverStarted = errors.New("the reset loop could not start")
 
 // Loop resets stale verdicts as they come due, follows each reset to its end,
-// and restores the ones that get no answer. It never polls, and never lists pods
-// itself. A Loop runs once.
+// and restores the ones that get no answer. It never polls, and lists pods
+// only as [OnNewNodes] says. A Loop runs once.
 type Loop struct {
 	pods    *lister.Lister
 	config  *config
@@ -106,7 +106,7 @@ func (l *Loop) run(ctx context.Context, m mode) ([]Result, error) {
 	if l.started.Swap(true) {
 		return nil, errors.New("the reset loop has already been run")
 	}
-	stopFollowing, err := l.waitForPodsAndNodes(ctx)
+	stopFollowing, err := l.waitForPodsAndNodes(ctx, m)
 	if err != nil {
 		l.startErr = fmt.Errorf("%w: %w", errNeverStarted, err)
 		close(l.synced)
@@ -125,7 +125,7 @@ func (l *Loop) run(ctx context.Context, m mode) ([]Result, error) {
 	return e.run(m)
 }
 
-func (l *Loop) waitForPodsAndNodes(ctx context.Context) (stopFollowing func(), err error) {
+func (l *Loop) waitForPodsAndNodes(ctx context.Context, m mode) (stopFollowing func(), err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(l.halted, func() { cancel(ErrHalted) })()
@@ -134,8 +134,33 @@ func (l *Loop) waitForPodsAndNodes(ctx context.Context) (stopFollowing func(), e
 	})
 	err = l.pods.WaitForSync(ctx)
 	complaint.Stop()
-	if err != nil || l.config.onNewNodes == nil {
-		return func() {}, err
+	stopFollowing = func() {}
+	if err == nil && l.config.onNewNodes != nil {
+		stopFollowing, err = l.config.onNewNodes.follow(ctx, l.config, l.pods)
 	}
-	return l.config.onNewNodes.follow(ctx, l.config, l.pods)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.verify(ctx, m); err != nil {
+		stopFollowing()
+		return nil, err
+	}
+	return stopFollowing, nil
+}
+
+// verify has the pods checked now, unless the tracker will get to them in its own time.
+// A pass cannot wait for that, since it decides at its start which verdicts are stale.
+func (l *Loop) verify(ctx context.Context, m mode) error {
+	nodes := l.config.Nodes
+	if nodes == nil {
+		return nil
+	}
+	if nodes.tracker.Lend(l.config.client) && m == looping {
+		return nil
+	}
+	pods, err := l.pods.List()
+	if err != nil {
+		return err
+	}
+	return nodes.verify(ctx, l.config.client, pods)
 }

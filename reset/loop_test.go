@@ -201,7 +201,8 @@ func TestPassLeavesARunningLoopsViewOfNodes(t *testing.T) {
 		require.ErrorIs(t, err, reset.ErrInvalidOptions)
 
 		h.add(pt.Node("new", "4", time.Now()))
-		assert.True(t, reset.IsStale(policy, pod, time.Now()))
+		_, inDoubt := policy.StaleAt(pod, conditions.TransitionTime(pod))
+		assert.True(t, inDoubt)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/newnodes"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -27,12 +28,18 @@ type NodesOptions struct {
 	// Informer, if set, is a node informer that the host program runs. A [Loop]
 	// then opens no node watch. [Once] always lists nodes.
 	Informer lister.Informer
+	// Fit configures the model in which pods are checked.
+	Fit fit.Options
 }
 
-// OnNewNodes makes a verdict stale when a node that could hold the pod, if it
-// were empty, became usable at or after the verdict's time, and the scheduler
-// has not written the verdict since. A working scheduler rewrites its verdicts
-// after a new node, so under this policy it causes no resets.
+// OnNewNodes makes a verdict stale when the pod [fit.Fits] a node that became usable
+// at or after the verdict's time, and the scheduler has not written the verdict since.
+// A working scheduler places such a pod, so under this policy it causes no resets.
+//
+// Running pods are not watched. They and any storage are listed only when such a node
+// could hold a pod if it were empty: by a Loop after Settle, and at most once a minute
+// beyond the first three times. A pod whose fit is unknown, as it is without the right to
+// list those in all namespaces, is not stale. What could not be seen is logged.
 //
 // A usable node is Ready, uncordoned, not being deleted and has its network.
 // Uncordoning, and changes to taints, labels and capacity, leave no timestamp:
@@ -86,8 +93,8 @@ func (p *onNewNodes) follow(ctx context.Context, c *config, pods *lister.Lister)
 }
 
 // NodeTracker is the policy of [OnNewNodes], for a caller that feeds it, with
-// Load or Follow. Any number of passes and Loops may then share it, and they
-// read no nodes themselves. It is safe for concurrent use.
+// Follow, Fetch, LoadCluster or Load. Any number of passes and Loops may then share it,
+// and they read no nodes themselves. It is safe for concurrent use.
 type NodeTracker struct {
 	tracker  *newnodes.Tracker
 	informer lister.Informer
@@ -102,16 +109,50 @@ func NewNodeTracker(options NodesOptions, clk clock.PassiveClock) (*NodeTracker,
 	if clk == nil {
 		clk = clock.RealClock{}
 	}
-	return &NodeTracker{newnodes.New(options.Settle, clk), options.Informer}, nil
+	return &NodeTracker{newnodes.New(options.Settle, clk, options.Fit), options.Informer}, nil
 }
 
-// StaleAt implements [Policy].
+// StaleAt implements [Policy]. While a pod has yet to be checked, the time is in the future.
 func (t *NodeTracker) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
 	return t.tracker.StaleAt(pod, verdict)
 }
 
-// Load tells t about a snapshot: all nodes, and the pods that will be judged.
+// Fetch reads the nodes, and what is needed to judge pods. It fails if the nodes cannot
+// be listed. What else it cannot read makes no verdict stale: see [NodeTracker.Unchecked].
+func (t *NodeTracker) Fetch(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod) error {
+	if client == nil {
+		return fmt.Errorf("%w: a client is required", ErrInvalidOptions)
+	}
+	nodes, err := feed.Nodes(client).Read(ctx)
+	if err != nil {
+		return err
+	}
+	t.Load(nodes, pods)
+	return t.tracker.Verify(ctx, client, pods)
+}
+
+// LoadCluster tells t about a snapshot: a model, and the pods that will be judged. If a pod has
+// no managedFields, it is stale only if its message counts too few nodes to include the new one.
+func (t *NodeTracker) LoadCluster(cluster *fit.Cluster, pods []*v1.Pod) {
+	t.tracker.LoadCluster(cluster, pods)
+}
+
+// Load tells t about all nodes, and the pods that will be judged. A pass or a Loop that has a
+// client then reads the rest. Until it has, only those of pods that have a node take up room.
 func (t *NodeTracker) Load(nodes []*v1.Node, pods []*v1.Pod) { t.tracker.Load(nodes, pods) }
+
+// Unchecked names what t could not see when it last checked pods, and so may have kept it
+// from finding a verdict stale. The wording may change.
+func (t *NodeTracker) Unchecked() []string { return t.tracker.Unchecked() }
+
+// verify checks pods before a pass or a Loop begins. Without a tracker or a client there is nothing to do.
+func (t *NodeTracker) verify(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod) error {
+	if t == nil || client == nil {
+		return nil
+	}
+	defer t.tracker.LogNews(ctx, t.Unchecked())
+	return t.tracker.Verify(ctx, client, pods)
+}
 
 // Follow keeps t current until stop is called, from pods and from a node watch or
 // [NodesOptions.Informer]. It returns once the first list of nodes has arrived,

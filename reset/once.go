@@ -33,6 +33,9 @@ func Once(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, opti
 			return nil, err
 		}
 	}
+	if err := c.Nodes.verify(ctx, client, pods); err != nil {
+		return nil, err
+	}
 	e := newEngine(ctx, c, false)
 	for _, pod := range pods {
 		if pod != nil {

@@ -51,6 +51,7 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	c.source.modelKinds = policy.kindsNeeded()
 	src, err := c.source.open(ctx, c.app)
 	if err != nil {
 		return err
@@ -81,6 +82,7 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 		c.notef("No unschedulable pods found %s.", describeScope(src.selection))
 	}
 	c.noteHidden(hidden)
+	c.noteUnchecked(src, policy.nodes)
 
 	stale := 0
 	for _, item := range list.Items {

@@ -10,6 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/snapshot"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -24,7 +26,7 @@ type policyFlags struct {
 func (f *policyFlags) bind(cmd *cobra.Command) {
 	durationVar(cmd, &f.olderThan, "older-than", reset.DefaultOlderThan, "policy: a verdict is stale at this age")
 	cmd.Flags().Var(&f.before, "before", "policy: a verdict is stale if it is not after this RFC 3339 time")
-	cmd.Flags().BoolVar(&f.onNewNodes, "on-new-nodes", false, "policy: a verdict is stale if the scheduler has not written it since a node came that could hold the pod")
+	cmd.Flags().BoolVar(&f.onNewNodes, "on-new-nodes", false, "policy: a verdict is stale if the pod fits a node that came after the scheduler last wrote it")
 	durationVar(cmd, &f.settle, "settle", reset.DefaultSettle, "with --on-new-nodes, how long to leave a working scheduler alone")
 }
 
@@ -47,7 +49,7 @@ func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (policy
 	case len(chosen) > 1:
 		return policy{}, badInputf("%s are different policies: choose one", strings.Join(chosen, " and "))
 	case f.onNewNodes:
-		nodes, err := reset.NewNodeTracker(reset.NodesOptions{Settle: orOff(f.settle)}, clk)
+		nodes, err := reset.NewNodeTracker(reset.NodesOptions{Settle: orOff(f.settle), Fit: fitOptions()}, clk)
 		return policy{nodes, nodes}, err
 	case cmd.Flags().Changed("settle"):
 		return policy{}, badInputf("--settle goes with --on-new-nodes")
@@ -60,20 +62,38 @@ func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (policy
 	}
 }
 
-// loadNodes gives the nodes policy its snapshot. Other policies have no tracker.
-func (s *source) loadNodes(ctx context.Context, tracker *reset.NodeTracker, pods []*v1.Pod) error {
-	if tracker == nil {
+// kindsNeeded returns the kinds that the policy needs of a dump.
+func (p policy) kindsNeeded() []fit.Kind {
+	if p.nodes == nil {
 		return nil
 	}
-	nodes, err := s.nodes(ctx)
-	if err != nil {
-		return err
+	return fit.Kinds()
+}
+
+// loadNodes gives the nodes policy its snapshot. Other policies have no tracker.
+func (s *source) loadNodes(ctx context.Context, tracker *reset.NodeTracker, pods []*v1.Pod) error {
+	switch {
+	case tracker == nil:
+		return nil
+	case s.dump == nil:
+		return tracker.Fetch(ctx, s.cluster, pods)
+	case s.dump.Nodes() == nil:
+		return badInputf("--on-new-nodes needs nodes, and the input has none; save them with: %s", snapshot.SaveAll)
+	default:
+		tracker.LoadCluster(s.dump.Filled(), pods)
+		return nil
 	}
-	if nodes == nil {
-		return badInputf("--on-new-nodes needs nodes, and the input has none; save them with: kubectl get pods,nodes -A -o json --show-managed-fields")
+}
+
+// noteUnchecked says what the nodes policy could not see, once it has judged the pods.
+func (a *app) noteUnchecked(src *source, tracker *reset.NodeTracker) {
+	if tracker == nil || len(tracker.Unchecked()) == 0 {
+		return
 	}
-	tracker.Load(nodes, pods)
-	return nil
+	a.notef("Some verdicts do not count as stale, because this is not known: %s.", strings.Join(tracker.Unchecked(), "; "))
+	if src.dump != nil {
+		a.notef("Save all that can be checked with: %s", snapshot.SaveAll)
+	}
 }
 
 // writeFlags are the brakes on writing. On the command line 0 turns one off.

@@ -79,6 +79,7 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(c.source.files) > 0 && !options.DryRun {
 		return badInputf("-f needs --dry-run: a file cannot be reset")
 	}
+	c.source.modelKinds = policy.kindsNeeded()
 	src, err := c.source.open(ctx, c.app)
 	if err != nil {
 		return err
@@ -102,6 +103,7 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	if printErr := passOutput(results, options.DryRun, src.selection.Namespace == "").print(c.stdout, c.format); printErr != nil {
 		return errors.Join(err, printErr)
 	}
+	c.noteUnchecked(src, policy.nodes)
 	c.summarize(results, src)
 	if errors.Is(err, context.Canceled) && !errors.Is(err, reset.ErrWriteFailed) {
 		return errors.New("interrupted before the pass was complete; run it again for the skipped pods")

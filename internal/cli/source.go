@@ -16,7 +16,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
 	"github.com/unschedwatch/unschedwatch/internal/snapshot"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -165,16 +164,4 @@ func (s *source) named(ctx context.Context, name types.NamespacedName) ([]*v1.Po
 		return nil, s.notFound(ctx, "pod", name.Name, scope)
 	}
 	return pods, nil
-}
-
-// nodes returns all nodes. For a dump with none it returns nil: it cannot tell.
-func (s *source) nodes(ctx context.Context) ([]*v1.Node, error) {
-	if s.dump != nil {
-		return s.dump.Nodes(), nil
-	}
-	nodes, err := feed.Nodes(s.cluster).Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return append([]*v1.Node{}, nodes...), nil
 }

@@ -29,12 +29,20 @@ func (t *Tracker) Follow(ctx context.Context, client kubernetes.Interface, infor
 	}
 
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	t.mu.Lock()
+	t.client = client
+	t.rely(followed, nil)
+	t.mu.Unlock()
 	unsubscribe := pods.Subscribe(t.ObservePod)
 	var watching sync.WaitGroup
+	watching.Go(func() { t.serve(following) })
 	stop = func() {
 		unsubscribe()
 		cancel()
 		watching.Wait()
+		t.mu.Lock()
+		t.evidence = onRequest
+		t.mu.Unlock()
 		_ = informer.RemoveEventHandler(registration) // It fails only for another informer's handle.
 	}
 	if own != nil {

@@ -1,9 +1,13 @@
 // Package newnodes is the state behind the nodes policy: since when each node
-// has been usable, and when the scheduler last wrote to each pod.
+// has been usable, when the scheduler last wrote to each pod, and whether the pod fits.
+//
+// A pod becomes a suspect when a node that the scheduler has not answered for could hold
+// it if it were empty (search.go). That takes no request. Its verdict is stale only once
+// a check in a model has shown that it fits the node (check.go), and the cluster is read
+// for that model only while there are suspects (read.go).
 package newnodes
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,14 +15,26 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/lister"
+)
+
+// evidence is where the model comes from in which suspects are checked.
+type evidence int
+
+const (
+	onRequest evidence = iota // It is read when Verify is called.
+	assumed                   // It has only what Load was given.
+	saved                     // It was given to LoadCluster.
+	followed                  // It is read as needed, in the background.
 )
 
 // Tracker is a reset policy that is told about nodes and pods. It is safe for
@@ -26,6 +42,9 @@ import (
 type Tracker struct {
 	settle time.Duration
 	clock  clock.PassiveClock
+	fit    fit.Options
+	// wanted wakes the background reader.
+	wanted chan struct{}
 	watch  atomic.Pointer[feed.Feed[*v1.Node]] // Set if Follow has opened one.
 
 	mu        sync.Mutex
@@ -35,28 +54,31 @@ type Tracker struct {
 	serial    uint64
 	pods      map[types.NamespacedName]*knownPod
 	lastWrite time.Time // The scheduler's latest write to any pending pod.
+	// placements counts the pods that have been seen to get a node.
+	placements uint64
+
+	evidence evidence
+	model    *fit.Cluster         // Set if the evidence is assumed or saved.
+	client   kubernetes.Interface // For the background reader.
+	suspects map[types.NamespacedName]suspect
+	// unchecked is what the latest checks could not see.
+	unchecked sets.Set[string]
 }
 
 type knownPod struct {
+	// pod is the latest version that was observed, if any was.
+	pod         *v1.Pod
 	messageSeen time.Time // When a change of message was last seen.
 	search      search
+	check       check
 }
 
-// search is the state of looking for the earliest node that puts one version of
-// a pod in doubt. Resuming it checks only the nodes that have changed since.
-type search struct {
-	pod     *v1.Pod
-	from    time.Time
-	checked uint64
-	found   *usableNode
-	at      time.Time
-}
-
-// New returns a Tracker that knows no nodes.
-func New(settle time.Duration, clk clock.PassiveClock) *Tracker {
+// New returns a Tracker that knows no nodes. options are for the models that it makes.
+func New(settle time.Duration, clk clock.PassiveClock, options fit.Options) *Tracker {
 	return &Tracker{
-		settle: settle, clock: clk, changed: make(chan struct{}),
+		settle: settle, clock: clk, fit: options, changed: make(chan struct{}), wanted: make(chan struct{}, 1),
 		nodes: map[string]*knownNode{}, pods: map[types.NamespacedName]*knownPod{},
+		suspects: map[types.NamespacedName]suspect{}, unchecked: sets.New[string](),
 	}
 }
 
@@ -71,16 +93,59 @@ func (t *Tracker) Changed() <-chan struct{} {
 // Settle returns how long the scheduler is left alone.
 func (t *Tracker) Settle() time.Duration { return t.settle }
 
-// Load tells t about a snapshot of the cluster.
+// Load tells t about some nodes and pods. Until [Tracker.Verify] has read better, it
+// takes those of the pods that have a node to be all that do.
 func (t *Tracker) Load(nodes []*v1.Node, pods []*v1.Pod) {
+	t.observe(nodes, pods)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.evidence == followed {
+		return
+	}
+	model := t.modelOfNodes()
+	for _, pod := range pods {
+		if pod != nil {
+			model.Set(pod)
+		}
+	}
+	model.MarkComplete(fit.Pods)
+	t.rely(assumed, model)
+}
+
+// LoadCluster tells t about a snapshot, in which it checks all pods.
+func (t *Tracker) LoadCluster(cluster *fit.Cluster, pods []*v1.Pod) {
+	t.observe(cluster.Nodes(), pods)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.evidence != followed {
+		t.rely(saved, cluster.Clone())
+	}
+}
+
+func (t *Tracker) observe(nodes []*v1.Node, pods []*v1.Pod) {
 	for _, node := range nodes {
 		t.SetNode(node)
 	}
 	for _, pod := range pods {
-		if conditions.StateOf(pod) != conditions.None {
+		if pod != nil && conditions.StateOf(pod) != conditions.None {
 			t.ObservePod(lister.Change{Pod: pod})
 		}
 	}
+}
+
+// rely changes the evidence, and forgets what the old one has shown.
+func (t *Tracker) rely(on evidence, model *fit.Cluster) {
+	t.evidence, t.model = on, model
+	clear(t.unchecked)
+	for _, known := range t.pods {
+		known.search, known.check = search{}, check{}
+	}
+	t.signal()
+}
+
+func (t *Tracker) signal() {
+	close(t.changed)
+	t.changed = make(chan struct{})
 }
 
 // SetNode tells t about a new or changed node.
@@ -108,8 +173,7 @@ func (t *Tracker) SetNode(node *v1.Node) {
 	t.serial++
 	known.usable = &usableNode{serial: t.serial, shapes: shapes}
 	t.usable = append(t.usable, known.usable)
-	close(t.changed)
-	t.changed = make(chan struct{})
+	t.signal()
 }
 
 func (t *Tracker) deleteNode(node *v1.Node, _ bool) {
@@ -138,8 +202,10 @@ func (t *Tracker) ObservePod(change lister.Change) {
 	name, now := nameOf(change.Pod), t.clock.Now()
 	if change.Departure != "" {
 		delete(t.pods, name)
+		delete(t.suspects, name)
 		if change.Departure == lister.Placed {
 			t.lastWrite = now
+			t.placements++
 		}
 		return
 	}
@@ -148,6 +214,7 @@ func (t *Tracker) ObservePod(change lister.Change) {
 		known = &knownPod{}
 		t.pods[name] = known
 	}
+	known.pod = change.Pod
 	written, _ := record.VerdictWrittenAt(change.Pod)
 	if change.Previous == nil {
 		if written.IsZero() && conditions.StateOf(change.Pod) == conditions.Unschedulable {
@@ -166,64 +233,6 @@ func (t *Tracker) ObservePod(change lister.Change) {
 	} else if before, _ := record.VerdictWrittenAt(change.Previous); written.After(before) {
 		t.lastWrite = now
 	}
-}
-
-// StaleAt returns when the earliest node became usable that could hold pod, that
-// is no older than the verdict, and that the scheduler has not written since.
-func (t *Tracker) StaleAt(pod *v1.Pod, verdictTime time.Time) (time.Time, bool) {
-	written, exact := record.VerdictWrittenAt(pod)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	known := t.pods[nameOf(pod)]
-	if known == nil {
-		known = &knownPod{}
-	}
-	if !exact {
-		written = known.messageSeen
-	}
-	// A write, or a reset, in the same second as the node counts as after it.
-	from := verdictTime
-	for _, answered := range []time.Time{written, record.Of(pod).ResetAt.Time} {
-		if next := answered.Truncate(time.Second).Add(time.Second); next.After(from) {
-			from = next
-		}
-	}
-
-	s := &known.search
-	if s.pod != pod || !s.from.Equal(from) || (s.found != nil && s.found.retired) {
-		*s = search{pod: pod, from: from}
-	}
-	t.resume(s)
-	return s.at, s.found != nil
-}
-
-func (t *Tracker) resume(s *search) {
-	start, _ := slices.BinarySearchFunc(t.usable, s.checked+1,
-		func(n *usableNode, serial uint64) int { return cmp.Compare(n.serial, serial) })
-	s.checked = t.serial
-	var pod *needs.Pod
-	for _, n := range t.usable[start:] {
-		if n.retired || n.current().since.Before(s.from) || (s.found != nil && !n.shapes[0].since.Before(s.at)) {
-			continue
-		}
-		if pod == nil {
-			pod = needs.Of(s.pod)
-		}
-		if since, holds := n.holdsSince(pod); holds && !since.Before(s.from) && (s.found == nil || since.Before(s.at)) {
-			s.found, s.at = n, since
-		}
-	}
-}
-
-// SettledAt returns the earliest time to reset a verdict that became stale at
-// staleAt. It moves on each time that the scheduler writes.
-func (t *Tracker) SettledAt(staleAt time.Time) time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.lastWrite.After(staleAt) {
-		staleAt = t.lastWrite
-	}
-	return staleAt.Add(t.settle)
 }
 
 func message(pod *v1.Pod) string {

@@ -1,6 +1,7 @@
 package newnodes
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
@@ -27,15 +29,17 @@ type fixture struct {
 // newFixture starts at second 100, with a settle of 10s.
 func newFixture(pods ...*v1.Pod) *fixture {
 	clk := clocktesting.NewFakeClock(second(100))
-	f := &fixture{Tracker: New(10*time.Second, clk), clock: clk}
+	f := &fixture{Tracker: New(10*time.Second, clk, fit.Options{}), clock: clk}
+	f.observe(nil, pods)
 	f.signal = f.Changed()
-	f.Load(nil, pods)
 	return f
 }
 
-func (f *fixture) staleAt(pod *v1.Pod) int {
-	if at, stale := f.StaleAt(pod, conditions.TransitionTime(pod)); stale {
-		return int(at.Sub(second(0)).Seconds())
+// suspectAt returns since when a node has put pod's verdict in doubt.
+func (f *fixture) suspectAt(pod *v1.Pod) int {
+	known := cmp.Or(f.pods[nameOf(pod)], &knownPod{})
+	if f.resume(known, pod, known.unansweredFrom(pod, conditions.TransitionTime(pod))) {
+		return int(known.search.at.Sub(second(0)).Seconds())
 	}
 	return never
 }
@@ -50,7 +54,7 @@ func (f *fixture) signalled() bool {
 	}
 }
 
-func TestStaleNeedsANewerNodeThatFitsAndNoAnswer(t *testing.T) {
+func TestSuspicionNeedsANewerNodeThatCouldHoldThePodAndNoAnswer(t *testing.T) {
 	f := newFixture()
 	f.SetNode(pt.Node("later", "4", second(60)))
 	f.SetNode(pt.Node("new", "2", second(50)))
@@ -69,7 +73,7 @@ func TestStaleNeedsANewerNodeThatFitsAndNoAnswer(t *testing.T) {
 		{[]pt.Option{pt.Verdict(second(10)), pt.Written(second(60))}, never},
 		{[]pt.Option{pt.Outstanding(second(10), second(60)), pt.Verdict(second(10))}, never},
 	} {
-		assert.Equal(t, c.want, f.staleAt(pt.Pod("pod", c.options...)), "case %d", i)
+		assert.Equal(t, c.want, f.suspectAt(pt.Pod("pod", c.options...)), "case %d", i)
 	}
 }
 
@@ -80,15 +84,15 @@ func TestChangesWithoutATimestampAreDatedWhenSeen(t *testing.T) {
 	} {
 		f := newFixture(waiting)
 		f.SetNode(before)
-		assert.Equal(t, never, f.staleAt(waiting), name)
+		assert.Equal(t, never, f.suspectAt(waiting), name)
 		f.SetNode(pt.Node("n", "4", second(0)))
-		assert.Equal(t, 100, f.staleAt(waiting), name)
+		assert.Equal(t, 100, f.suspectAt(waiting), name)
 
 		f.clock.Step(time.Minute)
 		f.SetNode(pt.Node("n", "16", second(0)))
-		assert.Equal(t, 100, f.staleAt(waiting), "%s: growth that the pod does not need is no news", name)
+		assert.Equal(t, 100, f.suspectAt(waiting), "%s: growth that the pod does not need is no news", name)
 		f.deleteNode(before, false)
-		assert.Equal(t, never, f.staleAt(waiting), name)
+		assert.Equal(t, never, f.suspectAt(waiting), name)
 	}
 }
 
@@ -106,20 +110,20 @@ func TestSchedulersWritesPutOffSettling(t *testing.T) {
 	pod := pt.Pod("pod", pt.Verdict(second(10)))
 	f := newFixture(pod, pt.Pod("other", pt.Verdict(second(10)), pt.Written(second(55))))
 	f.SetNode(pt.Node("n", "4", second(50)))
-	assert.Equal(t, second(65), f.SettledAt(second(50)))
-	assert.Equal(t, second(80), f.SettledAt(second(70)))
+	assert.Equal(t, second(65), f.SettledAt(pod, second(50)))
+	assert.Equal(t, second(80), f.SettledAt(pod, second(70)))
 
 	f.ObservePod(lister.Change{Previous: pod, Pod: pt.With(pod, pt.Outstanding(second(10), second(100)))})
-	assert.Equal(t, second(65), f.SettledAt(second(50)), "a reset is not the scheduler's write")
+	assert.Equal(t, second(65), f.SettledAt(pod, second(50)), "a reset is not the scheduler's write")
 
 	reworded := pt.With(pod, pt.Message("other words"))
 	f.ObservePod(lister.Change{Previous: pod, Pod: reworded})
-	assert.Equal(t, second(110), f.SettledAt(second(50)))
-	assert.Equal(t, never, f.staleAt(reworded), "without managedFields, a new message is the answer")
+	assert.Equal(t, second(110), f.SettledAt(pod, second(50)))
+	assert.Equal(t, never, f.suspectAt(reworded), "without managedFields, a new message is the answer")
 
 	f.clock.Step(time.Second)
 	f.ObservePod(lister.Change{Previous: reworded, Pod: reworded, Departure: lister.Placed})
-	assert.Equal(t, second(111), f.SettledAt(second(50)))
+	assert.Equal(t, second(111), f.SettledAt(pod, second(50)))
 	assert.Len(t, f.pods, 1)
 }
 
@@ -145,7 +149,7 @@ func BenchmarkNodeEvent(b *testing.B) {
 	scanIfSignalled := func() {
 		if f.signalled() {
 			for _, pod := range pods {
-				f.staleAt(pod)
+				f.suspectAt(pod)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/unschedwatch/unschedwatch/internal/taints"
 )
@@ -71,4 +72,15 @@ func DescribeKind(node *v1.Node) string {
 func NamesPool(key string) bool {
 	key = strings.ToLower(key)
 	return strings.HasSuffix(key, "pool") || strings.HasSuffix(key, "group") || strings.HasSuffix(key, "group-name")
+}
+
+// WithPodLimit returns node, or if that states no limit on its pods, a copy with the kubelet's default.
+func WithPodLimit(node *v1.Node) *v1.Node {
+	if _, limited := node.Status.Allocatable[v1.ResourcePods]; limited {
+		return node
+	}
+	limited := *node
+	limited.Status.Allocatable = v1.ResourceList{v1.ResourcePods: resource.MustParse("110")}
+	maps.Copy(limited.Status.Allocatable, node.Status.Allocatable)
+	return &limited
 }
