@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/unschedwatch/unschedwatch/internal/needs"
@@ -35,7 +36,7 @@ type class struct {
 	reach   *reach
 	// dependence is on what, besides a node's own room, labels and taints.
 	dependence dependence
-	// onePerNode is a guess that no two of the pods can share a node.
+	// onePerNode is set if no two of the pods can share a node.
 	onePerNode bool
 }
 
@@ -71,12 +72,10 @@ const (
 func newClass(pod *v1.Pod, s scale, r *reach) *class {
 	spec := &pod.Spec
 	c := &class{
-		level: level{corev1helper.PodPriority(pod), !pod.CreationTimestamp.IsZero()},
-		size:  s.of(needs.Requests(pod)),
-		reach: r,
-		onePerNode: len(needs.HostPorts(spec)) > 0 || slices.ContainsFunc(needs.AntiAffinityTerms(spec), func(t v1.PodAffinityTerm) bool {
-			return t.TopologyKey == v1.LabelHostname
-		}),
+		level:      level{corev1helper.PodPriority(pod), !pod.CreationTimestamp.IsZero()},
+		size:       s.of(needs.Requests(pod)),
+		reach:      r,
+		onePerNode: avoidsItsLike(pod) || len(needs.HostPorts(&v1.PodSpec{Containers: spec.Containers})) > 0,
 	}
 	c.size[podsIndex] = 1
 	c.weight = s.weight(c.size)
@@ -87,6 +86,14 @@ func newClass(pod *v1.Pod, s scale, r *reach) *class {
 		c.dependence = onHoldings
 	}
 	return c
+}
+
+func avoidsItsLike(pod *v1.Pod) bool {
+	return slices.ContainsFunc(needs.AntiAffinityTerms(&pod.Spec), func(t v1.PodAffinityTerm) bool {
+		selector, err := metav1.LabelSelectorAsSelector(t.LabelSelector)
+		inOwnNamespace := slices.Contains(t.Namespaces, pod.Namespace) || (len(t.Namespaces) == 0 && t.NamespaceSelector == nil)
+		return err == nil && t.TopologyKey == v1.LabelHostname && inOwnNamespace && selector.Matches(labels.Set(pod.Labels))
+	})
 }
 
 func (c *class) isPlaced() bool { return len(c.waiting) == 0 }

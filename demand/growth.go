@@ -37,11 +37,11 @@ func (p *packer) addNodes() {
 }
 
 func (p *packer) placeOrAdd(c *class) {
-	bins := p.bins[p.existing:]
+	from := p.existing
 	if c.dependence == onNeighbours { // New nodes may have opened old ones to it.
-		bins = p.bins
+		from = 0
 	}
-	names := p.placeEach(c, withRoom(c, bins))
+	names := p.placeEach(c, p.withRoom(c, from, len(p.bins)))
 	for !c.isPlaced() {
 		b := p.addNodeFor(c.waiting[0], len(c.waiting))
 		if b == nil {
@@ -49,7 +49,10 @@ func (p *packer) placeOrAdd(c *class) {
 			return
 		}
 		p.placeNext(c, b)
-		names = p.placeEach(c, append(names, withRoom(c, []*bin{b})...))
+		if b.takesAnother(c) {
+			names = append(names, b.name)
+		}
+		names = p.placeEach(c, names)
 	}
 }
 

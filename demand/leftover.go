@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
@@ -39,25 +41,49 @@ func (p *packer) leftOver(rollouts []*rollout) (omissions []Omission) {
 }
 
 func whyUnplaced(result *fit.Result, offerOf map[string]*offer) (Reason, string) {
-	ties := result.OnAnyNewNode()
-	switch {
-	case result.State() == fit.Unknown:
-		return Unknown, "not checked: " + strings.Join(result.Unchecked(), "; ")
+	describe := func(node string) string {
+		if o := offerOf[node]; o != nil {
+			return "a new node like " + nodeset.DescribeKind(o.kind.Nodes[0])
+		}
+		return "the node " + node
+	}
+	if result.State() == fit.Unknown {
+		detail := "not checked: " + strings.Join(result.Unchecked(), "; ")
+		nodes := slices.Collect(result.Nodes(fit.Unknown))
+		if len(nodes) > 0 { // One that exists comes first.
+			i := slices.IndexFunc(nodes, func(node *v1.Node) bool { return offerOf[node.Name] == nil })
+			detail += "; nothing else keeps it off " + describe(nodes[max(0, i)].Name)
+		}
+		return Unknown, detail
+	}
+
+	closest := result.Closest(1)
+	switch ties := result.OnAnyNewNode(); {
+	case len(ties) > 0 && len(closest) > 0 && len(closest[0].Blockers) > 0 && !slices.Contains(closest[0].Blockers, ties[0]):
+		return NoNodeHelps, fmt.Sprintf("%s; on %s: %s", describeBlockers(ties), describe(closest[0].Name), describeBlockers(closest[0].Blockers))
 	case len(ties) > 0:
 		return NoNodeHelps, describeBlockers(ties)
 	case len(offerOf) == 0:
-		return NoKindFits, "there is no kind of node to add"
+		return NoKindFits, "there is no working kind of node to add"
+	case result.State() == fit.Fits:
+		return NoKindFits, "it would fit only with further nodes that no other pod needs"
 	}
-	// The closest node that exists stands for its kind, if no new one is among the few closest.
+	answer := closestNew(result, offerOf)
+	return NoKindFits, "on " + describe(answer.Name) + ": " + describeBlockers(answer.Blockers)
+}
+
+// closestNew returns the answer for a new node that comes close, or else for the closest node of all.
+func closestNew(result *fit.Result, offerOf map[string]*offer) fit.NodeResult {
 	const few = 10
 	closest := result.Closest(few)
-	i := slices.IndexFunc(closest, func(node fit.NodeResult) bool { return offerOf[node.Name] != nil })
-	switch {
-	case closest[0].State != fit.Blocked:
-		return NoKindFits, "it would fit only with further nodes that no other pod needs"
-	case i < 0:
-		return NoKindFits, "on " + closest[0].Name + ": " + describeBlockers(closest[0].Blockers)
-	default:
-		return NoKindFits, "on a new node like " + nodeset.DescribeKind(offerOf[closest[i].Name].kind.Nodes[0]) + ": " + describeBlockers(closest[i].Blockers)
+	if i := slices.IndexFunc(closest, func(node fit.NodeResult) bool { return offerOf[node.Name] != nil }); i >= 0 {
+		return closest[i]
 	}
+	for node := range result.MeantFor() {
+		if offerOf[node.Name] != nil {
+			answer, _ := result.Node(node.Name)
+			return answer
+		}
+	}
+	return closest[0]
 }

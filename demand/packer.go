@@ -33,6 +33,7 @@ type packer struct {
 	bins     []*bin
 	existing int
 	byName   map[string]*bin
+	roomy    roomy
 	// placed is in the order of placing.
 	placed []placement
 	// growth is nil until new nodes may be added.
@@ -48,6 +49,9 @@ type bin struct {
 	// offer is nil for a node that exists.
 	offer *offer
 }
+
+// takesAnother reports whether b, which has a pod of c, might take one more.
+func (b *bin) takesAnother(c *class) bool { return !c.onePerNode && b.free.holds(c.size) }
 
 type placement struct {
 	*member
@@ -132,12 +136,25 @@ func (p *packer) placeNext(c *class, b *bin) {
 	}
 }
 
-// withRoom returns the names of the bins that have room for a pod of c.
-func withRoom(c *class, bins []*bin) (names []string) {
-	for _, b := range bins {
-		if b.free.holds(c.size) {
-			names = append(names, b.name)
-		}
+// roomy is the bins that had room for a size, among those from one position to another.
+// The pods of a StatefulSet are each a class, and this spares them a pass over all bins.
+type roomy struct {
+	size     size
+	from, to int
+	bins     []*bin
+}
+
+// withRoom returns the names of those of p.bins[from:to] that have room for a pod of c.
+func (p *packer) withRoom(c *class, from, to int) []string {
+	r := &p.roomy
+	if !slices.Equal(r.size, c.size) || r.from != from || r.to > to {
+		*r = roomy{size: c.size, from: from, to: from, bins: r.bins[:0]}
+	}
+	r.bins, r.to = append(r.bins, p.bins[r.to:to]...), to
+	r.bins = slices.DeleteFunc(r.bins, func(b *bin) bool { return !b.free.holds(c.size) })
+	names := make([]string, len(r.bins))
+	for i, b := range r.bins {
+		names[i] = b.name
 	}
 	return names
 }
@@ -155,7 +172,7 @@ func (p *packer) placeEach(c *class, names []string) (left []string) {
 		if c.dependence != onNeighbours {
 			names, i = names[i:], 0
 		}
-		if !b.free.holds(c.size) {
+		if !b.takesAnother(c) {
 			copy(names[1:], names[:i]) // This moves no more than was searched.
 			names = names[1:]
 		}

@@ -65,7 +65,7 @@ func (p *packer) advance(r *rollout) bool {
 	case len(r.waiting) == 0:
 		return false
 	}
-	names := withRoom(r.waiting[0].class, p.bins)
+	names := p.withRoom(r.waiting[0].class, 0, len(p.bins))
 	i := p.cluster.FirstFit(r.waiting[0].named, names)
 	if i >= 0 {
 		p.placeNextOf(r, p.byName[names[i]])
@@ -96,6 +96,6 @@ func (p *packer) evict(name types.NamespacedName) {
 	old, _ := p.cluster.Pod(name)
 	p.cluster.Delete(podNamed(name))
 	if b := p.byName[old.Node]; b != nil {
-		b.free = p.scale.of(p.cluster.Free(b.name))
+		b.free, p.roomy = p.scale.of(p.cluster.Free(b.name)), roomy{}
 	}
 }

@@ -74,7 +74,7 @@ func (p *packer) fillRoom() {
 }
 
 func (p *packer) placeInRoom(c *class) {
-	names := withRoom(c, p.bins[:p.existing])
+	names := p.withRoom(c, 0, p.existing)
 	if len(needs.AffinityTerms(&c.waiting[0].pod.Spec)) > 0 {
 		slices.Reverse(names) // The others may have to follow the first, so it takes the most room.
 	}
@@ -92,7 +92,7 @@ func (p *packer) fillExisting(classes []*class) {
 		mayTry := func(c *class) bool { return resumeAt[c] <= i }
 		p.fill(b, classes, mayTry, func(c *class) {
 			resumeAt[c] = len(bins)
-			names := withRoom(c, bins[i+1:])
+			names := p.withRoom(c, i+1, len(bins))
 			if found := p.cluster.FirstFit(c.waiting[0].named, names); found >= 0 {
 				resumeAt[c] = slices.Index(bins, p.byName[names[found]])
 			}

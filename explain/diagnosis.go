@@ -177,7 +177,7 @@ func (d *diagnosis) conclude() {
 	for _, c := range rankFixes(d.candidates) {
 		g.Fixes = append(g.Fixes, c.Fix)
 	}
-	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated {
+	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated && !d.asIfRefused {
 		d.noteHowToChange()
 	}
 	g.NextStep, g.Findings = g.Fixes[0].Text, d.findings

@@ -21,7 +21,7 @@ func checkPodAntiAffinity(q *query) filter {
 	for i, t := range terms {
 		avoided[i] = q.newOccupants(t.topologyKey)
 		for pods := range q.matching(t) {
-			avoided[i].add(q.model, pods)
+			avoided[i].add(pods)
 		}
 	}
 	return func(h *host, f *findings) {
@@ -65,7 +65,7 @@ func checkAntiAffinityOfOthers(q *query) filter {
 			if _, ok := byKey[t.topologyKey]; !ok {
 				byKey[t.topologyKey] = q.newOccupants(t.topologyKey)
 			}
-			applies = byKey[t.topologyKey].add(q.model, g.members) || applies
+			applies = byKey[t.topologyKey].add(g.members) || applies
 			for _, r := range g.members {
 				if r.nominated && q.yieldsTo(r) {
 					at := place{r.slot, t.topologyKey}

@@ -41,6 +41,10 @@ type model struct {
 	classes     table[string, *storagev1.StorageClass]
 	drivers     table[string, driver]
 	attachments table[string, *storagev1.VolumeAttachment]
+
+	// Each volume is also in one of these: by its own name, or by that of its claim.
+	unclaimed table[string, *v1.PersistentVolume]
+	claimed   table[types.NamespacedName, []*v1.PersistentVolume]
 }
 
 func newModel(rules []Rule) model {
@@ -68,7 +72,7 @@ func (m *model) add(object runtime.Object) {
 	case *v1.PersistentVolumeClaim:
 		m.claims.set(m.now, nameOf(o), o)
 	case *v1.PersistentVolume:
-		m.volumes.set(m.now, o.Name, o)
+		m.addVolume(o)
 	case *storagev1.StorageClass:
 		m.classes.set(m.now, o.Name, o)
 	case *storagev1.CSIDriver:
@@ -93,7 +97,7 @@ func (m *model) remove(object runtime.Object) {
 	case *v1.PersistentVolumeClaim:
 		m.claims.delete(m.now, nameOf(o))
 	case *v1.PersistentVolume:
-		m.volumes.delete(m.now, o.Name)
+		m.removeVolume(o.Name)
 	case *storagev1.StorageClass:
 		m.classes.delete(m.now, o.Name)
 	case *storagev1.CSIDriver:

@@ -21,7 +21,7 @@ func checkPodAffinity(q *query) filter {
 	anyPartner := false
 	for pods := range q.matching(terms...) {
 		for _, o := range partners {
-			anyPartner = o.add(q.model, pods) || anyPartner
+			anyPartner = o.add(pods) || anyPartner
 		}
 	}
 	// The first of some pods that must run beside each other may go anywhere.

@@ -102,7 +102,9 @@ func askClasses[T any](m *model, traits nodeset.Traits, question func(*v1.Node) 
 	return byClass[T]{partition.ClassAt, nodeset.Ask(partition, question)}
 }
 
-func (b byClass[T]) on(h *host) T { return b.answers[b.classAt[h.slot]] }
+func (b byClass[T]) on(h *host) T { return b.at(int(h.slot)) }
+
+func (b byClass[T]) at(slot int) T { return b.answers[b.classAt[slot]] }
 
 // findings gathers what the rules find on one node.
 type findings struct {

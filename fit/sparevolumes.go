@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/internal/needs"
@@ -21,10 +22,40 @@ type spareVolumes struct {
 
 type label struct{ key, value string }
 
+func (m *model) addVolume(pv *v1.PersistentVolume) {
+	m.volumes.set(m.now, pv.Name, pv)
+	if pv.Spec.ClaimRef == nil {
+		m.unclaimed.set(m.now, pv.Name, pv)
+		return
+	}
+	others, _ := m.claimed.get(claimOf(pv))
+	m.claimed.set(m.now, claimOf(pv), append(slices.Clip(others), pv))
+}
+
+func (m *model) removeVolume(name string) {
+	pv, exists := m.volumes.get(name)
+	if !exists {
+		return
+	}
+	m.volumes.delete(m.now, name)
+	if pv.Spec.ClaimRef == nil {
+		m.unclaimed.delete(m.now, name)
+	} else if all, _ := m.claimed.get(claimOf(pv)); len(all) > 1 {
+		m.claimed.set(m.now, claimOf(pv), without(slices.Clone(all), pv))
+	} else {
+		m.claimed.delete(m.now, claimOf(pv))
+	}
+}
+
+func claimOf(pv *v1.PersistentVolume) types.NamespacedName {
+	return types.NamespacedName{Namespace: pv.Spec.ClaimRef.Namespace, Name: pv.Spec.ClaimRef.Name}
+}
+
 func (m *model) spareVolumesFor(claim *v1.PersistentVolumeClaim) spareVolumes {
 	s := spareVolumes{byLabel: map[label][]*v1.PersistentVolume{}}
 	class := volume.GetPersistentVolumeClaimClass(claim)
-	for _, pv := range m.volumes.all() {
+	promised, _ := m.claimed.get(nameOf(claim))
+	for _, pv := range slices.AppendSeq(slices.Clip(promised), m.unclaimed.values()) {
 		reserved := volume.IsVolumeBoundToClaim(pv, claim)
 		if (pv.Spec.ClaimRef != nil && !reserved) || volume.GetPersistentVolumeClass(pv) != class {
 			continue

@@ -101,15 +101,15 @@ func (q *query) newSpread(c v1.TopologySpreadConstraint) (*spread, error) {
 func (s *spread) count(q *query, all []*spread) {
 	s.counts, s.eligible = make([]int, s.size()), make([]bool, len(q.hosts))
 	exists := make([]bool, s.size())
-	for slot, h := range q.hosts {
+	for slot := range q.hosts {
 		lacksKey := slices.ContainsFunc(all, func(other *spread) bool {
-			_, labelled := other.domainOf(h)
+			_, labelled := other.domainAt(int32(slot))
 			return !labelled
 		})
-		if lacksKey || (s.honorsAffinity && !q.selected.on(h)) || (s.honorsTaint && len(q.untolerated.on(h)) > 0) {
+		if lacksKey || (s.honorsAffinity && !q.selected.at(slot)) || (s.honorsTaint && len(q.untolerated.at(slot)) > 0) {
 			continue
 		}
-		domain, _ := s.domainOf(h)
+		domain, _ := s.domainAt(int32(slot))
 		s.eligible[slot], exists[domain] = true, true
 	}
 
@@ -120,7 +120,7 @@ func (s *spread) count(q *query, all []*spread) {
 		}
 		for _, r := range g.members {
 			if s.eligible[r.slot] && !r.terminating && !r.nominated {
-				domain, _ := s.domainOf(q.hosts[r.slot])
+				domain, _ := s.domainAt(r.slot)
 				s.counts[domain]++
 			}
 		}

@@ -7,11 +7,12 @@ import (
 // topology divides the nodes into domains, by the value of one label.
 type topology struct {
 	key       string
+	index     *nodeset.Index
 	partition *nodeset.Partition
 }
 
 func (m *model) topologyOf(key string) topology {
-	return topology{key, m.index.By(nodeset.Traits{Labels: []string{key}})}
+	return topology{key, m.index, m.index.By(nodeset.Traits{Labels: []string{key}})}
 }
 
 // size bounds the numbers of the domains.
@@ -19,10 +20,15 @@ func (t topology) size() int { return len(t.partition.Classes) }
 
 // domainOf returns false for a host with no node, or with a node that lacks the label.
 func (t topology) domainOf(h *host) (domain int32, ok bool) {
-	if h.node == nil {
+	return t.domainAt(h.slot)
+}
+
+// domainAt is like domainOf, and does not need the host.
+func (t topology) domainAt(slot int32) (domain int32, ok bool) {
+	if !t.index.HasAt(slot) {
 		return 0, false
 	}
-	domain = t.partition.ClassAt[h.slot]
+	domain = t.partition.ClassAt[slot]
 	return domain, domain != t.partition.Unlabelled
 }
 
@@ -48,9 +54,9 @@ func (m *model) newOccupants(key string) occupants {
 }
 
 // add takes in those of pods that are bound, and reports whether any is in a domain.
-func (o occupants) add(m *model, pods []*resident) (found bool) {
+func (o occupants) add(pods []*resident) (found bool) {
 	for _, r := range pods {
-		if domain, ok := o.domainOf(m.hosts[r.slot]); ok && !r.nominated {
+		if domain, ok := o.domainAt(r.slot); ok && !r.nominated {
 			o.byDomain[domain] = firstByName(o.byDomain[domain], r)
 			found = true
 		}

@@ -2,102 +2,96 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/demand"
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/recent"
 )
 
-const boughtLabel = "example.com/bought-by-autoscaler"
-
-// minAge is how long a verdict must have stood. A scheduler that is catching up
-// can answer a reset before it has seen every new node. It then tries again
-// after its backoff, which is at most 10s by default.
-const minAge = 15 * time.Second
-
-// scale buys nodes for the pods in demand, at each interval. It remembers
-// nothing: leaving out the pods that a new node may take is demand's job.
-func scale(ctx context.Context, client kubernetes.Interface, s settings, demand func() ([]*v1.Pod, error)) error {
-	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
-		pods, err := demand()
-		if err == nil {
-			_, standing := conditions.Slice(pods, time.Now().Add(-minAge))
-			err = buy(ctx, client, nodesFor(standing), s.maxNodes)
-		}
-		if err != nil {
-			klog.FromContext(ctx).Info("No decision this time", "err", err)
-		}
-	}, s.interval, 0, true)
-	return nil
+type autoscaler struct {
+	cloud *cloud
+	// filter is nil under -plain-list.
+	filter *demand.Filter
 }
 
-func nodeSize() v1.ResourceList {
-	return v1.ResourceList{v1.ResourceCPU: resource.MustParse("4"), v1.ResourceMemory: resource.MustParse("16Gi"), v1.ResourcePods: resource.MustParse("110")}
-}
-
-// nodesFor packs the pods that lack room onto empty nodes, and counts the nodes.
-func nodesFor(pods []*v1.Pod) int {
-	var free []v1.ResourceList
-	for _, pod := range pods {
-		if code := explain.Causes(pod)[0].Code; code != explain.InsufficientResource && code != explain.TooManyPods && code != explain.NoNodes {
-			continue
-		}
-		needs := explain.Requests([]*v1.Pod{pod})
-		needs[v1.ResourcePods] = resource.MustParse("1")
-		if slices.ContainsFunc(free, func(node v1.ResourceList) bool { return take(node, needs) }) {
-			continue
-		}
-		if node := nodeSize(); take(node, needs) {
-			free = append(free, node)
-		}
-	}
-	return len(free)
-}
-
-// take subtracts needs from free, if it has room.
-func take(free, needs v1.ResourceList) bool {
-	for name, amount := range needs {
-		if amount.Cmp(free[name]) > 0 {
-			return false
-		}
-	}
-	for name, amount := range needs {
-		left := free[name]
-		left.Sub(amount)
-		free[name] = left
-	}
-	return true
-}
-
-func buy(ctx context.Context, client kubernetes.Interface, count, limit int) error {
-	if count == 0 {
-		return nil
-	}
-	bought, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: boughtLabel})
+func run(ctx context.Context, client kubernetes.Interface, s settings) error {
+	factory := informers.NewSharedInformerFactory(client, 0)
+	cluster, err := lister.FollowCluster(ctx, factory, fit.Options{Rules: recent.Rules()})
 	if err != nil {
-		return fmt.Errorf("count nodes: %w", err)
+		return err
 	}
-	for range min(count, limit-len(bought.Items)) {
-		node, err := client.CoreV1().Nodes().Create(ctx, &v1.Node{
-			ObjectMeta: metav1.ObjectMeta{GenerateName: "bought-", Labels: map[string]string{boughtLabel: "true"}},
-			Status: v1.NodeStatus{
-				Capacity: nodeSize(), Allocatable: nodeSize(),
-				Conditions: []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()}},
-			},
-		}, metav1.CreateOptions{})
-		if err != nil {
-			return fmt.Errorf("buy a node: %w", err)
+	pending, err := lister.New(nil, lister.Options{Informer: factory.Core().V1().Pods().Informer()})
+	if err != nil {
+		return err
+	}
+	a := &autoscaler{cloud: &cloud{client: client, settings: s}}
+	if !s.plainList {
+		if a.filter, err = demand.NewFilter(demand.FilterOptions{GroupOf: groupOf, Hold: s.hold}); err != nil {
+			return err
 		}
-		klog.FromContext(ctx).Info("Bought a node", "node", klog.KObj(node))
 	}
+
+	factory.Start(ctx.Done())
+	defer factory.Shutdown()
+	go func() { _ = pending.Run(ctx) }()
+	if err := pending.WaitForSync(ctx); err != nil {
+		return err
+	}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if pods, err := pending.List(); err == nil && len(pods) > 0 {
+			a.decide(ctx, cluster.Clone(), pods)
+		}
+	}, s.interval)
 	return nil
+}
+
+// decide buys nodes for pods. It may change cluster.
+func (a *autoscaler) decide(ctx context.Context, cluster *fit.Cluster, pods []*v1.Pod) {
+	logger := klog.FromContext(ctx)
+	kinds := map[string]fit.NodeKind{}
+	var options demand.PlanOptions
+	for _, template := range templates() {
+		kinds[template.Name] = cluster.KindLike(template)
+		options.Kinds = append(options.Kinds, kinds[template.Name])
+	}
+
+	// A node that is booting counts as its template, until the model has the node itself.
+	a.cloud.booting = slices.DeleteFunc(a.cloud.booting, func(node *v1.Node) bool { return cluster.AddNode(kinds[groupOf(node)], node.Name) != nil })
+
+	if a.filter != nil {
+		selection := a.filter.Apply(cluster, pods)
+		for _, dropped := range selection.Dropped {
+			if dropped.Reason != demand.FitsNow {
+				logger.Info("Not buying for a pod", "pod", klog.KObj(dropped.Pod), "reason", dropped.Reason, "detail", dropped.Detail)
+			}
+		}
+		cluster, pods = selection.Cluster, selection.Kept
+	}
+
+	plan := demand.NewPlan(cluster, pods, options)
+	for _, add := range plan.Add {
+		template := add.Kind.Nodes[0]
+		// No spare nodes: if the scheduler strands a pod, a later decision buys for it.
+		if a.cloud.grow(ctx, template, add.Count-add.Spare) > 0 && a.filter != nil {
+			a.filter.Bought(template.Name, podsOf(add.Pods))
+		}
+	}
+	for _, unplaced := range plan.Unplaced {
+		logger.Info("No node is known to help a pod", "pod", klog.KObj(unplaced.Pod), "reason", unplaced.Reason, "detail", unplaced.Detail)
+	}
+}
+
+func podsOf(placements []demand.Placement) (pods []*v1.Pod) {
+	for _, placement := range placements {
+		pods = append(pods, placement.Pod)
+	}
+	return pods
 }

@@ -61,6 +61,7 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if c.source.modelKinds, c.source.withRelated = fit.Kinds(), !c.quick; c.quick {
 		c.source.modelKinds = []fit.Kind{fit.Nodes}
 	}
+	c.source.refusesManifests = true
 	var names []types.NamespacedName
 	for _, t := range targets {
 		names = append(names, t.pod, types.NamespacedName{Name: t.workload.Name})
@@ -159,10 +160,7 @@ func (s subject) podsToExplain(related *explain.Related) []*v1.Pod {
 func (c *explainCommand) noteNothingFound(ctx context.Context, src *source, s subject, groups []explain.Group, related *explain.Related) error {
 	scope := describeScope(src.selection)
 	if !s.isNamed && len(groups) == 0 {
-		if missing := src.describeMissingNamespace(ctx, src.selection.Namespace); missing != "" {
-			scope += ": " + missing
-		}
-		c.notef("No pods wait for a node %s.", scope)
+		c.noteNoPodsWait(ctx, src)
 	}
 	for _, w := range s.workloads {
 		if slices.ContainsFunc(groups, func(g explain.Group) bool {

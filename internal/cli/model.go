@@ -44,18 +44,22 @@ func (a *app) model(ctx context.Context, src *source, pods []*v1.Pod, unreadRela
 		a.noteUnsaved(slices.DeleteFunc(cluster.Lacks(pods), func(kind fit.Kind) bool { return !slices.Contains(src.modelKinds, kind) }))
 		return cluster, nil
 	}
+	cluster, unread, err := a.fetchCluster(ctx, src, pods, nil)
+	a.noteUnread(unread, unreadRelated)
+	return cluster, err
+}
+
+func (a *app) fetchCluster(ctx context.Context, src *source, pods []*v1.Pod, also []fit.Kind) (*fit.Cluster, map[fit.Kind]error, error) {
 	ticking := a.startProgress("Reading the cluster")
-	cluster, unread, err := lister.FetchCluster(ctx, src.cluster, pods, lister.ClusterOptions{
-		Fit: fitOptions(), Only: src.modelKinds,
+	defer ticking.end()
+	return lister.FetchCluster(ctx, src.cluster, pods, lister.ClusterOptions{
+		Fit: fitOptions(), Only: src.modelKinds, Also: also,
 		Progress: func(kind fit.Kind, count int) {
 			if count%100 == 0 {
 				ticking.set(fmt.Sprintf("Reading %s: %d so far", kind, count))
 			}
 		},
 	})
-	ticking.end()
-	a.noteUnread(unread, unreadRelated)
-	return cluster, err
 }
 
 func (a *app) noteUnsaved(kinds []fit.Kind) {

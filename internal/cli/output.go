@@ -52,7 +52,7 @@ func (f *format) Set(text string) error {
 }
 
 // output is a command's result in each of its forms.
-type output[D report.List | explanation | passReport | waitReport] struct {
+type output[D report.List | explanation | planReport | passReport | waitReport] struct {
 	data  D
 	names []string
 	// hasUnnamed is set if there may be something to show though there are no names.

@@ -67,14 +67,14 @@ func (a *app) rootCommand() *cobra.Command {
 	var verbosity int
 	root := &cobra.Command{
 		Use:   "unschedwatch",
-		Short: "List, explain, reset and wait for the pods that the scheduler cannot place",
-		Long: `List, explain, reset and wait for the pods that the scheduler cannot place.
+		Short: "List, explain, plan for, reset and wait for the pods that the scheduler cannot place",
+		Long: `List, explain, plan for, reset and wait for the pods that the scheduler cannot place.
 
 Only "reset" and "monitor --reset" write to the cluster.
 
 Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 2 bad flags or input; 3 the check did not hold.`,
-		Example:       a.examples("explain -A", "list -A --fail-if-stale", "reset -A --dry-run"),
+		Example:       a.examples("explain -A", "plan -A", "list -A --fail-if-stale", "reset -A --dry-run"),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name()},
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
@@ -89,7 +89,7 @@ Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 	root.SetErr(a.stderr)
 	root.PersistentFlags().IntVarP(&verbosity, "v", "v", 0, "log verbosity; 6 shows each request")
 	a.cluster.bind(root)
-	root.AddCommand(a.listCommand(), a.explainCommand(), a.resetCommand(), a.monitorCommand(), a.waitCommand(), a.versionCommand())
+	root.AddCommand(a.listCommand(), a.explainCommand(), a.planCommand(), a.resetCommand(), a.monitorCommand(), a.waitCommand(), a.versionCommand())
 
 	// Left alone, cobra answers an unknown shell with help and exit code 0.
 	root.InitDefaultCompletionCmd()

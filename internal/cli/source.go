@@ -30,6 +30,10 @@ type sourceFlags struct {
 	modelKinds []fit.Kind
 	// withRelated is set by a command that needs Events and workloads too.
 	withRelated bool
+	// refusesManifests is set by a command whose answer for manifests would pass for "all is well".
+	refusesManifests bool
+	// visit, if set, is shown each object of a dump.
+	visit func(snapshot.Object) error
 }
 
 func (f *sourceFlags) bind(cmd *cobra.Command) {
@@ -90,7 +94,6 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 }
 
 func (f *sourceFlags) readFiles(ctx context.Context, a *app, named []types.NamespacedName) (*snapshot.Snapshot, error) {
-	files := f.files
 	var names []string
 	for _, name := range named {
 		names = append(names, name.Name)
@@ -100,36 +103,47 @@ func (f *sourceFlags) readFiles(ctx context.Context, a *app, named []types.Names
 	if f.withRelated {
 		dump.KeepRelated()
 	}
+	dump.Visit(f.visit)
+	if err := a.readInto(ctx, dump, f.files); err != nil {
+		return nil, err
+	}
+	useAdd := fmt.Sprintf("To see whether they would be scheduled, run: %s plan --add FILE", a.name())
+	switch {
+	case f.refusesManifests && dump.HasOnlyManifests():
+		return nil, badInputf("the input holds manifests, and no pods of a cluster. %s", useAdd)
+	case f.refusesManifests && dump.HasManifests() && len(dump.Pods()) == 0:
+		a.notef("Warning: the input has workloads that seem not to have been applied. %s", useAdd)
+	case !dump.SawPods():
+		a.notef("Warning: the input holds only other kinds than Pod. Save pods with: kubectl get pods,nodes -A -o json")
+	}
+	return dump, nil
+}
+
+// readInto reads files, of which "-" is stdin.
+func (a *app) readInto(ctx context.Context, into *snapshot.Snapshot, files []string) error {
 	done := make(chan error, 1)
 	ticking := a.startProgress("Reading the input")
+	defer ticking.end()
 	go func() { // A read from stdin cannot be cancelled, so it is left behind.
 		var err error
 		for i := 0; i < len(files) && err == nil; i++ {
 			if files[i] == "-" {
-				err = dump.Read("stdin", a.stdin)
+				err = into.Read("stdin", a.stdin)
 			} else {
-				err = dump.ReadPath(files[i])
+				err = into.ReadPath(files[i])
 			}
 		}
 		done <- err
 	}()
-	var err error
 	select {
 	case <-ctx.Done():
-		err = fmt.Errorf("interrupted: %w", ctx.Err())
-	case err = <-done:
+		return fmt.Errorf("interrupted: %w", ctx.Err())
+	case err := <-done:
 		if err != nil {
-			err = badInput(err)
+			return badInput(err)
 		}
+		return nil
 	}
-	ticking.end()
-	if err != nil {
-		return nil, err
-	}
-	if !dump.SawPods() {
-		a.notef("Warning: the input holds only other kinds than Pod. Save pods with: kubectl get pods,nodes -A -o json")
-	}
-	return dump, nil
 }
 
 // pods returns the selected pods that wait for a node, in the lister's order.
@@ -164,4 +178,12 @@ func (s *source) named(ctx context.Context, name types.NamespacedName) ([]*v1.Po
 		return nil, s.notFound(ctx, "pod", name.Name, scope)
 	}
 	return pods, nil
+}
+
+func (a *app) noteNoPodsWait(ctx context.Context, src *source) {
+	scope := describeScope(src.selection)
+	if missing := src.describeMissingNamespace(ctx, src.selection.Namespace); missing != "" {
+		scope += ": " + missing
+	}
+	a.notef("No pods wait for a node %s.", scope)
 }

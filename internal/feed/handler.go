@@ -5,12 +5,13 @@ import (
 	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 )
 
 // Handler adapts typed functions to client-go's untyped event handler.
-type Handler[T Object] struct {
+type Handler[T runtime.Object] struct {
 	// Set receives an object that was added or changed.
 	Set func(object T)
 	// Delete receives the last known state of an object that left. If missed

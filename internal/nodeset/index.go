@@ -125,6 +125,11 @@ func (x *Index) countResources(node *v1.Node, sign int) {
 	}
 }
 
+// HasAt reports whether there is a node at a position.
+func (x *Index) HasAt(position int32) bool {
+	return int(position) < len(x.nodes) && x.nodes[position] != nil
+}
+
 // Has reports whether a node has this name.
 func (x *Index) Has(name string) bool {
 	_, found := slices.BinarySearchFunc(x.ByName(), name, func(i int32, name string) int { return strings.Compare(x.nodes[i].Name, name) })

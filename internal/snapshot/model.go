@@ -23,7 +23,7 @@ import (
 // little else is saved with both. In a dump that has both, an absent kind is taken to be
 // empty, unless another object shows that it is not.
 const SaveAll = "kubectl get pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments," +
-	"deployments,replicasets,statefulsets,daemonsets,jobs,events -A -o json --show-managed-fields"
+	"deployments,replicasets,statefulsets,daemonsets,jobs,events,limitranges,runtimeclasses -A -o json --show-managed-fields"
 
 // model fills a [fit.Cluster] from a dump.
 type model struct {

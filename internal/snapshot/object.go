@@ -30,6 +30,8 @@ type header struct {
 	Metadata   struct {
 		Name      string `json:"name"`
 		Namespace string `json:"namespace"`
+		// A manifest has no time, or null.
+		CreationTimestamp string `json:"creationTimestamp"`
 	} `json:"metadata"`
 	Spec struct {
 		NodeName   string  `json:"nodeName"`
@@ -38,6 +40,7 @@ type header struct {
 	Status struct {
 		Allocatable present `json:"allocatable"`
 		NodeInfo    present `json:"nodeInfo"`
+		Conditions  present `json:"conditions"`
 	} `json:"status"`
 	Items     present `json:"items"`
 	Message   string  `json:"message"`   // Of an API error.
@@ -107,6 +110,12 @@ func (s *Snapshot) add(raw []byte, kindOfList string) error {
 		return errTable
 	case bool(h.Items) && strings.HasSuffix(kind, "List"):
 		return errors.New("a list within a list is not supported")
+	}
+	if err := s.show(raw, h, kind, deleted); err != nil || s.visitsOnly {
+		s.objects++
+		return err
+	}
+	switch {
 	case (kind == "Pod" || kind == "Node") && h.Metadata.Name == "":
 		return fmt.Errorf("the %s that starts here has no name", kind)
 	case len(s.pods)+len(s.nodes)+s.model.stored+s.related.stored >= maxKept:

@@ -48,7 +48,12 @@ type Snapshot struct {
 	model   model
 	related related
 	sawPods bool
-	objects int // Kubernetes objects and lists, of any kind.
+	// visit, if set, is shown each object. With visitsOnly, nothing is kept.
+	visit      func(Object) error
+	visitsOnly bool
+	// unapplied counts the workloads that no API server has stored.
+	unapplied int
+	objects   int // Kubernetes objects and lists, of any kind.
 }
 
 // New returns an empty Snapshot. It keeps the named pods even if they are bound.
@@ -121,7 +126,7 @@ func (s *Snapshot) readFile(path string) error {
 func (s *Snapshot) Read(name string, r io.Reader) error {
 	in, err := decode(r)
 	if err != nil {
-		return fmt.Errorf("%s: %w; %s", name, err, saveAgain)
+		return fmt.Errorf("%s: %w%s", name, err, s.advice())
 	}
 	if looksLikeTar(in) {
 		return fmt.Errorf("%s: this is a tar archive; unpack it, and give the folder", name)
@@ -140,9 +145,16 @@ func (s *Snapshot) Read(name string, r io.Reader) error {
 		sc.line, err = 1, errors.New("the file is empty, or holds no Kubernetes object")
 	}
 	if err != nil {
-		return fmt.Errorf("%s: line %d: %w; %s", name, sc.line, err, saveAgain)
+		return fmt.Errorf("%s: line %d: %w%s", name, sc.line, err, s.advice())
 	}
 	return nil
+}
+
+func (s *Snapshot) advice() string {
+	if s.visitsOnly {
+		return ""
+	}
+	return "; " + saveAgain
 }
 
 // decode undoes gzip and UTF-16, and drops a byte order mark.

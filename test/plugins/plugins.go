@@ -20,10 +20,15 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// Scheduler is a scheduler that is never run, and so places nothing.
+// Scheduler is a scheduler that is never run, and so places nothing by itself.
 type Scheduler struct {
 	profile framework.Framework
 	nodes   []fwk.NodeInfo
+
+	cache    cache.Cache
+	snapshot *cache.Snapshot
+	// next is where [Scheduler.Place] goes on searching.
+	next int
 }
 
 // New returns a Scheduler that knows objects. It works until ctx ends.
@@ -66,11 +71,16 @@ func New(ctx context.Context, objects []runtime.Object) (*Scheduler, error) {
 			return nil, err
 		}
 	}
-	if err := s.Cache.UpdateSnapshot(logger, snapshot); err != nil {
-		return nil, err
+	made := &Scheduler{profile: s.Profiles[v1.DefaultSchedulerName], cache: s.Cache, snapshot: snapshot}
+	return made, made.refresh()
+}
+
+func (s *Scheduler) refresh() (err error) {
+	if err := s.cache.UpdateSnapshot(logr.Discard(), s.snapshot); err != nil {
+		return err
 	}
-	infos, err := snapshot.NodeInfos().List()
-	return &Scheduler{s.Profiles[v1.DefaultSchedulerName], infos}, err
+	s.nodes, err = s.snapshot.NodeInfos().List()
+	return err
 }
 
 // Feasible returns how many nodes pass the filters, and does no more than the

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	goruntime "runtime"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -26,12 +25,8 @@ import (
 // firstRelease could tell only whether a node would hold a pod if it were empty.
 const firstRelease = "3edf5b7"
 
-// allNodes compares the model with the scheduler's plugins, both in this process.
-// Neither is charged for taking the cluster in.
-func (b *bench) allNodes(ctx context.Context) {
-	defer debug.FreeOSMemory()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+// fleetObjects returns the large cluster, for the parts that run in this process.
+func (b *bench) fleetObjects() []runtime.Object {
 	objects := []runtime.Object{podtest.LateClass("late", csiDriver)}
 	for i := range fleetSize {
 		objects = append(objects, fleetNode(i), csiNode(i))
@@ -41,6 +36,16 @@ func (b *bench) allNodes(ctx context.Context) {
 		pod.ManagedFields = nil
 		objects = append(objects, pod)
 	}
+	return objects
+}
+
+// allNodes compares the model with the scheduler's plugins, both in this process.
+// Neither is charged for taking the cluster in.
+func (b *bench) allNodes(ctx context.Context) {
+	defer debug.FreeOSMemory()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	objects := b.fleetObjects()
 	pods := make([]*v1.Pod, workloads)
 	for i := range pods {
 		pods[i] = b.pending.object(i).(*v1.Pod)
@@ -50,12 +55,11 @@ func (b *bench) allNodes(ctx context.Context) {
 
 	s := samples{}
 	measure := func(name string, feasible func(*v1.Pod) int) (counts []int) {
-		goruntime.GC()
-		before := ownCPUSeconds()
-		for _, pod := range pods {
-			counts = append(counts, feasible(pod))
-		}
-		s.add(name, (ownCPUSeconds()-before)/workloads)
+		s.add(name, cpuSecondsOf(func() {
+			for _, pod := range pods {
+				counts = append(counts, feasible(pod))
+			}
+		})/workloads)
 		return counts
 	}
 	for range b.runs {

@@ -40,6 +40,8 @@ func seconds(s float64) string {
 
 func perSecond(n float64) string { return fmt.Sprintf("%.0f/s", n) }
 
+func whole(n float64) string { return fmt.Sprintf("%.0f", n) }
+
 func count(n float64) string { return fmt.Sprintf("%.4g", n) }
 
 // target bounds the ratio of ours to the baseline. The zero target is none.

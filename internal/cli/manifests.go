@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+)
+
+// readObjects shows take the objects of files that have a bearing on pods.
+func (a *app) readObjects(ctx context.Context, files []string, take func(runtime.Object) error) error {
+	var warnings []string
+	err := a.readInto(ctx, snapshot.NewVisitor(func(o snapshot.Object) error {
+		object, warning, err := manifest.Decode(o.Kind, o.JSON)
+		if warning != "" {
+			warnings = append(warnings, warning)
+		}
+		if object == nil {
+			return err
+		}
+		return take(object)
+	}), files)
+	if ctx.Err() == nil { // Otherwise the read may still be going on.
+		for _, warning := range warnings {
+			a.notef("Warning: %s.", warning)
+		}
+	}
+	return err
+}
+
+func (a *app) readManifests(ctx context.Context, files []string, namespace string) (*manifest.Objects, error) {
+	objects := manifest.NewObjects(namespace)
+	if err := a.readObjects(ctx, files, objects.Add); err != nil {
+		return nil, err
+	}
+	if len(files) > 0 && len(objects.Workloads()) == 0 {
+		a.notef("Warning: the manifests have no Pod, and no workload that makes any.")
+	}
+	return objects, nil
+}
+
+func (a *app) readNodeTypes(ctx context.Context, files []string) (nodes []*v1.Node, err error) {
+	take := func(object runtime.Object) error {
+		node, isNode := object.(*v1.Node)
+		if !isNode {
+			return nil
+		}
+		if len(node.Status.Allocatable) == 0 {
+			node.Status.Allocatable = node.Status.Capacity
+		}
+		switch size := node.Status.Allocatable; {
+		case node.Name == "":
+			return errors.New("the Node that starts here has no name")
+		case size.Cpu().Sign() <= 0 || size.Memory().Sign() <= 0:
+			return fmt.Errorf("the Node %s needs cpu and memory under status.allocatable", node.Name)
+		}
+		nodes = append(nodes, node)
+		return nil
+	}
+	for _, file := range files {
+		before := len(nodes)
+		if err := a.readObjects(ctx, []string{file}, take); err != nil {
+			return nil, err
+		}
+		if len(nodes) == before {
+			return nil, badInputf("--node-type %s has no Node; start from the output of: kubectl get node NAME -o yaml", file)
+		}
+	}
+	return nodes, nil
+}
+
+// withPlatformOf gives a template the labels for its operating system and architecture,
+// if it lacks them and the cluster's nodes all agree. A kubelet would set them.
+func withPlatformOf(cluster *fit.Cluster, template *v1.Node) *v1.Node {
+	nodes := cluster.Nodes()
+	for _, key := range []string{v1.LabelOSStable, v1.LabelArchStable} {
+		differs := func(node *v1.Node) bool { return node.Labels[key] == "" || node.Labels[key] != nodes[0].Labels[key] }
+		if len(nodes) > 0 && !slices.ContainsFunc(nodes, differs) {
+			metav1.SetMetaDataLabel(&template.ObjectMeta, key, cmp.Or(template.Labels[key], nodes[0].Labels[key]))
+		}
+	}
+	return template
+}

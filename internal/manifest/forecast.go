@@ -1,0 +1,208 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/demand"
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// Forecast is what would follow from applying some manifests. Its pods have no creation time.
+type Forecast struct {
+	// Cluster is the model with the manifests' storage and namespaces.
+	Cluster *fit.Cluster
+	// Pods are created at once. Those of Rollouts take the place of others.
+	Pods     []*v1.Pod
+	Rollouts []demand.Rollout
+	// Daemons has a pod of each DaemonSet, for the nodes that may be added.
+	Daemons []*v1.Pod
+	Refused []Refusal
+	// Notes say what had to be assumed.
+	Notes []string
+}
+
+// Refusal is the pods of a workload that the API server would not create, or with [ErrUnknown], might not.
+type Refusal struct {
+	Key
+	Count int
+	Err   error
+}
+
+// forecaster makes a Forecast.
+type forecaster struct {
+	Forecast
+	admission
+	*storage
+	// running has the pods of the manifests' workloads that have a node, by name.
+	running map[Key][]fit.Occupant
+	count   int
+}
+
+// Apply forecasts the pods of o in cluster, which has the objects in existing. Pods of o's workloads
+// that wait now are left out of account, since those of the forecast stand for them.
+func (o *Objects) Apply(cluster *fit.Cluster, existing *Objects) (*Forecast, error) {
+	f := &forecaster{Forecast: Forecast{Cluster: cluster.Clone()}, admission: admission{o, existing}}
+	f.findRunning()
+	f.storage = newStorage(f.Cluster, o.modelled, f.notef)
+	for _, claim := range o.claims {
+		f.createClaim(claim)
+	}
+	for _, w := range o.workloads {
+		replicas := f.replicasOf(w)
+		if f.count += replicas; f.count > maxPods {
+			return nil, fmt.Errorf("with %s, the manifests make more pods than the limit of %d", w, maxPods)
+		}
+		switch object := w.object.(type) {
+		case *appsv1.Deployment:
+			f.addDeployment(w, object, replicas)
+		case *appsv1.StatefulSet:
+			f.addStatefulSet(w, object, replicas)
+		case *appsv1.DaemonSet:
+			f.addDaemonSet(w, object)
+		default: // The pods that it has stay as they are.
+			f.addInterchangeable(w, replicas-len(f.running[w.Key]))
+		}
+	}
+	return &f.Forecast, nil
+}
+
+// KeyOf returns the workload that pod belongs to.
+func KeyOf(pod *v1.Pod) Key {
+	w := explain.WorkloadOf(pod)
+	return Key{w.Kind, pod.Namespace, w.Name}
+}
+
+func (f *forecaster) findRunning() {
+	f.running = map[Key][]fit.Occupant{}
+	wanted := sets.New(f.added.Workloads()...)
+	for o := range f.Cluster.PodsIn("") {
+		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, Labels: o.Labels}}
+		if o.OwnerKind != "" {
+			pod.OwnerReferences = []metav1.OwnerReference{{Kind: o.OwnerKind, Name: o.OwnerName, Controller: new(true)}}
+		}
+		switch key := KeyOf(pod); {
+		case !wanted.Has(key):
+		case o.Nominated, o.Terminating:
+			f.Cluster.Delete(pod)
+		default:
+			f.running[key] = append(f.running[key], o)
+		}
+	}
+	for _, pods := range f.running {
+		slices.SortFunc(pods, func(a, b fit.Occupant) int { return cmp.Compare(a.Name, b.Name) })
+	}
+}
+
+// replicasOf returns how many pods w has at a time. It is 0 for a DaemonSet.
+func (f *forecaster) replicasOf(w workload) int {
+	switch object := w.object.(type) {
+	case *appsv1.DaemonSet:
+		return 0
+	case *batchv1.Job:
+		return podsOfJob(&object.Spec)
+	case *batchv1.CronJob:
+		if ptr.Deref(object.Spec.Suspend, false) {
+			return 0
+		}
+		return podsOfJob(&object.Spec.JobTemplate.Spec)
+	}
+	if stated := statedReplicas(w.object); stated != nil {
+		return int(*stated)
+	}
+	// Applying leaves the number as it is, or to an autoscaler.
+	present := max(1, len(f.running[w.Key]))
+	if old := f.existing.find(w.Key); old != nil {
+		present = int(ptr.Deref(statedReplicas(old.object), 1))
+	}
+	return max(present, int(f.added.minReplicas[w.Key]))
+}
+
+func statedReplicas(object runtime.Object) *int32 {
+	switch typed := object.(type) {
+	case *appsv1.Deployment:
+		return typed.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		return typed.Spec.Replicas
+	case *appsv1.StatefulSet:
+		return typed.Spec.Replicas
+	default:
+		return nil
+	}
+}
+
+func podsOfJob(job *batchv1.JobSpec) int {
+	if ptr.Deref(job.Suspend, false) {
+		return 0
+	}
+	parallelism := ptr.Deref(job.Parallelism, 1)
+	return int(min(parallelism, ptr.Deref(job.Completions, parallelism)))
+}
+
+// addInterchangeable is for a Pod, a ReplicaSet, a Job, or one run of a CronJob.
+func (f *forecaster) addInterchangeable(w workload, count int) {
+	pod := w.newPod()
+	if w.Kind == "Job" || w.Kind == "CronJob" {
+		for _, key := range []string{batchv1.JobNameLabel, "job-name", batchv1.ControllerUidLabel, "controller-uid"} {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, key, w.Name)
+		}
+	}
+	switch {
+	case count <= 0 || !f.admitted(w, pod, count):
+	case w.Kind == "Pod":
+		f.Pods = append(f.Pods, f.copyOf(pod, w.Name))
+	default:
+		f.Pods = append(f.Pods, f.copiesOf(pod, w.Name+"-"+strings.ToLower(w.Kind), count)...)
+	}
+}
+
+// admitted admits the pod that stands for some of w's, or records that they are refused.
+func (f *forecaster) admitted(w workload, pod *v1.Pod, count int) bool {
+	err := f.admit(pod)
+	if err != nil && count > 0 {
+		f.Refused = append(f.Refused, Refusal{w.Key, count, err})
+	}
+	return err == nil
+}
+
+// copiesOf names the pods so that no real one is their namesake.
+func (f *forecaster) copiesOf(pod *v1.Pod, prefix string, count int) (pods []*v1.Pod) {
+	for i := range count {
+		pods = append(pods, f.copyOf(pod, fmt.Sprintf("%s-#%d", prefix, i+1)))
+	}
+	return pods
+}
+
+// copyOf shares pod's spec, and creates the claims of its ephemeral volumes.
+func (f *forecaster) copyOf(pod *v1.Pod, name string) *v1.Pod {
+	copied := *pod
+	copied.Name, copied.UID = name, types.UID("planned-"+name)
+	f.createEphemeralClaims(&copied)
+	return &copied
+}
+
+// notef says a thing once.
+func (f *forecaster) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(f.Notes, note) {
+		f.Notes = append(f.Notes, note)
+	}
+}
+
+func namesOf(pods []fit.Occupant) (names []types.NamespacedName) {
+	for _, o := range pods {
+		names = append(names, o.NamespacedName)
+	}
+	return names
+}

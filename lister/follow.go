@@ -1,0 +1,58 @@
+package lister
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	coreinformers "k8s.io/client-go/informers/core"
+	storageinformers "k8s.io/client-go/informers/storage"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/feed"
+)
+
+// InformerFactory is the part of client-go's SharedInformerFactory that [FollowCluster] uses.
+// It must cover all namespaces, and all pods.
+type InformerFactory interface {
+	Core() coreinformers.Interface
+	Storage() storageinformers.Interface
+}
+
+// FollowCluster returns a model that a host's informers keep current until ctx ends. It asks
+// factory for one of each of [fit.Kinds], and the caller then starts the factory.
+//
+// It does not wait. Until a kind has synced, the answers that need it are unknown. They stay
+// so without the right to list and watch it.
+func FollowCluster(ctx context.Context, factory InformerFactory, options fit.Options) (*fit.Cluster, error) {
+	if factory == nil {
+		return nil, fmt.Errorf("%w: a factory is required", ErrInvalidOptions)
+	}
+	cluster := fit.New(options)
+	handler := feed.Handler[runtime.Object]{Set: cluster.Set, Delete: func(object runtime.Object, _ bool) { cluster.Delete(object) }}
+	core, storage := factory.Core().V1(), factory.Storage().V1()
+	for kind, informer := range map[fit.Kind]Informer{
+		fit.Nodes:                  core.Nodes().Informer(),
+		fit.Pods:                   core.Pods().Informer(),
+		fit.Namespaces:             core.Namespaces().Informer(),
+		fit.PersistentVolumeClaims: core.PersistentVolumeClaims().Informer(),
+		fit.PersistentVolumes:      core.PersistentVolumes().Informer(),
+		fit.StorageClasses:         storage.StorageClasses().Informer(),
+		fit.CSIDrivers:             storage.CSIDrivers().Informer(),
+		fit.CSINodes:               storage.CSINodes().Informer(),
+		fit.VolumeAttachments:      storage.VolumeAttachments().Informer(),
+	} {
+		registration, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return nil, fmt.Errorf("follow %s: %w", kind, err)
+		}
+		go func() {
+			if feed.Poll(ctx, feed.SyncState(informer, registration)) == nil {
+				cluster.MarkComplete(kind)
+			}
+			<-ctx.Done()
+			_ = informer.RemoveEventHandler(registration) // It fails only for another informer's handle.
+		}()
+	}
+	return cluster, nil
+}

@@ -1,0 +1,39 @@
+package lister_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/lister"
+)
+
+func TestFollowClusterKeepsTheModelCurrent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset(pt.Node("n", "4", time.Now()), pt.Pod("running", pt.On("n"), pt.CPU("3")))
+		factory := informers.NewSharedInformerFactory(client, 0)
+		cluster, err := lister.FollowCluster(t.Context(), factory, fit.Options{})
+		require.NoError(t, err)
+		state := func() fit.State {
+			time.Sleep(time.Second)
+			return cluster.Check(pt.Pod("pod", pt.CPU("2"))).State()
+		}
+		assert.Equal(t, fit.Unknown, state())
+
+		factory.Start(t.Context().Done())
+		assert.Equal(t, fit.Blocked, state())
+		for _, kind := range fit.Kinds() {
+			assert.True(t, cluster.IsComplete(kind), kind)
+		}
+		require.NoError(t, client.CoreV1().Pods("default").Delete(t.Context(), "running", metav1.DeleteOptions{}))
+		assert.Equal(t, fit.Fits, state())
+	})
+}
