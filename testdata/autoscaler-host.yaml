@@ -1,11 +1,11 @@
-# A stand-in for an installed autoscaler, with the rights that the sidecar relies on.
+# A stand-in for Cluster Autoscaler, named as by its chart, with the rights that the sidecar relies on.
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: cluster-autoscaler}
+metadata: {name: my-release-aws-cluster-autoscaler}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: cluster-autoscaler}
+metadata: {name: my-release-aws-cluster-autoscaler}
 rules:
   - {apiGroups: [""], resources: [pods, nodes], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/status], verbs: [update]}
@@ -14,21 +14,21 @@ rules:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: cluster-autoscaler}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-autoscaler}
-subjects: [{kind: ServiceAccount, name: cluster-autoscaler, namespace: kube-system}]
+metadata: {name: my-release-aws-cluster-autoscaler}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: my-release-aws-cluster-autoscaler}
+subjects: [{kind: ServiceAccount, name: my-release-aws-cluster-autoscaler, namespace: kube-system}]
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: cluster-autoscaler}
+metadata: {name: my-release-aws-cluster-autoscaler}
 spec:
   selector: {matchLabels: {app: autoscaler}}
   template:
     metadata: {labels: {app: autoscaler}}
     spec:
-      serviceAccountName: cluster-autoscaler
+      serviceAccountName: my-release-aws-cluster-autoscaler
       containers:
-        - name: autoscaler
+        - name: aws-cluster-autoscaler
           image: autoscaler
           securityContext:
             runAsNonRoot: true

@@ -19,6 +19,9 @@ schedulerName: ""
 policy: age
 olderThan: 5m
 settle: 10s
+# Under "nodes", a verdict is stale only if the pod fits, and only the pods and storage of all
+# namespaces show that. With clusterWide=false, this grants the right to list them.
+listAllPods: false
 
 reset:
   # Whether the Deployment writes.

@@ -1,4 +1,4 @@
-# What the sidecar needs beyond Cluster Autoscaler's own role, which can already
+# What a sidecar that resets needs beyond Cluster Autoscaler's own role, which can already
 # read pods and nodes, write Events and create Leases. On pods/status that role
 # has update but not patch.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -13,16 +13,10 @@ rules:
     resources: [leases]
     resourceNames: [unschedwatch]
     verbs: [get, update]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: unschedwatch-sidecar
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: unschedwatch-sidecar
-subjects:
-  - kind: ServiceAccount
-    name: cluster-autoscaler
-    namespace: kube-system
+  # These show whether a pod fits a new node.
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, persistentvolumes]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csidrivers, csinodes, volumeattachments]
+    verbs: [list]

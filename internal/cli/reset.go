@@ -49,8 +49,9 @@ func (a *app) resetCommand() *cobra.Command {
 
 A reset does not requeue a pod. Up to Kubernetes 1.31 the scheduler retries at
 once; from 1.32 it can take five and a half minutes. Until then Cluster
-Autoscaler ignores the pod. Use --wait to have the verdict put back on time,
-and --nudge to have the scheduler answer at once where it can.`,
+Autoscaler ignores the pod, which delays its scale-up. YuniKorn never answers.
+Use --wait to have the verdict put back on time, and --nudge to have the
+scheduler answer at once where it can.`,
 		Example: a.examples(
 			"# See what would be reset", "reset -A --dry-run",
 			"# From cron: stay until each reset is answered or restored", "reset -A --wait",
@@ -199,7 +200,7 @@ func (c *resetCommand) summarize(results []reset.Result, src *source) {
 	case c.writes.dryRun:
 		c.notef("Dry run, nothing was written: %s.", total)
 	case total[reset.Reset] > 0:
-		c.notef("%s. Cluster Autoscaler ignores the %s left Unknown until the scheduler answers (up to 5m30s) or a later pass restores them.",
+		c.notef("%s. Cluster Autoscaler ignores the %s left Unknown until the scheduler answers (kube-scheduler within 5m30s) or a later pass restores them.",
 			total, units.Count(total[reset.Reset], "pod"))
 	default:
 		c.notef("%s.", total)

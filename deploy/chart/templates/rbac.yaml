@@ -22,6 +22,10 @@ metadata:
 {{- if eq .Values.policy "nodes" }}
 {{- $verbs = ternary (list "list") (list "list" "watch") (empty $monitors) }}
 {{- $rules = list (dict "apiGroups" $core "resources" (list "nodes") "verbs" $verbs) }}
+{{- if or .Values.clusterWide .Values.listAllPods }}
+{{- $rules = append $rules (dict "apiGroups" $core "resources" (list "pods" "namespaces" "persistentvolumeclaims" "persistentvolumes") "verbs" (list "list")) }}
+{{- $rules = append $rules (dict "apiGroups" (list "storage.k8s.io") "resources" (list "storageclasses" "csidrivers" "csinodes" "volumeattachments") "verbs" (list "list")) }}
+{{- end }}
 {{- include "unschedwatch.grant" (dict "root" . "name" "nodes" "namespace" "" "rules" $rules) }}
 {{- end }}
 
