@@ -29,6 +29,9 @@ type Plan struct {
 	Add []Addition
 	// Unplaced is in the order in which the pods were given.
 	Unplaced []Omission
+	// AtRisk estimates how many of the pods of Add the scheduler would strand, spare nodes and
+	// all, if the nodes came at one moment. A second plan then covers them.
+	AtRisk int
 	// Cluster is the model with the plan carried out, but for the spare nodes.
 	Cluster *fit.Cluster
 }
@@ -127,9 +130,9 @@ func (p *packer) ties() map[*class][]fit.Blocker {
 }
 
 func (p *packer) plan() *Plan {
-	plan := &Plan{Cluster: p.cluster}
+	spare, atRisk := p.spareNodes()
+	plan := &Plan{AtRisk: atRisk, Cluster: p.cluster}
 	additions := map[*offer]*Addition{}
-	spare := p.spareNodes()
 	for _, o := range p.growth.offers {
 		additions[o] = &Addition{Kind: o.kind, Count: spare[o], Spare: spare[o]}
 	}

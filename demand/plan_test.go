@@ -204,3 +204,10 @@ func TestPlanIsAPackingThatExists(t *testing.T) {
 	assert.Greater(t, placed, 2000)
 	assert.Greater(t, added, 500)
 }
+
+func TestPlanSaysWhatTheSchedulerMayStrand(t *testing.T) {
+	small, large := replicas("small", 2, "2"), replicas("large", 1, "4")
+	plan := demand.NewPlan(modelOf(full("n", "4")), slices.Concat(small, large), demand.PlanOptions{})
+	assert.Equal(t, []int{2, 1}, []int{plan.Add[0].Count, plan.AtRisk})
+	assert.Zero(t, demand.NewPlan(modelOf(full("n", "4")), slices.Concat(large, small), demand.PlanOptions{}).AtRisk)
+}

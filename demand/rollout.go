@@ -78,7 +78,7 @@ func (p *packer) unblockOne(rollouts []*rollout) bool {
 		if p.growth == nil || len(r.waiting) == 0 || r.isStuck {
 			continue
 		}
-		if b := p.addNodeFor(r.waiting[0], 1); b != nil {
+		if b := p.addNodeFor(r.waiting[0], max(1, len(r.waiting)-len(r.old))); b != nil {
 			p.placeNextOf(r, b)
 			return true
 		}

@@ -18,14 +18,15 @@ const (
 
 // spareNodes returns how many more nodes of each kind the scheduler needs than the packing does.
 // It sends each pod to the emptiest node, so small pods take the room that large ones need.
-func (p *packer) spareNodes() map[*offer]int {
+// atRisk is how many pods it would strand even so.
+func (p *packer) spareNodes() (spare map[*offer]int, atRisk int) {
 	podsOn := map[*bin][]*member{}
 	for _, placed := range p.placed {
 		if placed.bin.offer != nil {
 			podsOn[placed.bin] = append(podsOn[placed.bin], placed.member)
 		}
 	}
-	spare := map[*offer]int{}
+	spare = map[*offer]int{}
 	for _, bins := range p.pools(podsOn) {
 		stride := (len(bins) + rehearsedNodes - 1) / rehearsedNodes
 		var nodes []*offer
@@ -35,11 +36,13 @@ func (p *packer) spareNodes() map[*offer]int {
 		}
 		slices.SortFunc(queue, func(a, b *member) int { return cmp.Or(a.class.level.compare(b.class.level), a.turn-b.turn) })
 		allowed := int(mostNodes*p.leastNodes(bins)) - len(bins)
-		for _, o := range p.growth.rehearse(nodes, queue, allowed/stride) {
+		added, stranded := p.growth.rehearse(nodes, queue, allowed/stride)
+		for _, o := range added {
 			spare[o] += stride
 		}
+		atRisk += stranded * stride
 	}
-	return spare
+	return spare, atRisk
 }
 
 // pools divides the new nodes so that no pod on one part could use a node of another.
@@ -83,22 +86,31 @@ func (p *packer) leastNodes(bins []*bin) float64 {
 	return math.Ceil(slices.Max(filled) - roundingError)
 }
 
-// rehearse returns the nodes to add to some, so that few of the queue's pods are stranded.
-func (g *growth) rehearse(nodes []*offer, queue []*member, allowed int) (added []*offer) {
-	stranded := g.strandedOn(nodes, queue)
+// rehearse returns the nodes to add to some, so that few of the queue's pods are stranded, and how
+// many still are. Retries change the scheduler's order, so the worst one is allowed for too.
+func (g *growth) rehearse(nodes []*offer, queue []*member, allowed int) (added []*offer, atRisk int) {
+	smallestFirst := slices.SortedStableFunc(slices.Values(queue), func(a, b *member) int {
+		return cmp.Or(a.class.level.compare(b.class.level), cmp.Compare(a.class.weight, b.class.weight))
+	})
+	try := func() []*member {
+		all := slices.Concat(nodes, added)
+		return append(g.strandedOn(all, queue), g.strandedOn(all, smallestFirst)...)
+	}
+	stranded := try()
 	fewest, useful := len(stranded), 0
-	for len(added) < allowed && float64(len(stranded)) > strandedShare*float64(len(queue)) {
+	for len(added) < allowed && float64(len(stranded)) > 2*strandedShare*float64(len(queue)) {
 		suitable := g.suitable[stranded[0].class]
 		i := slices.IndexFunc(nodes, func(o *offer) bool { return slices.Contains(suitable, o) })
 		if i < 0 {
 			break
 		}
 		added = append(added, nodes[i])
-		if stranded = g.strandedOn(slices.Concat(nodes, added), queue); len(stranded) < fewest {
+		if stranded = try(); len(stranded) < fewest {
 			fewest, useful = len(stranded), len(added)
 		}
 	}
-	return added[:useful]
+	added = added[:useful]
+	return added, len(g.strandedOn(slices.Concat(nodes, added), queue))
 }
 
 // strandedOn sends each pod to the node that would have the most cpu and memory left. It

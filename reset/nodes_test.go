@@ -198,3 +198,14 @@ func TestSnapshotThatLacksSomethingErrsTowardsNotStale(t *testing.T) {
 		assert.Contains(t, fmt.Sprint(nodes.Unchecked()), c.unchecked, c.pod.Name)
 	}
 }
+
+func TestPodThatWaitsForItsProvisionerHasBeenAnswered(t *testing.T) {
+	bubble(t, func(h *harness) {
+		claim := pt.Claim("data", "late")
+		claim.Annotations = map[string]string{"volume.kubernetes.io/selected-node": "new"}
+		h.add(pt.LateClass("late", "disk.example.com"), claim, stale("db", pt.CPU("3"), pt.Claims("data")), stale("no-room", pt.CPU("3")), stale("fits", pt.CPU("1")))
+		h.runOnNewNodes(reset.Options{})
+		h.add(pt.Node("new", "4", time.Now()))
+		assert.Equal(t, []string{"10s fits reset"}, h.after(time.Minute))
+	})
+}

@@ -58,33 +58,36 @@ func (e *existing) take(o snapshot.Object) error {
 // fetch returns the errors of what it could not read, by resource.
 func (e *existing) fetch(ctx context.Context, client kubernetes.Interface) map[string]error {
 	unread := map[string]error{}
-	list := func(kind, resource string, request *rest.Request) {
+	list := func(resource string, request *rest.Request) {
 		object, err := request.Resource(resource).Do(ctx).Get()
 		if err == nil {
 			err = meta.EachListItem(object, e.Add)
 		}
 		if err != nil {
 			unread[resource] = err
-		} else {
-			e.MarkComplete(kind)
 		}
 	}
 	if !e.isNeeded() {
 		return unread
 	}
-	list("RuntimeClass", "runtimeclasses", client.NodeV1().RESTClient().Get())
-	list("PriorityClass", "priorityclasses", client.SchedulingV1().RESTClient().Get())
+	list("runtimeclasses", client.NodeV1().RESTClient().Get())
+	list("priorityclasses", client.SchedulingV1().RESTClient().Get())
 	namespaces := sets.List(e.namespaces)
 	if e.withDaemonSets {
-		list("DaemonSet", "daemonsets", client.AppsV1().RESTClient().Get())
+		list("daemonsets", client.AppsV1().RESTClient().Get())
 		namespaces = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range namespaces {
-		list("LimitRange", "limitranges", client.CoreV1().RESTClient().Get().NamespaceIfScoped(namespace, namespace != ""))
+		list("limitranges", client.CoreV1().RESTClient().Get().NamespaceIfScoped(namespace, namespace != ""))
 	}
 	for _, key := range e.namesakes { // As a list, so that the right to list is the only one needed.
 		named := client.AppsV1().RESTClient().Get().Namespace(key.Namespace).Param("fieldSelector", fields.OneTermEqualSelector(metav1.ObjectNameField, key.Name).String())
-		list(key.Kind, strings.ToLower(key.Kind)+"s", named)
+		list(strings.ToLower(key.Kind)+"s", named)
+	}
+	for kind, resource := range map[string]string{"RuntimeClass": "runtimeclasses", "PriorityClass": "priorityclasses", "LimitRange": "limitranges"} {
+		if unread[resource] == nil {
+			e.MarkComplete(kind)
+		}
 	}
 	return unread
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
@@ -61,7 +62,7 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	view := planView{plan: q.plan(q.kinds), refused: q.forecast.Refused, hasManifests: len(c.add) > 0, added: q.addedPods()}
+	view := planView{plan: q.plan(q.kinds, q.forecast.Rollouts), refused: q.forecast.Refused, hasManifests: len(c.add) > 0, added: q.addedPods()}
 	if view.hasManifests && len(view.shortPods()) > 0 {
 		view.explained = q.explainShortage(view.added, explain.Options{AsIfRefused: true, Now: c.source.clock().Now()})
 	}
@@ -104,18 +105,20 @@ func (c *planCommand) ask(ctx context.Context) (*question, *source, error) {
 	if q.waiting, err = src.pods(ctx); err != nil {
 		return nil, nil, err
 	}
-	q.waiting = slices.DeleteFunc(q.waiting, func(pod *v1.Pod) bool { return added.Has(manifest.KeyOf(pod)) })
 	unread := map[string]error{}
 	if src.dump == nil {
 		unread = existing.fetch(ctx, src.cluster)
+	} else {
+		existing.MarkComplete("LimitRange") // Most clusters have none, and then a dump has no trace of them.
 	}
 	cluster, err := c.model(ctx, src, q.waiting, added, unread)
 	if err != nil {
 		return nil, nil, err
 	}
-	if q.forecast, err = added.Apply(cluster, existing.Objects); err != nil {
+	if q.forecast, err = added.Apply(cluster, existing.Objects, q.waiting); err != nil {
 		return nil, nil, badInput(err)
 	}
+	q.waiting = slices.DeleteFunc(q.waiting, func(pod *v1.Pod) bool { return added.Has(manifest.KeyOf(pod)) })
 	for _, note := range q.forecast.Notes {
 		c.notef("%s", note)
 	}
@@ -168,8 +171,8 @@ func (c *planCommand) model(ctx context.Context, src *source, waiting []*v1.Pod,
 	return cluster, nil
 }
 
-func (q *question) plan(kinds []fit.NodeKind) *demand.Plan {
-	return demand.NewPlan(q.cluster, slices.Concat(q.waiting, q.forecast.Pods), demand.PlanOptions{Kinds: kinds, Rollouts: q.forecast.Rollouts})
+func (q *question) plan(kinds []fit.NodeKind, rollouts []demand.Rollout) *demand.Plan {
+	return demand.NewPlan(q.cluster, slices.Concat(q.waiting, q.forecast.Pods), demand.PlanOptions{Kinds: kinds, Rollouts: rollouts})
 }
 
 func (q *question) addedPods() sets.Set[*v1.Pod] {
@@ -182,12 +185,37 @@ func (q *question) addedPods() sets.Set[*v1.Pod] {
 
 // explainShortage explains the added pods in the cluster as it would be if no node came.
 func (q *question) explainShortage(added sets.Set[*v1.Pod], options explain.Options) []explain.Group {
-	plan := q.plan([]fit.NodeKind{})
+	plan := q.plan([]fit.NodeKind{}, q.forecast.Rollouts)
 	var pods []*v1.Pod
 	for _, o := range plan.Unplaced {
 		if added.Has(o.Pod) && o.Reason != demand.Unknown {
 			pods = append(pods, o.Pod)
 		}
 	}
-	return slices.DeleteFunc(explain.GroupsIn(plan.Cluster, pods, options), func(g explain.Group) bool { return g.Fit.State != fit.Blocked })
+	groups := slices.DeleteFunc(explain.GroupsIn(plan.Cluster, pods, options), func(g explain.Group) bool { return g.Fit.State != fit.Blocked })
+	stuck := sync.OnceValue(q.stuckWithOneUnavailable)
+	for i := range groups {
+		g := &groups[i]
+		// That fix was tried for one pod. Replicas that are missing already can keep the rollout from ending.
+		g.Fixes = slices.DeleteFunc(g.Fixes, func(fix explain.Fix) bool {
+			return slices.Contains(fix.Actions, explain.ChangeRollout) && stuck().Has(manifest.KeyOf(g.Pods[0]))
+		})
+		if g.NextStep = ""; len(g.Fixes) > 0 {
+			g.NextStep = g.Fixes[0].Text
+		}
+	}
+	return groups
+}
+
+// stuckWithOneUnavailable returns the workloads that would be short even if each rollout let one pod go first.
+func (q *question) stuckWithOneUnavailable() sets.Set[manifest.Key] {
+	rollouts := slices.Clone(q.forecast.Rollouts)
+	for i, r := range rollouts {
+		rollouts[i].MinAvailable = min(r.MinAvailable, len(r.New)-1)
+	}
+	stuck := sets.New[manifest.Key]()
+	for _, o := range q.plan([]fit.NodeKind{}, rollouts).Unplaced {
+		stuck.Insert(manifest.KeyOf(o.Pod))
+	}
+	return stuck
 }

@@ -27,6 +27,7 @@ type planReport struct {
 	Add       []plannedNodes   `json:"add"`
 	Unplaced  []unplacedPods   `json:"unplaced"`
 	Short     int              `json:"short"`
+	AtRisk    int              `json:"atRisk"`
 	Explained []explainedGroup `json:"explained,omitempty"`
 }
 
@@ -80,7 +81,7 @@ func (v planView) shortPods() (pods []*v1.Pod) {
 }
 
 func (v planView) output() output[planReport] {
-	r := planReport{FitNow: len(v.plan.FitNow), Add: []plannedNodes{}, Unplaced: v.unplaced()}
+	r := planReport{FitNow: len(v.plan.FitNow), Add: []plannedNodes{}, Unplaced: v.unplaced(), AtRisk: v.plan.AtRisk}
 	var names []string
 	for _, pod := range v.shortPods() {
 		names = append(names, pod.Namespace+"/"+pod.Name)
@@ -159,7 +160,7 @@ func (v planView) write(w io.Writer, r planReport, wide bool) {
 	line := func(text string) { _, _ = fmt.Fprintln(w, escape.Line(text)) }
 	line(r.summary())
 	if total := v.added.Len() + v.refusedCount(); v.hasManifests {
-		line(fmt.Sprintf("The manifests make %s: %d with a place on the nodes that exist, and %d without.", units.Count(total, "new pod"), total-r.Short, r.Short))
+		line(fmt.Sprintf("Of the %s that the manifests add, %d found a place on the nodes that exist.", units.Count(total, "pod"), total-r.Short))
 	}
 	if len(r.Add) > 0 {
 		line("")
@@ -170,6 +171,9 @@ func (v planView) write(w io.Writer, r planReport, wide bool) {
 			t.row(nodes.describeCount(), nodes.Like, nodeset.Pool(like), nodeset.Zone(like), strconv.Itoa(nodes.Pods), nodes.describeWorkloads(), labels.Set(nodes.Labels).String())
 		}
 		t.flush()
+	}
+	if r.AtRisk > 0 {
+		line(fmt.Sprintf("The scheduler packs less tightly, and may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod")))
 	}
 	if len(r.Unplaced) > 0 {
 		line("")

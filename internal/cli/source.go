@@ -107,12 +107,9 @@ func (f *sourceFlags) readFiles(ctx context.Context, a *app, named []types.Names
 	if err := a.readInto(ctx, dump, f.files); err != nil {
 		return nil, err
 	}
-	useAdd := fmt.Sprintf("To see whether they would be scheduled, run: %s plan --add FILE", a.name())
 	switch {
 	case f.refusesManifests && dump.HasOnlyManifests():
-		return nil, badInputf("the input holds manifests, and no pods of a cluster. %s", useAdd)
-	case f.refusesManifests && dump.HasManifests() && len(dump.Pods()) == 0:
-		a.notef("Warning: the input has workloads that seem not to have been applied. %s", useAdd)
+		return nil, badInputf("the input holds manifests, and no pods of a cluster. %s", a.useAdd())
 	case !dump.SawPods():
 		a.notef("Warning: the input holds only other kinds than Pod. Save pods with: kubectl get pods,nodes -A -o json")
 	}
@@ -186,4 +183,11 @@ func (a *app) noteNoPodsWait(ctx context.Context, src *source) {
 		scope += ": " + missing
 	}
 	a.notef("No pods wait for a node %s.", scope)
+	if src.dump != nil && src.dump.HasManifests() {
+		a.notef("The input has workloads that seem not to have been applied. %s", a.useAdd())
+	}
+}
+
+func (a *app) useAdd() string {
+	return fmt.Sprintf("To see whether they would be scheduled, run: %s plan --add FILE", a.name())
 }

@@ -42,7 +42,7 @@ func (a admission) admit(pod *v1.Pod) error {
 		spec.Tolerations = append(spec.Tolerations, v1.Toleration{Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
 		spec.NodeName = ""
 	}
-	return cmp.Or(a.applyLimitRanges(pod), a.applyRuntimeClass(spec), a.applyPriority(spec))
+	return cmp.Or(a.applyLimitRanges(pod), a.applyRuntimeClass(spec), a.applyPriority(spec)) // All are applied, in this order.
 }
 
 func containersOf(spec *v1.PodSpec) (containers []*v1.Container) {

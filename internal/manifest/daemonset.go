@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
@@ -26,6 +26,10 @@ func (f *forecaster) addDaemonSet(w workload, set *appsv1.DaemonSet) {
 
 	pod := w.newDaemonPod()
 	asks := needs.Of(w.newDaemonPod()) // The controller goes by the template, before admission.
+	waitedFor := sets.New[string]()
+	for _, waiting := range f.waiting[w.Key] {
+		waitedFor.Insert(needs.NamedNodes(waiting)...)
+	}
 	var nodes []string
 	leaving := maps.Clone(old)
 	for _, node := range f.Cluster.Nodes() {
@@ -34,7 +38,7 @@ func (f *forecaster) addDaemonSet(w workload, set *appsv1.DaemonSet) {
 		if asks.Selects(node) {
 			delete(leaving, node.Name)
 		}
-		if asks.MayUse(node) && (replaces || !hasPod) {
+		if asks.MayUse(node) && (replaces || !hasPod || waitedFor.Has(node.Name)) {
 			nodes = append(nodes, node.Name)
 		}
 	}
@@ -43,7 +47,7 @@ func (f *forecaster) addDaemonSet(w workload, set *appsv1.DaemonSet) {
 	}
 	f.Daemons = append(f.Daemons, pod)
 	for _, node := range slices.Sorted(maps.Keys(leaving)) {
-		f.Rollouts = append(f.Rollouts, demand.Rollout{Old: namesOf(leaving[node])})
+		f.remove(leaving[node])
 	}
 	surge, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(set.Spec.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateDaemonSet{}).MaxSurge, len(nodes), true) // None is 0.
 	for _, node := range nodes {
@@ -52,7 +56,7 @@ func (f *forecaster) addDaemonSet(w workload, set *appsv1.DaemonSet) {
 		if len(old[node]) == 0 {
 			f.Pods = append(f.Pods, pinned)
 		} else {
-			f.Rollouts = append(f.Rollouts, demand.Rollout{Old: namesOf(old[node]), New: []*v1.Pod{pinned}, MinAvailable: min(1, surge)})
+			f.replace(namesOf(old[node]), []*v1.Pod{pinned}, min(1, surge))
 		}
 	}
 }

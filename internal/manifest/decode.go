@@ -1,11 +1,14 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -49,11 +52,14 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 	_ = json.Unmarshal(raw, &head) // Other kinds may have other types here. For ours, the decoder will say.
 	name, wanted := kind+"/"+head.Metadata.Name, versionOf(kind)
 	given, _ := schema.ParseGroupVersion(head.APIVersion)
+	hasContainers := bytes.Contains(raw, []byte(`"containers"`)) && kind != "CustomResourceDefinition"
 	switch {
 	case !isAppliedBy(head.Metadata.Annotations.Hooks):
 		return nil, "", nil
+	case hasContainers && scheme.Scheme.IsVersionRegistered(given) && !scheme.Scheme.Recognizes(given.WithKind(kind)):
+		return nil, "", fmt.Errorf("%s: %s has no such kind", name, given)
 	case wanted.Empty() || (given.Group != wanted.Group && strings.Contains(given.Group, ".")): // A custom resource may have the name of one of ours.
-		if strings.Contains(string(raw), `"containers"`) && kind != "CustomResourceDefinition" {
+		if hasContainers {
 			warning = name + " may make pods, which are left out: its kind is not known"
 		}
 		return nil, warning, nil
@@ -65,6 +71,8 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 	switch {
 	case runtime.IsStrictDecodingError(err):
 		return object, name + ": " + strings.TrimPrefix(err.Error(), "strict decoding error: "), nil
+	case errors.Is(err, resource.ErrFormatWrong), errors.Is(err, resource.ErrSuffix):
+		return nil, "", fmt.Errorf("%s has an amount that is not written like 500m, 2 or 4Gi", name)
 	case err != nil:
 		return nil, "", fmt.Errorf("%s: %w", name, err)
 	default:

@@ -2,13 +2,15 @@ package manifest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
@@ -16,33 +18,65 @@ import (
 const newRevision = "new"
 
 func (f *forecaster) addDeployment(w workload, d *appsv1.Deployment, replicas int) {
-	old := crowdedFirst(f.running[w.Key])
-	revision, kept := newRevision, 0
-	// A rollout that is under way is played again from its start.
-	if !f.rollsOut(w) && len(old) > 0 && isRolledOut(f.existing.find(w.Key)) {
-		revision, kept = old[0].Labels[appsv1.DefaultDeploymentUniqueLabelKey], min(len(old), replicas)
-		old = old[:len(old)-kept]
+	old, stored := crowdedFirst(f.running[w.Key]), f.existing.find(w.Key)
+	if d.Spec.Paused {
+		f.notef("%s is paused, so its template makes no pods.", w)
 	}
+	switch {
+	case len(old) == 0 && d.Spec.Paused:
+	case len(old) == 0:
+		f.Pods = append(f.Pods, f.replicasOfRevision(w, newRevision, replicas)...)
+	case d.Spec.Paused || (!f.rollsOut(w) && isRolledOut(stored)): // A rollout that is under way is played again from its start.
+		kept := min(len(old), replicas)
+		f.Pods = append(f.Pods, f.replicasOfRevision(*cmp.Or(stored, &w), revisionOf(old[0]), replicas-kept)...)
+		f.remove(old[:len(old)-kept])
+	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		f.replace(namesOf(old), f.replicasOfRevision(w, newRevision, replicas), 0)
+	default:
+		f.replace(append(f.scaleUpOld(stored, old, replicas), namesOf(old)...), f.replicasOfRevision(w, newRevision, replicas), replicas-maxUnavailable(d, replicas))
+	}
+}
+
+// replicasOfRevision returns none if they would be refused.
+func (f *forecaster) replicasOfRevision(w workload, revision string, count int) []*v1.Pod {
+	pod := w.newReplica(revision)
+	if !f.admitted(w, pod, count) {
+		return nil
+	}
+	return f.copiesOf(pod, w.Name+"-"+revision, count)
+}
+
+func (w workload) newReplica(revision string) *v1.Pod {
 	pod := w.newPod()
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.DefaultDeploymentUniqueLabelKey, revision)
 	pod.OwnerReferences[0].Kind, pod.OwnerReferences[0].Name = "ReplicaSet", w.Name+"-"+revision
-	if !f.admitted(w, pod, replicas-kept) {
-		return
-	}
-	pods := f.copiesOf(pod, w.Name+"-"+revision, replicas-kept)
+	return pod
+}
 
-	// The pods beyond the old ones' number are made at once.
-	replacing := min(len(pods), len(old))
-	rollout := demand.Rollout{Old: namesOf(old), New: pods[:replacing]}
-	if d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && len(old) > 0 {
-		rollout.New = pods
-	} else {
-		rollout.MinAvailable = replacing - maxUnavailable(d, replicas)
+func revisionOf(o fit.Occupant) string { return o.Labels[appsv1.DefaultDeploymentUniqueLabelKey] }
+
+// scaleUpOld places what it can of the pods that a Deployment adds to its old revision. If the
+// number of replicas changes along with the template, the controller scales first.
+func (f *forecaster) scaleUpOld(stored *workload, old []fit.Occupant, replicas int) (placed []types.NamespacedName) {
+	if stored == nil || !isRolledOut(stored) || replicas <= len(old) {
+		return nil
 	}
-	f.Pods = append(f.Pods, pods[len(rollout.New):]...)
-	if len(old) > 0 {
-		f.Rollouts = append(f.Rollouts, rollout)
+	pod := stored.newReplica(revisionOf(old[0]))
+	if f.admit(pod) != nil {
+		return nil
 	}
+	var nodes []string
+	for _, node := range f.Cluster.Nodes() {
+		nodes = append(nodes, node.Name)
+	}
+	for _, extra := range f.copiesOf(pod, pod.OwnerReferences[0].Name, replicas-len(old)) {
+		i := f.Cluster.FirstFit(extra, nodes)
+		if i < 0 || f.Cluster.Place(extra, nodes[i]) != nil {
+			break
+		}
+		placed = append(placed, types.NamespacedName{Namespace: extra.Namespace, Name: extra.Name})
+	}
+	return placed
 }
 
 // isRolledOut reports whether a stored Deployment has no pod of an earlier template.
@@ -51,11 +85,22 @@ func isRolledOut(stored *workload) bool {
 	return status.UpdatedReplicas >= status.Replicas
 }
 
+func checkRollingUpdate(d *appsv1.Deployment) error {
+	if update := d.Spec.Strategy.RollingUpdate; update != nil {
+		for _, value := range []*intstr.IntOrString{update.MaxSurge, update.MaxUnavailable} {
+			if n, err := intstr.GetScaledValueFromIntOrPercent(value, 100, true); value != nil && (err != nil || n < 0) {
+				return fmt.Errorf("its rolling update has %q, where a number or a percentage belongs", value)
+			}
+		}
+	}
+	return nil
+}
+
 // maxUnavailable is all that decides whether a rolling update can end. A surge pod that has
 // no room waits for an old pod to go, and if none may, for a node.
 func maxUnavailable(d *appsv1.Deployment, replicas int) int {
 	update, quarter := cmp.Or(d.Spec.Strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{}), intstr.FromString("25%")
-	// A value that is no number counts as 0.
+	// Both values were checked when the Deployment was added.
 	surge, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(update.MaxSurge, &quarter), replicas, true)
 	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(update.MaxUnavailable, &quarter), replicas, false)
 	if surge == 0 {

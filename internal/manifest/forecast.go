@@ -20,7 +20,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
-// Forecast is what would follow from applying some manifests. Its pods have no creation time.
+// Forecast is what would follow from applying some manifests.
 type Forecast struct {
 	// Cluster is the model with the manifests' storage and namespaces.
 	Cluster *fit.Cluster
@@ -48,14 +48,22 @@ type forecaster struct {
 	*storage
 	// running has the pods of the manifests' workloads that have a node, by name.
 	running map[Key][]fit.Occupant
+	waiting map[Key][]*v1.Pod
 	count   int
 }
 
-// Apply forecasts the pods of o in cluster, which has the objects in existing. Pods of o's workloads
-// that wait now are left out of account, since those of the forecast stand for them.
-func (o *Objects) Apply(cluster *fit.Cluster, existing *Objects) (*Forecast, error) {
+// Apply forecasts the pods of o in cluster, which has the objects in existing. waiting has the pods that
+// wait now. Of those that belong to o's workloads, the forecast has the ones that stay, or others in their place.
+func (o *Objects) Apply(cluster *fit.Cluster, existing *Objects, waiting []*v1.Pod) (*Forecast, error) {
 	f := &forecaster{Forecast: Forecast{Cluster: cluster.Clone()}, admission: admission{o, existing}}
 	f.findRunning()
+	f.waiting = map[Key][]*v1.Pod{}
+	for _, pod := range waiting {
+		f.waiting[KeyOf(pod)] = append(f.waiting[KeyOf(pod)], pod)
+	}
+	if len(o.workloads) > 0 && !cluster.IsComplete(fit.Pods) {
+		f.notef("The running pods were not read, so all pods of the manifests count as new.")
+	}
 	f.storage = newStorage(f.Cluster, o.modelled, f.notef)
 	for _, claim := range o.claims {
 		f.createClaim(claim)
@@ -72,8 +80,8 @@ func (o *Objects) Apply(cluster *fit.Cluster, existing *Objects) (*Forecast, err
 			f.addStatefulSet(w, object, replicas)
 		case *appsv1.DaemonSet:
 			f.addDaemonSet(w, object)
-		default: // The pods that it has stay as they are.
-			f.addInterchangeable(w, replicas-len(f.running[w.Key]))
+		default:
+			f.addInterchangeable(w, replicas)
 		}
 	}
 	return &f.Forecast, nil
@@ -102,7 +110,7 @@ func (f *forecaster) findRunning() {
 		}
 	}
 	for _, pods := range f.running {
-		slices.SortFunc(pods, func(a, b fit.Occupant) int { return cmp.Compare(a.Name, b.Name) })
+		slices.SortFunc(pods, byName)
 	}
 }
 
@@ -119,15 +127,16 @@ func (f *forecaster) replicasOf(w workload) int {
 		}
 		return podsOfJob(&object.Spec.JobTemplate.Spec)
 	}
-	if stated := statedReplicas(w.object); stated != nil {
-		return int(*stated)
-	}
-	// Applying leaves the number as it is, or to an autoscaler.
-	present := max(1, len(f.running[w.Key]))
+	// Where none is stated, applying leaves the number as it is.
+	present := int32(max(1, len(f.running[w.Key])))
 	if old := f.existing.find(w.Key); old != nil {
-		present = int(ptr.Deref(statedReplicas(old.object), 1))
+		present = ptr.Deref(statedReplicas(old.object), 1)
 	}
-	return max(present, int(f.added.minReplicas[w.Key]))
+	replicas := ptr.Deref(statedReplicas(w.object), present)
+	if replicas == 0 { // An autoscaler leaves that alone.
+		return 0
+	}
+	return int(max(replicas, f.added.minReplicas[w.Key]))
 }
 
 func statedReplicas(object runtime.Object) *int32 {
@@ -151,9 +160,14 @@ func podsOfJob(job *batchv1.JobSpec) int {
 	return int(min(parallelism, ptr.Deref(job.Completions, parallelism)))
 }
 
-// addInterchangeable is for a Pod, a ReplicaSet, a Job, or one run of a CronJob.
-func (f *forecaster) addInterchangeable(w workload, count int) {
-	pod := w.newPod()
+// addInterchangeable is for a Pod, a ReplicaSet, a Job, or one run of a CronJob. None replaces a pod that it has.
+func (f *forecaster) addInterchangeable(w workload, replicas int) {
+	pod, old := w.newPod(), f.running[w.Key]
+	if len(old) > 0 {
+		f.notef("%s exists, so a change to its pods' spec is not planned for.", w)
+	}
+	count := replicas - len(old)
+	f.remove(old[:max(0, -count)])
 	if w.Kind == "Job" || w.Kind == "CronJob" {
 		for _, key := range []string{batchv1.JobNameLabel, "job-name", batchv1.ControllerUidLabel, "controller-uid"} {
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, key, w.Name)
@@ -165,6 +179,19 @@ func (f *forecaster) addInterchangeable(w workload, count int) {
 		f.Pods = append(f.Pods, f.copyOf(pod, w.Name))
 	default:
 		f.Pods = append(f.Pods, f.copiesOf(pod, w.Name+"-"+strings.ToLower(w.Kind), count)...)
+	}
+}
+
+// replace plays a rollout, unless its pods have been refused.
+func (f *forecaster) replace(old []types.NamespacedName, pods []*v1.Pod, minAvailable int) {
+	if len(pods) > 0 || minAvailable <= 0 {
+		f.Rollouts = append(f.Rollouts, demand.Rollout{Old: old, New: pods, MinAvailable: minAvailable})
+	}
+}
+
+func (f *forecaster) remove(pods []fit.Occupant) {
+	if len(pods) > 0 {
+		f.replace(namesOf(pods), nil, 0)
 	}
 }
 
@@ -199,6 +226,8 @@ func (f *forecaster) notef(format string, args ...any) {
 		f.Notes = append(f.Notes, note)
 	}
 }
+
+func byName(a, b fit.Occupant) int { return cmp.Compare(a.Name, b.Name) }
 
 func namesOf(pods []fit.Occupant) (names []types.NamespacedName) {
 	for _, o := range pods {

@@ -5,6 +5,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +16,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -68,6 +70,9 @@ func (o *Objects) Add(object runtime.Object) error {
 	case *v1.Pod:
 		return o.addWorkload("Pod", typed, &typed.ObjectMeta, &v1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec})
 	case *appsv1.Deployment:
+		if err := checkRollingUpdate(typed); err != nil {
+			return fmt.Errorf("Deployment/%s: %w", typed.Name, err)
+		}
 		return o.addWorkload("Deployment", typed, &typed.ObjectMeta, &typed.Spec.Template, typed.Spec.Replicas)
 	case *appsv1.ReplicaSet:
 		return o.addWorkload("ReplicaSet", typed, &typed.ObjectMeta, &typed.Spec.Template, typed.Spec.Replicas)
@@ -115,9 +120,16 @@ func (o *Objects) addWorkload(kind string, object runtime.Object, meta *metav1.O
 		return fmt.Errorf("%s has no containers; give whole manifests, not patches", w)
 	case slices.ContainsFunc(replicas, func(n *int32) bool { return n != nil && *n < 0 }):
 		return fmt.Errorf("%s asks for a negative number of pods", w)
+	case slices.ContainsFunc(containersOf(&template.Spec), hasNegativeAmount):
+		return fmt.Errorf("%s has a negative request or limit", w)
 	}
 	o.workloads = append(slices.DeleteFunc(o.workloads, func(other workload) bool { return other.Key == w.Key }), w)
 	return nil
+}
+
+func hasNegativeAmount(c *v1.Container) bool {
+	amounts := slices.AppendSeq(slices.Collect(maps.Values(c.Resources.Requests)), maps.Values(c.Resources.Limits))
+	return slices.ContainsFunc(amounts, func(amount resource.Quantity) bool { return amount.Sign() < 0 })
 }
 
 func (o *Objects) namespaceOf(object metav1.Object) string {

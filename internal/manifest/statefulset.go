@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
-// addStatefulSet creates the missing ordinals, and replaces the others one by one, the highest first.
+// addStatefulSet creates the missing ordinals. Once they all have a place, it removes
+// those beyond the last, and replaces the others one by one, the highest first.
 func (f *forecaster) addStatefulSet(w workload, set *appsv1.StatefulSet, replicas int) {
 	start, partition := 0, 0
 	if set.Spec.Ordinals != nil {
@@ -24,41 +25,67 @@ func (f *forecaster) addStatefulSet(w workload, set *appsv1.StatefulSet, replica
 	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil {
 		partition = int(ptr.Deref(update.Partition, 0))
 	}
-	replaces := set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType && f.rollsOut(w)
-
-	condemned := slices.Clone(f.running[w.Key])
-	var missing, replaced []int
-	for i := range replicas {
-		at := slices.IndexFunc(condemned, func(o fit.Occupant) bool { return o.Name == fmt.Sprint(w.Name, "-", start+i) })
-		if at < 0 {
-			missing = append(missing, start+i)
-			continue
-		}
-		if condemned = slices.Delete(condemned, at, at+1); replaces && i >= partition {
-			replaced = append(replaced, start+i)
-		}
-	}
-
-	pod := w.newPod()
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.ControllerRevisionHashLabelKey, newRevision)
-	if old := f.running[w.Key]; len(old) > 0 && len(replaced) == 0 {
-		pod.Labels[appsv1.ControllerRevisionHashLabelKey] = old[0].Labels[appsv1.ControllerRevisionHashLabelKey]
-	}
-	if !f.admitted(w, pod, len(missing)+len(replaced)) {
+	isChanged, isOrdered := f.rollsOut(w), set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
+	replaces := isChanged && set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
+	current := *cmp.Or(f.existing.find(w.Key), &w)
+	updated, unchanged := f.newMember(w, isChanged), f.newMember(current, false)
+	if !f.admitted(w, updated, replicas) || !f.admitted(w, unchanged, replicas) {
 		return
 	}
-	for _, ordinal := range missing {
-		f.Pods = append(f.Pods, f.memberOf(set, pod, ordinal))
+
+	condemned, waiting := map[string]fit.Occupant{}, map[string]*v1.Pod{}
+	for _, o := range f.running[w.Key] {
+		condemned[o.Name] = o
 	}
-	rollout := demand.Rollout{Old: namesOf(condemned), MinAvailable: len(replaced) - 1}
-	for _, ordinal := range slices.Backward(replaced) {
-		member := f.memberOf(set, pod, ordinal)
-		rollout.Old = append(rollout.Old, types.NamespacedName{Namespace: w.Namespace, Name: member.Name})
-		rollout.New = append(rollout.New, member)
+	for _, pod := range f.waiting[w.Key] {
+		waiting[pod.Name] = pod
 	}
-	if len(rollout.Old) > 0 {
-		f.Rollouts = append(f.Rollouts, rollout)
+	var missing, replacing []*v1.Pod
+	for i := range replicas {
+		name, like := fmt.Sprint(w.Name, "-", start+i), updated
+		if i < partition {
+			like = unchanged
+		}
+		_, isRunning := condemned[name]
+		delete(condemned, name)
+		switch {
+		case isRunning && replaces && i >= partition:
+			replacing = append(replacing, f.memberOf(set, like, start+i))
+		case isRunning:
+		case waiting[name] != nil && (isOrdered || !replaces):
+			missing = append(missing, waiting[name])
+			if isChanged {
+				f.notef("The pod %s waits with an old template, and %s does not replace it until it is ready. Delete it after applying.", name, w)
+			}
+		default:
+			missing = append(missing, f.memberOf(set, like, start+i))
+		}
 	}
+
+	// The room of the condemned pods is of no use to missing ones that they have to wait for.
+	if len(missing) == 0 || !isOrdered {
+		f.remove(slices.SortedFunc(maps.Values(condemned), byName))
+	}
+	if len(replacing) == 0 {
+		f.Pods = append(f.Pods, missing...)
+		return
+	}
+	slices.Reverse(replacing)
+	var old []types.NamespacedName
+	for _, pod := range replacing {
+		old = append(old, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
+	}
+	f.replace(old, slices.Concat(missing, replacing), len(missing)+len(replacing)-1)
+}
+
+// newMember returns a pod that has no ordinal yet.
+func (f *forecaster) newMember(w workload, isChanged bool) *v1.Pod {
+	pod, revision := w.newPod(), newRevision
+	if old := f.running[w.Key]; len(old) > 0 && !isChanged {
+		revision = old[0].Labels[appsv1.ControllerRevisionHashLabelKey]
+	}
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.ControllerRevisionHashLabelKey, revision)
+	return pod
 }
 
 // memberOf returns the pod with an ordinal, and creates those of its claims that do not exist.

@@ -176,6 +176,7 @@ func (t *Tracker) checkAll(ctx context.Context, client kubernetes.Interface, sus
 	if err != nil {
 		return true, err
 	}
+	placeThoseBeingBound(whole, pods)
 	mayPass := t.noteUnread(unread)
 	t.forEach(suspects, func(s suspect, known *knownPod, from time.Time) {
 		t.judge(whole, made, known, s.pod, from)

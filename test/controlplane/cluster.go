@@ -7,6 +7,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -173,11 +174,12 @@ func (c *Cluster) StartScheduler(ctx context.Context, args ...string) (err error
 	return err
 }
 
-// StartControllers starts the controller manager. It leaves out the controllers that
-// would take a node without a kubelet to be lost.
-func (c *Cluster) StartControllers(ctx context.Context) (err error) {
+// StartControllers starts the controller manager, with only the named controllers if any are.
+// Otherwise it leaves out those that would take a node without a kubelet to be lost.
+func (c *Cluster) StartControllers(ctx context.Context, only ...string) (err error) {
+	controllers := cmp.Or(strings.Join(only, ","), "*,-nodelifecycle,-attachdetach")
 	c.controllers, err = c.start(ctx, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--controllers=*,-nodelifecycle,-attachdetach", "--pvclaimbinder-sync-period=1s", "--kube-api-qps=200", "--kube-api-burst=200",
+		"--controllers="+controllers, "--pvclaimbinder-sync-period=1s", "--kube-api-qps=200", "--kube-api-burst=200",
 		"--flex-volume-plugin-dir="+c.path("plugins"))
 	return err
 }

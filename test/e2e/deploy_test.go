@@ -1,14 +1,15 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,9 +25,7 @@ func (e *env) restricted() *env {
 }
 
 func (e *env) apply(manifests string) {
-	path := filepath.Join(e.t.TempDir(), "manifests.yaml")
-	require.NoError(e.t, os.WriteFile(path, []byte(manifests), 0o600))
-	e.kubectl("apply", "-f", path)
+	e.kubectl("apply", "-f", e.file(manifests))
 }
 
 // admit creates a pod from a template, since only pods are refused outright.
@@ -46,7 +45,8 @@ func TestChart(t *testing.T) {
 	}{
 		"monitor":                 {"mode=Deployment", false, []string{"patch pods/status", "list nodes", "create events", "get pods"}},
 		"monitor that resets":     {"reset.enabled=true,deployment.replicas=2", true, []string{"list nodes", "patch pods", "delete pods"}},
-		"monitor in a namespace":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0", true, []string{"list pods", "patch pods/status"}},
+		"monitor in a namespace":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0", false, []string{"list pods", "patch pods/status"}},
+		"that may list all pods":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0,listAllPods=true", true, []string{"watch pods", "patch pods/status"}},
 		"cron job":                {"mode=CronJob,policy=nodes,settle=0", true, []string{"create events", "watch nodes"}},
 		"cron job in a namespace": {"mode=CronJob,clusterWide=false,reset.nudge=true", true, []string{"list pods", "list nodes"}},
 		"cron job as a dry run":   {"mode=CronJob,reset.dryRun=true", false, []string{"patch pods/status", "watch pods"}},
@@ -117,21 +117,36 @@ func TestChartExtrasAndPlainManifests(t *testing.T) {
 	}
 }
 
+// TestSidecar runs the commands of docs/deploy.md.
 func TestSidecar(t *testing.T) {
+	const name = "my-release-aws-cluster-autoscaler"
 	e := onOwnCluster(t)
 	host := &env{e.Cluster, t, e.ctx, "kube-system"}
-	host.restricted().kubectl("apply", "-f", "testdata/autoscaler-host.yaml", "-f", "deploy/sidecar/rbac.yaml")
-	host.kubectl("patch", "deployment", "cluster-autoscaler", "--patch-file", "deploy/sidecar/patch.yaml")
-	template := must(e.Client.AppsV1().Deployments(host.ns).Get(e.ctx, "cluster-autoscaler", metav1.GetOptions{}))(t).Spec.Template
-	host.admit(template)
-	require.Len(t, template.Spec.Containers, 2)
-	sidecar := template.Spec.Containers[0]
-	assert.Nil(t, sidecar.ReadinessProbe)
-
+	host.restricted().kubectl("apply", "-f", "testdata/autoscaler-host.yaml")
+	_, section, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(controlplane.Root(), "docs/deploy.md")))(t)), "## Sidecar")
+	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, 3)
+	follow := func(block int) []v1.Container {
+		setUp := fmt.Sprintf("PATH=%s:$PATH NS=%s NAME=%s\n", e.Bin, host.ns, name)
+		host.succeeds(host.spawn("bash", "-ec", setUp+blocks[block][1]).result())
+		template := must(e.Client.AppsV1().Deployments(host.ns).Get(e.ctx, name, metav1.GetOptions{}))(t).Spec.Template
+		host.admit(template)
+		assert.Equal(t, "aws-cluster-autoscaler", template.Spec.Containers[0].Name, "kubectl logs shows the first container")
+		return template.Spec.Containers
+	}
 	e.stalePod("pod")
 	nextSecond()
 	e.node("new", "4")
-	m := host.monitor(append(sidecar.Args, host.kubeconfig(must(e.ConfigFor(e.ctx, host.ns, "cluster-autoscaler"))(t)))...)
+	account := host.kubeconfig(must(e.ConfigFor(e.ctx, host.ns, name))(t))
+
+	sidecar := follow(0)[1]
+	assert.Nil(t, sidecar.ReadinessProbe)
+	assert.NotContains(t, sidecar.Args, "--reset")
+	m := host.monitor(append(sidecar.Args, account)...).untilReady()
+	m.untilMetric(`pods{namespace="`+e.ns+`",state="Unschedulable"}`, 1)
+	assert.NotContains(t, host.succeeds(m.terminate()).stderr, "forbidden")
+
+	m = host.monitor(append(follow(1)[1].Args, account)...)
 	e.untilCount(conditions.Reset, 1)
 	assert.NotContains(t, host.succeeds(m.terminate()).stderr, "forbidden")
+	assert.Len(t, follow(2), 1)
 }

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -17,13 +19,18 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/clustergen"
 	"github.com/unschedwatch/unschedwatch/internal/podtest"
 	"github.com/unschedwatch/unschedwatch/internal/record"
 	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/recent"
 	"github.com/unschedwatch/unschedwatch/reset"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 	"github.com/unschedwatch/unschedwatch/test/proxy"
 )
+
+var seed = flag.Uint64("seed", 1, "seed of the cluster to which nodes arrive")
 
 // nodesLoop starts a loop under the nodes policy, on its own watches or on
 // informers that drop managedFields, as Cluster Autoscaler's do.
@@ -82,8 +89,9 @@ func TestNewNodeCausesNoWriteWhileTheSchedulerWorks(t *testing.T) {
 	e.untilRewritten(pending-2, arrived)
 
 	// To show that the loops have settled, and would write, give them one pod
-	// that the scheduler will never answer.
-	e.stalePod("canary", podtest.CPU("1"), podtest.Selects(v1.LabelHostname, "last"), func(p *v1.Pod) { p.Spec.SchedulerName = "none" })
+	// that the scheduler will not answer.
+	e.PauseScheduler()
+	e.stalePod("canary", podtest.CPU("1"), podtest.Selects(v1.LabelHostname, "last"))
 	nextSecond()
 	e.node("last", "1")
 	e.until("the canary is reset", func() bool { return len(loops[0].with(reset.Reset))+len(loops[1].with(reset.Reset)) > 0 })
@@ -137,30 +145,105 @@ func TestNodesPolicyInOnePassAndWithoutHistory(t *testing.T) {
 	assert.Equal(t, []string{"unanswered"}, e.everReset())
 }
 
-func TestExampleAutoscaler(t *testing.T) {
-	autoscaler := must(controlplane.Build(t.Context(), shared.Dir, "examples/autoscaler", "-race"))(t)
-	t.Parallel()
-	for _, plainList := range []bool{false, true} {
-		t.Run(fmt.Sprint("plain-list=", plainList), func(t *testing.T) {
-			e := withScheduler(t)
-			e.manyPods("pod", 6, podtest.CPU("2")) // Three nodes' worth.
-			e.untilCount(conditions.Unschedulable, 6)
-			e.PauseScheduler()
-			nextSecond()
-			bought := func() int { return len(must(e.Client.CoreV1().Nodes().List(e.ctx, metav1.ListOptions{}))(t).Items) }
-
-			p := e.spawn(autoscaler, "-interval=2s", "-settle=6s", "-max-nodes=9", fmt.Sprint("-plain-list=", plainList))
-			e.untilCount(conditions.Reset, 6) // By now it has decided several times.
-			if plainList {
-				assert.Greater(t, bought(), 3)
-				return
-			}
-			e.ResumeScheduler()
-			e.until("all are placed", func() bool { return len(e.inState(conditions.States()...)) == 0 })
-			e.succeeds(p.terminate())
-			assert.Equal(t, 3, bought())
-		})
+// TestHealthySchedulerCausesNoWriteHoweverANodeArrives has pods that use every rule.
+func TestHealthySchedulerCausesNoWriteHoweverANodeArrives(t *testing.T) {
+	e := onOwnCluster(t)
+	generated := clustergen.New(clustergen.Options{Seed: *seed, Nodes: 6, Running: 30, Waiting: 120, Minor: e.Minor})
+	for _, pod := range generated.Waiting {
+		pod.Status = v1.PodStatus{Phase: v1.PodPending}
 	}
+	e.createGenerated(generated)
+	require.NoError(t, e.StartScheduler(e.ctx))
+	require.NoError(t, e.StartControllers(e.ctx, "persistentvolume-binder"))
+	e.ns = metav1.NamespaceAll
+	e.until("the scheduler is through", func() bool {
+		return len(e.inState(conditions.Unschedulable)) > 30 && len(e.inState(conditions.Unjudged)) < 15
+	})
+
+	settle := reset.DefaultSettle
+	if e.Minor >= 33 { // An idle scheduler no longer waits out a pod's backoff.
+		settle = 3 * time.Second
+	}
+	p := e.proxy(e.Config)
+	// during runs a loop from before a change until it has judged every pod. Each change
+	// gets a new loop, whose first reads are not paced.
+	during := func(change func()) (stale []string) {
+		client, nodes := e.client(p.Config()), must(reset.NewNodeTracker(reset.NodesOptions{Settle: settle, Fit: fit.Options{Rules: recent.Rules()}}, nil))(t)
+		loop := e.loop(client, lister.Options{Trim: true}, reset.Options{Policy: nodes, RestoreAfter: time.Hour})
+		defer must(nodes.Follow(e.ctx, client, loop.pods))(t)()
+		nextSecond()
+		change()
+		nextSecond()
+		e.until("no verdict is in doubt", func() bool {
+			return !slices.ContainsFunc(must(loop.pods.List())(t), func(pod *v1.Pod) bool {
+				_, inDoubt := nodes.StaleAt(pod, conditions.TransitionTime(pod))
+				return inDoubt && conditions.StateOf(pod) == conditions.Unschedulable
+			})
+		})
+		require.NoError(t, loop.stop())
+		return loop.with(reset.Reset)
+	}
+	edit := func(name string, change func(*v1.Node)) {
+		node := must(e.Client.CoreV1().Nodes().Get(e.ctx, name, metav1.GetOptions{}))(t)
+		change(node)
+		status := node.Status
+		node = must(e.Client.CoreV1().Nodes().Update(e.ctx, node, metav1.UpdateOptions{}))(t)
+		node.Status = status
+		must(e.Client.CoreV1().Nodes().UpdateStatus(e.ctx, node, metav1.UpdateOptions{}))(t)
+	}
+	becomeReady := func(node *v1.Node) {
+		node.Spec.Taints, node.Status.Conditions = nil, podtest.Node("", "1", time.Now()).Status.Conditions
+	}
+	zoned := podtest.NodeLabel(v1.LabelTopologyZone, "b")
+	for _, step := range []struct {
+		name   string
+		change func()
+	}{
+		{"with no zone", func() { e.node("bare", "8") }},
+		{"cordoned and back", func() { e.kubectl("cordon", "bare"); e.kubectl("uncordon", "bare") }},
+		{"unready and back", func() { edit("bare", podtest.NotReady("gone")); edit("bare", becomeReady) }},
+		{"labelled later", func() { edit("bare", zoned) }},
+		{"tainted at first", func() { e.node("tainted", "4", zoned, podtest.Tainted); nextSecond(); e.liftTaints("tainted") }},
+		{"unready at first", func() {
+			e.node("slow", "4", zoned, podtest.NotReady("booting"))
+			nextSecond()
+			edit("slow", becomeReady)
+		}},
+		{"grown", func() { edit("slow", podtest.Allocatable(v1.ResourceCPU, "8")) }},
+	} {
+		assert.Empty(t, during(step.change), step.name)
+	}
+	assert.Empty(t, p.Requests(proxy.Write))
+
+	e.PauseScheduler()
+	waiting := e.inState(conditions.Unschedulable)
+	stale := during(func() {
+		e.node("last", "32", podtest.NodeLabel(v1.LabelTopologyZone, "c"), podtest.NodeLabel("pool", "general"))
+	})
+	model, _, err := lister.FetchCluster(e.ctx, e.Client, waiting, lister.ClusterOptions{Fit: fit.Options{Rules: recent.Rules()}})
+	require.NoError(t, err)
+	fitting := slices.DeleteFunc(slices.Clone(waiting), func(pod *v1.Pod) bool {
+		answer, _ := model.Check(pod).Node("last")
+		return answer.State != fit.Fits
+	})
+	t.Logf("%d pods wait, and %d fit the last node", len(waiting), len(fitting))
+	require.NotEmpty(t, fitting)
+	assert.ElementsMatch(t, podtest.Names(fitting), stale)
+}
+
+func TestNodesPolicyWithARoleAlone(t *testing.T) {
+	e := onOwnCluster(t)
+	e.stalePod("pod")
+	nextSecond()
+	e.node("new", "4")
+	user := e.kubeconfig(e.user("narrow", controlplane.LeastRules()...))
+	e.kubectl("create", "clusterrole", "nodes", "--verb=list,watch", "--resource=nodes")
+	e.kubectl("create", "clusterrolebinding", "nodes", "--clusterrole=nodes", "--serviceaccount="+e.ns+":narrow")
+	var r result
+	e.until("RBAC applies", func() bool { r = e.run("reset", "--on-new-nodes", "--settle=0", user); return r.code == 0 })
+	assert.Contains(t, r.stderr, "pods (no right to list them in all namespaces)")
+	e.monitor("monitor", "--reset", "--on-new-nodes", "--settle=0", "-n", e.ns, user).untilLogs("no right to list them in all namespaces")
+	assert.Empty(t, e.everReset())
 }
 
 func TestNoPodStarves(t *testing.T) {

@@ -1,0 +1,228 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/podtest"
+)
+
+// app returns the manifest of a workload. Its probe has fields that the API server defaults.
+func app(kind, spec, image, cpu string) string {
+	return fmt.Sprintf(`apiVersion: apps/v1
+kind: %s
+metadata: {name: app}
+spec:
+  %s
+  selector: {matchLabels: {app: app}}
+  template:
+    metadata: {labels: {app: app}}
+    spec:
+      terminationGracePeriodSeconds: 0
+      containers:
+        - {name: main, image: %s, resources: {limits: {cpu: %q}}, ports: [{containerPort: 80}], readinessProbe: {tcpSocket: {port: 80}}}
+`, kind, spec, image, cpu)
+}
+
+// untilRolledOut stands in for the kubelets. It returns false once a pod is refused and no other can go on.
+func (in *incident) untilRolledOut(replicas int, image string, mayStick bool) (done bool) {
+	in.until("the rollout ends or sticks", func() bool {
+		current, refused, others := 0, 0, 0
+		for _, pod := range in.pods() {
+			switch ready, _ := conditions.Get(&pod, v1.PodReady); {
+			case pod.Labels["app"] != "app":
+			case conditions.StateOf(&pod) == conditions.Unschedulable:
+				refused++
+			case pod.Spec.NodeName != "" && ready.Status != v1.ConditionTrue:
+				pod.Status = v1.PodStatus{Phase: v1.PodRunning, Conditions: []v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()}}}
+				_, _ = in.PatchStatus(in.ctx, &pod) // It may have gone.
+				return false
+			case pod.Spec.NodeName != "" && pod.Spec.Containers[0].Image == image:
+				current++
+			default:
+				others++
+			}
+		}
+		done = current == replicas && refused+others == 0
+		return done || (mayStick && refused > 0 && in.plan().FitNow == 0)
+	})
+	return done
+}
+
+// TestPlanForetellsARollout has two nodes of 4 cpu, which the first manifest fills.
+func TestPlanForetellsARollout(t *testing.T) {
+	e := withScheduler(t)
+	require.NoError(t, e.StartControllers(e.ctx))
+	const (
+		noneUnavailable = "replicas: 4\n  strategy: {rollingUpdate: {maxUnavailable: 0}}"
+		surging         = "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"
+		four            = "replicas: 4\n  serviceName: app"
+	)
+	for name, c := range map[string]struct {
+		kind, before, after, image, cpu string
+		replicas, nodes                 int
+		isShort                         bool
+	}{
+		"unchanged":            {"Deployment", noneUnavailable, noneUnavailable, "v1", "2", 4, 0, false},
+		"scaled up":            {"Deployment", "replicas: 4", "replicas: 7", "v1", "2", 7, 2, true},
+		"a quarter may go":     {"Deployment", "replicas: 4", "replicas: 4", "v2", "2", 4, 0, false},
+		"none may go":          {"Deployment", noneUnavailable, noneUnavailable, "v2", "2", 4, 1, true},
+		"recreated larger":     {"Deployment", "replicas: 4\n  strategy: {type: Recreate}", "replicas: 2\n  strategy: {type: Recreate}", "v2", "4", 2, 0, false},
+		"more and smaller":     {"Deployment", "replicas: 4", "replicas: 8", "v2", "1", 8, 1, true},
+		"a set that does so":   {"StatefulSet", four, "replicas: 8\n  serviceName: app", "v2", "1", 8, 1, true},
+		"a StatefulSet":        {"StatefulSet", four, four, "v2", "2", 4, 0, false},
+		"one that grows":       {"StatefulSet", four, four, "v2", "3", 4, 2, true},
+		"a DaemonSet":          {"DaemonSet", "", "", "v2", "3", 2, 0, false},
+		"one that would surge": {"DaemonSet", surging, surging, "v2", "3", 2, 0, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			in := inNamespace(t, e.Cluster).incident()
+			defer in.clear()
+			in.node("a", "4")
+			in.node("b", "4")
+			in.env.apply(app(c.kind, c.before, "v1", "2"))
+			in.untilRolledOut(map[bool]int{true: 2, false: 4}[c.kind == "DaemonSet"], "v1", false)
+
+			after := app(c.kind, c.after, c.image, c.cpu)
+			p := in.planLiveAndSaved("--add", in.file(after))
+			require.Equal(t, c.isShort, p.Short > 0, "%+v", p)
+			assert.Equal(t, c.isShort, len(p.Explained) > 0)
+			assert.Equal(t, c.isShort, in.run("plan", "--add", in.file(after), "--fail-if-short").code == 3)
+			assert.Equal(t, c.nodes, p.nodes())
+
+			in.env.apply(after)
+			assert.Equal(t, !c.isShort, in.untilRolledOut(c.replicas, c.image, c.isShort))
+			assert.Equal(t, c.isShort, in.plan("--add", in.file(after)).Short > 0, "applied again")
+			if c.nodes > 0 {
+				in.carryOutAtOnce(p)
+				in.untilRolledOut(c.replicas, c.image, false)
+			}
+		})
+	}
+}
+
+func TestPlanForAStatefulSetWithClaimsInAPoolAtZero(t *testing.T) {
+	e := withScheduler(t)
+	require.NoError(t, e.StartControllers(e.ctx))
+	in := e.incident()
+	in.node("a", "4", podtest.NodeLabel(v1.LabelTopologyZone, "a"))
+	in.env.apply(strings.ReplaceAll(app("DaemonSet", "", "agent", "1"), "app: app", "app: agent"))
+	class := podtest.LateClass("local", "kubernetes.io/no-provisioner")
+	class.Annotations = map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}
+	in.create(class)
+	for i, zone := range []string{"a", "b", "b"} {
+		in.create(podtest.Volume(fmt.Sprint("pv-", i), "local", "1Gi", podtest.TiedTo(v1.LabelTopologyZone, zone), func(pv *v1.PersistentVolume) {
+			pv.Spec.Local = &v1.LocalVolumeSource{Path: "/data"}
+		}))
+	}
+	in.until("the agent runs and the volumes are available", func() bool {
+		return strings.Count(in.kubectl("get", "pv"), "Available") == 3 && len(in.pods()) == 1 && in.pods()[0].Spec.NodeName != ""
+	})
+	set := app("StatefulSet", `replicas: 3
+  serviceName: app
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]`, "v1", "2")
+	p := in.planLiveAndSaved("--add", in.file(set))
+	require.Len(t, p.Unplaced, 1)
+	assert.Equal(t, []int{1, 2}, []int{p.FitNow, p.Unplaced[0].Count})
+	assert.Contains(t, p.Unplaced[0].Reason, "no spare volume")
+
+	p = in.planLiveAndSaved("--add", in.file(set), "--node-type", in.file(`{"kind": "Node", "metadata": {"name": "in-b", "labels": {"topology.kubernetes.io/zone": "b"}},
+		"status": {"capacity": {"cpu": "4", "memory": "8Gi"}}}`))
+	require.Equal(t, 2, p.nodes(), "the DaemonSet leaves room for one pod on each")
+	for i := range p.nodes() {
+		in.node(fmt.Sprint("b-", i), "4", podtest.NodeLabel(v1.LabelTopologyZone, "b"))
+	}
+	in.env.apply(set)
+	in.untilRolledOut(3, "v1", false)
+}
+
+// TestForecastAgreesWithAdmission compares each pod with the one that the API server makes in a dry run.
+func TestForecastAgreesWithAdmission(t *testing.T) {
+	e := onOwnCluster(t)
+	policies := []string{
+		`{apiVersion: v1, kind: LimitRange, metadata: {name: bounds}, spec: {limits: [{type: Container, default: {cpu: "2"}, max: {cpu: "4", memory: 1Gi}, min: {cpu: 100m}, maxLimitRequestRatio: {cpu: "4"}},
+		  {type: Pod, max: {cpu: "6"}}]}}`,
+		`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: vm}, handler: vm, overhead: {podFixed: {cpu: 250m}},
+		  scheduling: {nodeSelector: {vm: "yes"}, tolerations: [{key: vm, operator: Exists}]}}`,
+		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 7, globalDefault: true}`,
+		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}`,
+	}
+	specs := []string{
+		`containers: [{name: a, image: a}, {name: b, image: b, resources: {limits: {cpu: "3", example.com/gpu: "1"}}}]`,
+		`initContainers: [{name: i, image: i, resources: {limits: {cpu: "4"}}}], containers: [{name: a, image: a, resources: {requests: {cpu: "1"}}}]`,
+		`hostNetwork: true, priorityClassName: high, containers: [{name: a, image: a, ports: [{containerPort: 80}]}]`,
+		`runtimeClassName: vm, nodeSelector: {disk: ssd}, containers: [{name: a, image: a}]`,
+		`runtimeClassName: vm, nodeSelector: {vm: "no"}, containers: [{name: a, image: a}]`,
+		`runtimeClassName: absent, containers: [{name: a, image: a}]`,
+		`priorityClassName: absent, containers: [{name: a, image: a}]`,
+		`containers: [{name: a, image: a, resources: {requests: {cpu: "3"}}}]`,
+		`containers: [{name: a, image: a, resources: {limits: {cpu: "5"}}}]`,
+		`containers: [{name: a, image: a, resources: {requests: {cpu: 50m}}}]`,
+		`containers: [{name: a, image: a, resources: {requests: {cpu: 200m}}}]`,
+		`containers: [{name: a, image: a, resources: {limits: {cpu: "4"}}}, {name: b, image: b, resources: {limits: {cpu: "4"}}}]`,
+	}
+	if e.Minor >= 31 {
+		specs = append(specs, `containers: [{name: a, image: a}], affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+			{topologyKey: zone, labelSelector: {}, matchLabelKeys: [app], mismatchLabelKeys: [tier]}]}}`)
+	}
+	add := func(to *manifest.Objects, text string) {
+		var head metav1.TypeMeta
+		require.NoError(t, yaml.Unmarshal([]byte(text), &head))
+		object, warning, err := manifest.Decode(head.Kind, must(yaml.YAMLToJSON([]byte(text)))(t))
+		require.NoError(t, err)
+		require.Empty(t, warning)
+		require.NoError(t, to.Add(object))
+		to.MarkComplete(head.Kind)
+	}
+	existing := manifest.NewObjects(e.ns)
+	for _, text := range policies {
+		text = strings.ReplaceAll(text, "\t", " ")
+		e.apply("---\n" + text)
+		add(existing, text)
+	}
+	dryRun := func(text string) (*v1.Pod, error) {
+		var pod v1.Pod
+		require.NoError(t, yaml.Unmarshal([]byte(text), &pod))
+		return e.Client.CoreV1().Pods(e.ns).Create(e.ctx, &pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	}
+	manifestOf := func(spec string) string {
+		return "{apiVersion: v1, kind: Pod, metadata: {name: pod, labels: {app: a, tier: b}}, spec: {" + strings.ReplaceAll(spec, "\t", " ") + "}}"
+	}
+	e.until("admission knows the classes", func() bool {
+		_, err := dryRun(manifestOf(specs[2] + ", runtimeClassName: vm"))
+		return err == nil
+	})
+	outline := func(pod *v1.Pod) v1.PodSpec {
+		spec := v1.PodSpec{Overhead: needs.Requests(pod), NodeSelector: pod.Spec.NodeSelector, Priority: pod.Spec.Priority, Affinity: pod.Spec.Affinity}
+		spec.Tolerations = slices.DeleteFunc(pod.Spec.Tolerations, func(t v1.Toleration) bool { return t.TolerationSeconds != nil })
+		for _, port := range needs.HostPorts(&pod.Spec) {
+			spec.Hostname += fmt.Sprint(port.HostPort)
+		}
+		return spec
+	}
+	for _, spec := range specs {
+		added := manifest.NewObjects(e.ns)
+		add(added, manifestOf(spec))
+		forecast := must(added.Apply(fit.New(fit.Options{}), existing, nil))(t)
+		stored, err := dryRun(manifestOf(spec))
+		if err != nil {
+			assert.Len(t, forecast.Refused, 1, "%s: %v", spec, err)
+			continue
+		}
+		require.Len(t, forecast.Pods, 1, "%s: %v", spec, forecast.Refused)
+		assert.True(t, equality.Semantic.DeepEqual(outline(stored), outline(forecast.Pods[0])), "%s:\n%+v\n%+v", spec, outline(stored), outline(forecast.Pods[0]))
+	}
+}
