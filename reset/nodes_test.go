@@ -199,13 +199,18 @@ func TestSnapshotThatLacksSomethingErrsTowardsNotStale(t *testing.T) {
 	}
 }
 
-func TestPodThatWaitsForItsProvisionerHasBeenAnswered(t *testing.T) {
-	bubble(t, func(h *harness) {
-		claim := pt.Claim("data", "late")
-		claim.Annotations = map[string]string{"volume.kubernetes.io/selected-node": "new"}
-		h.add(pt.LateClass("late", "disk.example.com"), claim, stale("db", pt.CPU("3"), pt.Claims("data")), stale("no-room", pt.CPU("3")), stale("fits", pt.CPU("1")))
-		h.runOnNewNodes(reset.Options{})
-		h.add(pt.Node("new", "4", time.Now()))
-		assert.Equal(t, []string{"10s fits reset"}, h.after(time.Minute))
-	})
+func TestPodThatWaitsForItsProvisionerHasItsRoom(t *testing.T) {
+	for _, wasRefusedFirst := range []bool{false, true} {
+		bubble(t, func(h *harness) {
+			claim := pt.Claim("data", "late")
+			claim.Annotations = map[string]string{"volume.kubernetes.io/selected-node": "new"}
+			h.add(pt.LateClass("late", "disk.example.com"), claim, stale("db", pt.CPU("3"), pt.Claims("data")), stale("no-room", pt.CPU("3")), stale("fits", pt.CPU("1")))
+			h.runOnNewNodes(reset.Options{})
+			h.add(pt.Node("new", "4", time.Now()))
+			if wasRefusedFirst {
+				h.change("db", pt.Message("other words"))
+			}
+			assert.Equal(t, []string{"10s fits reset"}, h.after(time.Minute))
+		})
+	}
 }

@@ -90,7 +90,7 @@ func (a *app) noteUnchecked(src *source, tracker *reset.NodeTracker) {
 	if tracker == nil || len(tracker.Unchecked()) == 0 {
 		return
 	}
-	a.notef("Some verdicts do not count as stale, because this is not known: %s.", strings.Join(tracker.Unchecked(), "; "))
+	a.notef("A pod whose fit is unknown does not count as stale. Not known: %s.", strings.Join(tracker.Unchecked(), "; "))
 	if src.dump != nil {
 		a.notef("Save all that can be checked with: %s", snapshot.SaveAll)
 	}

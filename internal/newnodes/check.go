@@ -134,7 +134,7 @@ func (t *Tracker) isCurrent(c check) bool {
 func (t *Tracker) judge(model *fit.Cluster, made moment, known *knownPod, pod *v1.Pod, from time.Time) {
 	var fits []candidate
 	result, isUnknown := model.Check(pod), false
-	hasNode := isBeingBound(result)
+	_, hasNode := model.Pod(nameOf(pod))
 	for _, c := range t.candidatesIn(made, pod, from) {
 		switch answer, _ := result.Node(c.current().node.Name); {
 		case hasNode:
@@ -152,23 +152,6 @@ func (t *Tracker) judge(model *fit.Cluster, made moment, known *knownPod, pod *v
 		known.check.fits = []candidate{slices.MinFunc(fits, bySince), slices.MaxFunc(fits, bySince)}
 	} else if isUnknown && len(t.unchecked) < maxUnchecked {
 		t.unchecked.Insert(result.Unchecked()...)
-	}
-}
-
-// isBeingBound reports whether the scheduler has chosen a node for the pod, and waits for a volume
-// there. Before 1.35 only the claim shows that. It is also true of a pod whose claim blocks it.
-func isBeingBound(result *fit.Result) bool {
-	return slices.ContainsFunc(result.OnAnyNewNode(), func(b fit.Blocker) bool { return b.Code == fit.VolumeUnbound })
-}
-
-// placeThoseBeingBound makes such pods take their room in model, as they do in the scheduler's cache.
-func placeThoseBeingBound(model *fit.Cluster, pods []*v1.Pod) {
-	for _, pod := range pods {
-		if result := model.Check(pod); isBeingBound(result) && result.State() != fit.Blocked {
-			for _, node := range result.Closest(1) {
-				_ = model.Place(pod, node.Name) // The node is from this model.
-			}
-		}
 	}
 }
 

@@ -155,7 +155,7 @@ func (t *Tracker) checkAll(ctx context.Context, client kubernetes.Interface, sus
 		return false, nil
 	}
 	t.mu.Lock()
-	made, model := t.moment(), t.modelOfNodes()
+	made, model, withClaims := t.moment(), t.modelOfNodes(), t.podsWithClaims()
 	t.mu.Unlock()
 
 	suspects, nodes := t.ruleOut(model, made, suspects)
@@ -172,11 +172,15 @@ func (t *Tracker) checkAll(ctx context.Context, client kubernetes.Interface, sus
 	for i, s := range suspects {
 		pods[i] = s.pod
 	}
-	whole, unread, err := lister.FetchCluster(ctx, client, pods, lister.ClusterOptions{Fit: t.fit, Nodes: model.Nodes()})
+	options := lister.ClusterOptions{Fit: t.fit, Nodes: model.Nodes()}
+	if len(withClaims) > 0 {
+		options.Also = []fit.Kind{fit.PersistentVolumeClaims}
+	}
+	whole, unread, err := lister.FetchCluster(ctx, client, pods, options)
 	if err != nil {
 		return true, err
 	}
-	placeThoseBeingBound(whole, pods)
+	placeThoseBeingBound(whole, withClaims)
 	mayPass := t.noteUnread(unread)
 	t.forEach(suspects, func(s suspect, known *knownPod, from time.Time) {
 		t.judge(whole, made, known, s.pod, from)
@@ -270,6 +274,6 @@ func (t *Tracker) noteUnread(unread map[fit.Kind]error) (mayPass bool) {
 // LogNews logs what could not be seen, unless that is what was said before.
 func (t *Tracker) LogNews(ctx context.Context, said []string) {
 	if unchecked := t.Unchecked(); len(unchecked) > 0 && !slices.Equal(unchecked, said) {
-		klog.FromContext(ctx).Info("Some verdicts do not count as stale, because it is not known whether the pods fit a new node", "unchecked", unchecked)
+		klog.FromContext(ctx).Info("Not all could be checked for the pods that may fit a new node; a pod whose fit is unknown is not stale", "unchecked", unchecked)
 	}
 }

@@ -118,7 +118,9 @@ func (t *Tracker) LoadCluster(cluster *fit.Cluster, pods []*v1.Pod) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.evidence != followed {
-		t.rely(saved, cluster.Clone())
+		model := cluster.Clone()
+		placeThoseBeingBound(model, t.podsWithClaims())
+		t.rely(saved, model)
 	}
 }
 
