@@ -2,6 +2,7 @@ package demand
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,8 +32,12 @@ func (p *packer) leftOver(rollouts []*rollout) (omissions []Omission) {
 			offerOf[name] = o
 		}
 	}
+	originOf := maps.Clone(offerOf)
+	for _, b := range p.bins[p.existing:] {
+		originOf[b.name] = b.offer
+	}
 	for _, g := range groups {
-		reason, detail := whyUnplaced(grown.Check(g[0].named), offerOf)
+		reason, detail := whyUnplaced(grown.Check(g[0].named), offerOf, originOf)
 		for _, m := range g {
 			omissions = append(omissions, Omission{m.pod, reason, detail})
 		}
@@ -40,9 +45,10 @@ func (p *packer) leftOver(rollouts []*rollout) (omissions []Omission) {
 	return omissions
 }
 
-func whyUnplaced(result *fit.Result, offerOf map[string]*offer) (Reason, string) {
+// whyUnplaced takes the empty node of each kind in offerOf. originOf has those, and the nodes that the plan adds.
+func whyUnplaced(result *fit.Result, offerOf, originOf map[string]*offer) (Reason, string) {
 	describe := func(node string) string {
-		if o := offerOf[node]; o != nil {
+		if o := originOf[node]; o != nil {
 			return "a new node like " + nodeset.DescribeKind(o.kind.Nodes[0])
 		}
 		return "the node " + node
@@ -51,7 +57,7 @@ func whyUnplaced(result *fit.Result, offerOf map[string]*offer) (Reason, string)
 		detail := "not checked: " + strings.Join(result.Unchecked(), "; ")
 		nodes := slices.Collect(result.Nodes(fit.Unknown))
 		if len(nodes) > 0 { // One that exists comes first.
-			i := slices.IndexFunc(nodes, func(node *v1.Node) bool { return offerOf[node.Name] == nil })
+			i := slices.IndexFunc(nodes, func(node *v1.Node) bool { return originOf[node.Name] == nil })
 			detail += "; nothing else keeps it off " + describe(nodes[max(0, i)].Name)
 		}
 		return Unknown, detail

@@ -80,6 +80,26 @@ func TestAnySeriesOfChangesEndsAsAFreshModel(t *testing.T) {
 	}
 }
 
+func TestFirstFitAgreesWithCheck(t *testing.T) {
+	for seed := range uint64(30) {
+		generated := clustergen.Small(seed)
+		model := clustergen.Model(generated.Objects()...)
+		names := []string{"absent"}
+		for _, node := range model.Nodes() {
+			names = append(names, node.Name)
+		}
+		rand.New(rand.NewPCG(seed, 3)).Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+		for _, pod := range generated.Waiting {
+			result := model.Check(pod)
+			want := slices.IndexFunc(names, func(name string) bool {
+				node, exists := result.Node(name)
+				return exists && node.State == fit.Fits
+			})
+			require.Equal(t, want, model.FirstFit(pod, names), "seed %d, %s", seed, pod.Name)
+		}
+	}
+}
+
 func isOfKind(object runtime.Object, kind fit.Kind) bool {
 	_, name, _ := strings.Cut(strings.ToLower(fmt.Sprintf("%T", object)), ".")
 	return string(kind) == name+"s" || string(kind) == name+"es"

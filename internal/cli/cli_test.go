@@ -35,7 +35,7 @@ func TestGolden(t *testing.T) {
 		"explain.txt": "explain", "explain-wide.txt": "explain -o wide shop/db-0 pod/gated web-7d9c6b5f4-4xk2p", "explain.json": "explain -o json",
 		"reset.txt": "reset --dry-run --max-outstanding 3 --older-than 1m", "reset.json": "reset --dry-run -n batch -o json",
 		"explain-all-nodes.txt": "explain -n shop --all-nodes", "explain-quick.txt": "explain -n shop --quick",
-		"none.json": "list -n empty -o json",
+		"none.json": "list -n empty -o json", "plan.txt": "plan", "plan-wide.txt": "plan -n shop -o wide", "plan.json": "plan -n shop -o json",
 	} {
 		code, stdout, stderr := execute(t, commandLine+dumps)
 		require.Zero(t, code, stderr)

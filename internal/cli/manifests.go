@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/manifest"
@@ -76,6 +77,21 @@ func (a *app) readNodeTypes(ctx context.Context, files []string) (nodes []*v1.No
 		}
 	}
 	return nodes, nil
+}
+
+// checkTypeNames refuses namesakes, because a plan calls a kind by the name of a node.
+func checkTypeNames(cluster *fit.Cluster, templates []*v1.Node) error {
+	taken := sets.New[string]()
+	for _, node := range cluster.Nodes() {
+		taken.Insert(node.Name)
+	}
+	for _, template := range templates {
+		if taken.Has(template.Name) {
+			return badInputf("the node type %s has the name of a node or of another type; rename it, so that the plan can tell them apart", template.Name)
+		}
+		taken.Insert(template.Name)
+	}
+	return nil
 }
 
 // withPlatformOf gives a template the labels for its operating system and architecture,

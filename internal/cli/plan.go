@@ -115,6 +115,9 @@ func (c *planCommand) ask(ctx context.Context) (*question, *source, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := checkTypeNames(cluster, templates); err != nil {
+		return nil, nil, err
+	}
 	if q.forecast, err = added.Apply(cluster, existing.Objects, q.waiting); err != nil {
 		return nil, nil, badInput(err)
 	}
