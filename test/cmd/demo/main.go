@@ -92,8 +92,14 @@ func (d *demo) play(ctx context.Context) error {
 		say("A reset does not make this scheduler retry. Without an answer, the loop would restore the verdicts after 1m.")
 	}
 
-	say("A large node joins, and the scheduler places the pods.")
-	d.show(ctx, "kubectl", "create", "-f", "testdata/demo/new-node.yaml")
+	say("Which nodes would place them? First of the kinds that the cluster has, then with a pool that is at zero.")
+	d.show(ctx, "unschedwatch", "plan")
+	d.show(ctx, "unschedwatch", "plan", "--node-type", nodeTypeFile)
+
+	say("The nodes of that plan join, and the scheduler places the pods.")
+	if err := d.addPlannedNodes(ctx); err != nil {
+		return err
+	}
 	d.quietly(ctx, "unschedwatch", "wait", "-l", "app", "--for", "scheduled", "--timeout", "1m")
 	d.show(ctx, "kubectl", "get", "pods", "-o", columns)
 	loop.Signal(syscall.SIGTERM)
