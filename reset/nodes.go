@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
@@ -28,8 +29,8 @@ type NodesOptions struct {
 	// Informer, if set, is a node informer that the host program runs. A [Loop]
 	// then opens no node watch. [Once] always lists nodes.
 	Informer lister.Informer
-	// Fit configures the model in which pods are checked.
-	Fit fit.Options
+	// Fit configures the model in which pods are checked. Nil means the zero value.
+	Fit *fit.Options
 }
 
 // OnNewNodes makes a verdict stale when the pod [fit.Fits] a node that became usable
@@ -109,7 +110,7 @@ func NewNodeTracker(options NodesOptions, clk clock.PassiveClock) (*NodeTracker,
 	if clk == nil {
 		clk = clock.RealClock{}
 	}
-	return &NodeTracker{newnodes.New(options.Settle, clk, options.Fit), options.Informer}, nil
+	return &NodeTracker{newnodes.New(options.Settle, clk, ptr.Deref(options.Fit, fit.Options{})), options.Informer}, nil
 }
 
 // StaleAt implements [Policy]. While a pod has yet to be checked, the time is in the future.

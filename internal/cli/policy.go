@@ -49,7 +49,7 @@ func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (policy
 	case len(chosen) > 1:
 		return policy{}, badInputf("%s are different policies: choose one", strings.Join(chosen, " and "))
 	case f.onNewNodes:
-		nodes, err := reset.NewNodeTracker(reset.NodesOptions{Settle: orOff(f.settle), Fit: fitOptions()}, clk)
+		nodes, err := reset.NewNodeTracker(reset.NodesOptions{Settle: orOff(f.settle), Fit: new(fitOptions())}, clk)
 		return policy{nodes, nodes}, err
 	case cmd.Flags().Changed("settle"):
 		return policy{}, badInputf("--settle goes with --on-new-nodes")

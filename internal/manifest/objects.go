@@ -71,7 +71,7 @@ func (o *Objects) Add(object runtime.Object) error {
 		return o.addWorkload("Pod", typed, &typed.ObjectMeta, &v1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec})
 	case *appsv1.Deployment:
 		if err := checkRollingUpdate(typed); err != nil {
-			return fmt.Errorf("Deployment/%s: %w", typed.Name, err)
+			return fmt.Errorf("%s: %w", Key{Kind: "Deployment", Name: typed.Name}, err)
 		}
 		return o.addWorkload("Deployment", typed, &typed.ObjectMeta, &typed.Spec.Template, typed.Spec.Replicas)
 	case *appsv1.ReplicaSet:

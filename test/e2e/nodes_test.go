@@ -168,7 +168,7 @@ func TestHealthySchedulerCausesNoWriteHoweverANodeArrives(t *testing.T) {
 	// during runs a loop from before a change until it has judged every pod. Each change
 	// gets a new loop, whose first reads are not paced.
 	during := func(change func()) (stale []string) {
-		client, nodes := e.client(p.Config()), must(reset.NewNodeTracker(reset.NodesOptions{Settle: settle, Fit: fit.Options{Rules: recent.Rules()}}, nil))(t)
+		client, nodes := e.client(p.Config()), must(reset.NewNodeTracker(reset.NodesOptions{Settle: settle, Fit: &fit.Options{Rules: recent.Rules()}}, nil))(t)
 		loop := e.loop(client, lister.Options{Trim: true}, reset.Options{Policy: nodes, RestoreAfter: time.Hour})
 		defer must(nodes.Follow(e.ctx, client, loop.pods))(t)()
 		nextSecond()
