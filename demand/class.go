@@ -38,6 +38,8 @@ type class struct {
 	dependence dependence
 	// onePerNode is set if no two of the pods can share a node.
 	onePerNode bool
+	// isFollowed is set if other pods that wait must share a node with such pods.
+	isFollowed bool
 }
 
 // level orders the claims to the room that exists: by priority, and then the
@@ -62,7 +64,7 @@ type dependence int
 const (
 	// onNothing is a plain pod.
 	onNothing dependence = iota
-	// onHoldings is a pod with volumes, host ports, anti-affinity or a pin. A node that
+	// onHoldings is a pod with volumes, host ports, anti-affinity, a pin or followers. A node that
 	// refuses it goes on refusing it as more pods are placed.
 	onHoldings
 	// onNeighbours is a pod with a spread or pod affinity, which later pods can let in.
@@ -98,8 +100,36 @@ func avoidsItsLike(pod *v1.Pod) bool {
 
 func (c *class) isPlaced() bool { return len(c.waiting) == 0 }
 
-// hardestFirst puts the classes with the fewest kinds of node to choose from first, and then the largest.
+// markFollowed finds the classes that others have an affinity to by hostname. It does not
+// look at namespaces, since a class that is marked needlessly is only packed less tightly.
+func markFollowed(classes []*class) {
+	classes = slices.DeleteFunc(slices.Clone(classes), (*class).isPlaced)
+	selectors := map[string]labels.Selector{}
+	for _, c := range classes {
+		for _, term := range needs.AffinityTerms(&c.waiting[0].pod.Spec) {
+			if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil && term.TopologyKey == v1.LabelHostname {
+				selectors[selector.String()] = selector
+			}
+		}
+	}
+	for _, selector := range selectors {
+		for _, c := range classes {
+			if selector.Matches(labels.Set(c.waiting[0].pod.Labels)) {
+				c.isFollowed, c.dependence = true, max(c.dependence, onHoldings)
+			}
+		}
+	}
+}
+
+// hardestFirst puts first the classes that others follow, then those with the
+// fewest kinds of node to choose from, and then the largest.
 func hardestFirst(a, b *class) int {
+	if a.isFollowed != b.isFollowed {
+		if a.isFollowed {
+			return -1
+		}
+		return 1
+	}
 	return cmp.Or(cmp.Compare(a.reach.freedom, b.reach.freedom), cmp.Compare(b.weight, a.weight))
 }
 

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
@@ -37,7 +37,7 @@ type FilterOptions struct {
 	// is given, or "" for none. It should ask the provider, since a node's labels are
 	// what may be wrong. It is asked about recent nodes only, and must not call the Filter.
 	GroupOf func(node *v1.Node) string
-	// Hold is the longest that a pod is held back at a time. Zero means [DefaultHold].
+	// Hold is the longest that a pod is held back after a purchase. Zero means [DefaultHold].
 	Hold time.Duration
 	// Clock is the real one if nil.
 	Clock clock.PassiveClock
@@ -46,8 +46,8 @@ type FilterOptions struct {
 // Filter keeps the pending pods that are worth buying nodes for. It is safe for
 // concurrent use. What it remembers is in memory, and a new Filter holds no pod back.
 //
-// No pod starves. One that is dropped as [FitsNow] for six minutes on end is kept from then
-// on. One that is [Held] is kept again within [FilterOptions.Hold], until more is bought for it.
+// No pod starves. One that has fitted for six minutes is no longer dropped as [FitsNow].
+// One is [Held] for at most [FilterOptions.Hold] in all, until more is bought for it.
 type Filter struct {
 	options FilterOptions
 
@@ -63,9 +63,13 @@ type podKey struct {
 // history is what a Filter remembers of a pod.
 type history struct {
 	seen time.Time
-	// fitsSince and heldSince are zero unless the pod is being dropped for that reason.
-	fitsSince, heldSince time.Time
-	// boughtAt has the first purchase from each group since the last hold.
+	// fitsSince is zero unless the pod fitted when it was last judged.
+	fitsSince time.Time
+	// heldAt is when it was last judged if it was held then, and otherwise zero.
+	heldAt time.Time
+	// heldFor is how long it had been held by then, since the last purchase.
+	heldFor time.Duration
+	// boughtAt has the first purchase from each group since a hold last reached its limit.
 	boughtAt map[string]time.Time
 }
 
@@ -103,7 +107,7 @@ func (f *Filter) Apply(cluster *fit.Cluster, pods []*v1.Pod) Selection {
 
 	cluster = cluster.Clone() // All pods are to see the same state.
 	judged, omitted := setAside(pods)
-	judged = slices.DeleteFunc(judged, func(pod *v1.Pod) bool { return !hasVerdict(pod) || f.historyOf(pod, now).hasOutstayed(now) })
+	judged = withOwnVerdict(judged)
 	dropped := map[*v1.Pod]Omission{}
 	for _, o := range omitted {
 		if o.Reason == Gated {
@@ -131,17 +135,26 @@ func (f *Filter) judge(cluster *fit.Cluster, pods []*v1.Pod, now time.Time, drop
 	p.fillRoom()
 	for _, placed := range p.placed {
 		h := f.historyOf(placed.pod, now)
+		h.release(now)
 		h.fitsSince = cmp.Or(h.fitsSince, now)
-		dropped[placed.pod] = Omission{placed.pod, FitsNow, "there is room for it on the node " + placed.bin.name}
+		if now.Sub(h.fitsSince) < patience {
+			dropped[placed.pod] = Omission{placed.pod, FitsNow, "there is room for it on the node " + placed.bin.name}
+		}
 	}
 
-	recent := f.recentNodes(cluster, now)
-	for c, ties := range p.ties() {
-		refusals := newRefusals(cluster, c.waiting[0].pod, recent)
+	recent := f.recentNodes(p.cluster, now)
+	for _, c := range p.classes {
+		if c.isPlaced() {
+			continue
+		}
+		// A tie that only the packing has made may never come about.
+		ties := cluster.Check(c.waiting[0].pod).OnAnyNewNode()
+		refusals := newRefusals(p.cluster, c.waiting[0].pod, recent)
 		for _, m := range c.waiting {
 			h := f.historyOf(m.pod, now)
 			h.fitsSince = time.Time{}
 			if len(ties) > 0 {
+				h.release(now)
 				dropped[m.pod] = Omission{m.pod, NoNodeHelps, describeBlockers(ties)}
 			} else if why := h.hold(refusals, now, f.options.Hold); why != "" {
 				dropped[m.pod] = Omission{m.pod, Held, why}
@@ -160,11 +173,15 @@ func (f *Filter) historyOf(pod *v1.Pod, now time.Time) *history {
 	return f.pods[key]
 }
 
-func (h *history) hasOutstayed(now time.Time) bool {
-	return !h.fitsSince.IsZero() && now.Sub(h.fitsSince) >= patience
-}
-
-func hasVerdict(pod *v1.Pod) bool {
-	state := conditions.StateOf(pod)
-	return pod.Name != "" && (state.IsDemand() || state == conditions.Nominated)
+// withOwnVerdict returns the pods that the scheduler has refused, without any later copies of them.
+func withOwnVerdict(pods []*v1.Pod) (refused []*v1.Pod) {
+	seen := sets.New[types.NamespacedName]()
+	for _, pod := range pods {
+		state := conditions.StateOf(pod)
+		if pod.Name != "" && !seen.Has(nameOf(pod)) && (state.IsDemand() || state == conditions.Nominated) {
+			seen.Insert(nameOf(pod))
+			refused = append(refused, pod)
+		}
+	}
+	return refused
 }

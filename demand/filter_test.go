@@ -93,6 +93,42 @@ func TestPodThatFitsAndIsNotPlacedComesBack(t *testing.T) {
 	}
 }
 
+func TestCopyOfAPodDoesNotRenewItsSixMinutes(t *testing.T) {
+	h, pods := newHost(t, with(pt.Node("n", "4", longAgo))), slices.Concat(replicas("web", 1, "3"), replicas("web", 1, "3"))
+	assert.Len(t, h.dropped(pods), 1)
+	h.clock.Step(6 * time.Minute)
+	assert.Empty(t, h.dropped(pods))
+}
+
+func TestHoldAfterASlowBoot(t *testing.T) {
+	h, pods := newHost(t), replicas("web", 1, "1", pt.Selects(zone, "a"))
+	h.Bought("grown", pods)
+	require.NoError(t, h.cluster.AddNode(h.cluster.KindLike(pt.Node("template", "4", longAgo, pt.NodeLabel(zone, "a"))), "grown-1"))
+	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods))
+	h.clock.Step(7 * time.Minute)
+	selection := h.Apply(h.cluster, pods)
+	assert.Equal(t, "1 fit", summarize(demand.NewPlan(selection.Cluster, selection.Kept, demand.PlanOptions{})))
+	h.nodeArrives("grown-1", "4", pt.NodeLabel(zone, "b"))
+	assert.Equal(t, []string{"web-0 Held"}, h.dropped(pods))
+}
+
+func TestHoldThatEndsEarlyLeavesItsRestForTheNextNode(t *testing.T) {
+	h, pods := newHost(t), replicas("web", 1, "1", pt.Selects(zone, "a"))
+	h.Bought("grown", pods)
+	h.nodeArrives("grown-1", "4")
+	assert.NotEmpty(t, h.dropped(pods))
+	h.clock.Step(10 * time.Second)
+	h.cluster.Delete(pt.Node("grown-1", "4", longAgo))
+	assert.Empty(t, h.dropped(pods))
+
+	h.clock.Step(2 * time.Minute)
+	h.nodeArrives("grown-2", "4")
+	for second := 0; second <= 60; second += 10 {
+		assert.Equal(t, second < 60, len(h.dropped(pods)) == 1, "second %d", second)
+		h.clock.Step(10 * time.Second)
+	}
+}
+
 func TestHold(t *testing.T) {
 	right := pt.NodeLabel(zone, "a")
 	for name, c := range map[string]struct {
@@ -107,6 +143,8 @@ func TestHold(t *testing.T) {
 		"wrong, and used by some": {"grown-1", "4", nil, pt.Pod("other"), true},
 		"right, and full":         {"grown-1", "4", []func(*v1.Node){right}, pt.Pod("sibling", pt.CPU("3")), false},
 		"of another group":        {"other-1", "4", nil, nil, false},
+		"with a start-up taint":   {"grown-1", "4", []func(*v1.Node){right, pt.Taint("node.cilium.io/agent-not-ready", "")}, nil, false},
+		"old, and ready again":    {"grown-1", "4", []func(*v1.Node){func(n *v1.Node) { n.CreationTimestamp.Time = longAgo }}, nil, false},
 		"still booting":           {"grown-1", "4", []func(*v1.Node){pt.NotReady("starting")}, nil, false},
 	} {
 		h, pods, stranger := newHost(t), replicas("web", 1, "3", pt.Selects(zone, "a")), replicas("stranger", 1, "3", pt.Selects(zone, "z"))
@@ -133,6 +171,13 @@ func TestNoHoldByANodeThatSiblingsWillFillOrThatCameEarlier(t *testing.T) {
 	h.Bought("grown", pods)
 	h.nodeArrives("grown-1", "4")
 	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods))
+}
+
+func TestNoHoldByANodeThatAPartnerWillUse(t *testing.T) {
+	h, pods := newHost(t), slices.Concat(replicas("db", 1, "3"), replicas("web", 1, "3", pt.Joins("db", zone)))
+	h.Bought("grown", pods)
+	h.nodeArrives("grown-1", "4", pt.NodeLabel(zone, "a"))
+	assert.Equal(t, []string{"db-0 FitsNow"}, h.dropped(pods))
 }
 
 func TestNoPodStarvesWhileWrongNodesKeepComing(t *testing.T) {

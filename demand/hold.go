@@ -1,7 +1,6 @@
 package demand
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/taints"
 )
 
 // Bought tells f that a group of nodes has just been grown for pods. If a node of that group
@@ -28,16 +28,19 @@ func (f *Filter) Bought(group string, pods []*v1.Pod) {
 		if h.boughtAt == nil {
 			h.boughtAt = map[string]time.Time{}
 		}
+		if h.heldAt.IsZero() {
+			h.heldFor = 0
+		}
 		if now.Sub(h.boughtAt[group]) > memory {
 			h.boughtAt[group] = now
 		}
 	}
 }
 
-// recentNode has been usable for less than a hold.
+// recentNode has been usable for less than a hold, and has no taint that will pass.
 type recentNode struct {
 	name, group string
-	since       time.Time
+	created     time.Time
 	// isEmpty is set if it has only the pods that every node has.
 	isEmpty bool
 }
@@ -47,9 +50,10 @@ func (f *Filter) recentNodes(cluster *fit.Cluster, now time.Time) (recent []rece
 		return nil
 	}
 	for _, node := range cluster.Nodes() {
-		if since, usable := nodeset.UsableSince(node); usable && now.Sub(since) < f.options.Hold {
+		since, usable := nodeset.UsableSince(node)
+		if usable && now.Sub(since) < f.options.Hold && !slices.ContainsFunc(node.Spec.Taints, taints.IsPassing) {
 			isEmpty := !slices.ContainsFunc(cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
-			recent = append(recent, recentNode{node.Name, f.options.GroupOf(node), since, isEmpty && cluster.IsComplete(fit.Pods)})
+			recent = append(recent, recentNode{node.Name, f.options.GroupOf(node), node.CreationTimestamp.Time, isEmpty && cluster.IsComplete(fit.Pods)})
 		}
 	}
 	return recent
@@ -80,21 +84,31 @@ func newRefusals(cluster *fit.Cluster, pod *v1.Pod, recent []recentNode) func() 
 	})
 }
 
-// hold returns why the pod is held back now, or "". When a hold ends, its purchases
-// are forgotten, so only a new purchase can start another.
+// hold returns why the pod is held back now, or "". When its holds add up to
+// limit, its purchases are forgotten, so only a new purchase can start another.
 func (h *history) hold(refusals func() []refusal, now time.Time, limit time.Duration) string {
+	h.release(now)
+	if h.heldFor >= limit {
+		h.boughtAt = nil
+	}
 	maps.DeleteFunc(h.boughtAt, func(_ string, at time.Time) bool { return now.Sub(at) > memory })
-	if len(h.boughtAt) > 0 && (h.heldSince.IsZero() || now.Sub(h.heldSince) < limit) {
-		for _, r := range refusals() {
-			// A node's times are in whole seconds.
-			if at, bought := h.boughtAt[r.group]; bought && !r.since.Before(at.Truncate(time.Second)) {
-				h.heldSince = cmp.Or(h.heldSince, now)
-				return fmt.Sprintf("the node %s of the group %s, which was grown for it, refuses it: %s", r.name, r.group, describeBlockers(r.blockers))
-			}
+	if len(h.boughtAt) == 0 {
+		return ""
+	}
+	for _, r := range refusals() {
+		// A node's times are in whole seconds.
+		if at, bought := h.boughtAt[r.group]; bought && !r.created.Before(at.Truncate(time.Second)) {
+			h.heldAt = now
+			return fmt.Sprintf("the node %s of the group %s, which was grown for it, refuses it: %s", r.name, r.group, describeBlockers(r.blockers))
 		}
 	}
-	if !h.heldSince.IsZero() {
-		h.heldSince, h.boughtAt = time.Time{}, nil
-	}
 	return ""
+}
+
+// release ends any hold, and counts its time.
+func (h *history) release(now time.Time) {
+	if !h.heldAt.IsZero() {
+		h.heldFor += now.Sub(h.heldAt)
+		h.heldAt = time.Time{}
+	}
 }

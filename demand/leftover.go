@@ -12,8 +12,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/nodeset"
 )
 
-// leftOver says why the pods that still wait have no place.
-func (p *packer) leftOver(rollouts []*rollout) (omissions []Omission) {
+// leftOver says why the pods that still wait have no place. before is the model with none of them placed.
+func (p *packer) leftOver(before *fit.Cluster, rollouts []*rollout) (omissions []Omission) {
 	var groups [][]*member
 	for _, c := range p.classes {
 		groups = append(groups, c.waiting)
@@ -37,12 +37,20 @@ func (p *packer) leftOver(rollouts []*rollout) (omissions []Omission) {
 		originOf[b.name] = b.offer
 	}
 	for _, g := range groups {
-		reason, detail := whyUnplaced(grown.Check(g[0].named), offerOf, originOf)
+		result := grown.Check(g[0].named)
+		reason, detail := whyUnplaced(result, offerOf, originOf)
+		if waitsForAVolume(result) && !waitsForAVolume(before.Check(g[0].named)) {
+			reason, detail = Unknown, "it shares a volume that has yet to be made for another pod, and may or may not reach that from other nodes"
+		}
 		for _, m := range g {
 			omissions = append(omissions, Omission{m.pod, reason, detail})
 		}
 	}
 	return omissions
+}
+
+func waitsForAVolume(result *fit.Result) bool {
+	return slices.ContainsFunc(result.OnAnyNewNode(), func(b fit.Blocker) bool { return b.Code == fit.VolumeUnbound })
 }
 
 // whyUnplaced takes the empty node of each kind in offerOf. originOf has those, and the nodes that the plan adds.

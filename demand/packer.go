@@ -117,9 +117,13 @@ func (p *packer) fits(m *member, b *bin) bool {
 	return p.cluster.FirstFit(m.named, []string{b.name}) == 0
 }
 
-func (p *packer) place(m *member, b *bin) {
+func (p *packer) occupy(m *member, b *bin) {
 	_ = p.cluster.Place(m.named, b.name) // The pod has a name, and the node is in the model.
 	b.free.add(m.class.size, -1)
+}
+
+func (p *packer) place(m *member, b *bin) {
+	p.occupy(m, b)
 	placed := placement{member: m, bin: b}
 	if p.growth != nil {
 		placed.thanksTo = cmp.Or(b.offer, p.growth.latest)

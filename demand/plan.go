@@ -95,7 +95,7 @@ func pack(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) (*packer, [
 	p.growth = newGrowth(p.scale, kinds, p.classes, func(c *class) bool { return isBlind || len(ties[c]) > 0 })
 	p.roll(rollouts)
 	p.addNodes()
-	return p, append(omitted, p.leftOver(rollouts)...)
+	return p, append(omitted, p.leftOver(cluster, rollouts)...)
 }
 
 // setAside parts the pods that can be packed from those that wait and cannot be.

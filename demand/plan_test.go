@@ -159,6 +159,27 @@ func TestRollout(t *testing.T) {
 	}
 }
 
+func TestOldPodsThatWaitTakeANewNodeFirst(t *testing.T) {
+	rollout := demand.Rollout{
+		Old:        []types.NamespacedName{{Namespace: "default", Name: "on-a"}},
+		OldWaiting: replicas("old", 2, "4"), New: replicas("new", 3, "1"), MinAvailable: 2,
+	}
+	assert.Equal(t, "0 fit, 2 like a for 3", summarize(demand.NewPlan(modelOf(full("a", "4")), nil, demand.PlanOptions{Rollouts: []demand.Rollout{rollout}})))
+}
+
+func TestPartnerLeavesRoomForThePodsThatFollowIt(t *testing.T) {
+	cluster := modelOf(with(pt.Node("gap", "1", longAgo), pt.Node("roomy", "4", longAgo)))
+	pods := slices.Concat(replicas("web", 1, "2", pt.Joins("cache", v1.LabelHostname)), replicas("cache", 1, "1"), replicas("other", 1, "1"))
+	assert.Equal(t, "3 fit", summarize(demand.NewPlan(cluster, pods, demand.PlanOptions{})))
+}
+
+func TestReachOfASharedVolumeThatHasYetToBeMadeIsUnknown(t *testing.T) {
+	h := newHost(t, with(pt.Node("n", "4", longAgo), pt.LateClass("late", "files.example.com"), pt.Claim("shared", "late")))
+	pods := replicas("web", 2, "3", pt.Claims("shared"))
+	assert.Equal(t, "1 fit, web-1 Unknown", summarize(demand.NewPlan(h.cluster, pods, demand.PlanOptions{})))
+	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods))
+}
+
 func TestSpareNodesAreForMixedSizesOnly(t *testing.T) {
 	cluster := modelOf(full("n", "8"))
 	alike := demand.NewPlan(cluster, replicas("web", 100, "2"), demand.PlanOptions{}).Add[0]

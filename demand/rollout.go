@@ -1,6 +1,8 @@
 package demand
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -11,6 +13,9 @@ type Rollout struct {
 	Old []types.NamespacedName
 	// New has the pods that come, in order. Each is taken to be available once it has a place.
 	New []*v1.Pod
+	// OldWaiting has pods of the old template that wait for a node. While fewer than MinAvailable
+	// pods have a place, they take a new node before those of New do. The plan does not list them.
+	OldWaiting []*v1.Pod
 	// MinAvailable is how many pods, old and new together, must have a place at all
 	// times. Old ones go as soon as that allows. With 0, they all go first.
 	MinAvailable int
@@ -18,8 +23,8 @@ type Rollout struct {
 
 // rollout is what remains to be done of a [Rollout].
 type rollout struct {
-	old     []types.NamespacedName
-	waiting []*member
+	old                 []types.NamespacedName
+	waiting, oldWaiting []*member
 	// surplus is how many more pods are available than must be.
 	surplus int
 	// isStuck is set once no kind of new node has taken its next pod.
@@ -27,9 +32,12 @@ type rollout struct {
 }
 
 func (p *packer) newRollout(from Rollout) *rollout {
-	r := &rollout{old: from.Old, surplus: len(from.Old) - max(0, from.MinAvailable)}
+	r := &rollout{old: slices.Clone(from.Old), surplus: len(from.Old) - max(0, from.MinAvailable)}
 	for _, pod := range from.New {
 		r.waiting = append(r.waiting, p.join(pod))
+	}
+	for _, pod := range from.OldWaiting {
+		r.oldWaiting = append(r.oldWaiting, p.join(pod))
 	}
 	return r
 }
@@ -79,12 +87,26 @@ func (p *packer) unblockOne(rollouts []*rollout) bool {
 			continue
 		}
 		if b := p.addNodeFor(r.waiting[0], max(1, len(r.waiting)-len(r.old))); b != nil {
-			p.placeNextOf(r, b)
+			if !p.placeOldWaiting(r, b) {
+				p.placeNextOf(r, b)
+			}
 			return true
 		}
 		r.isStuck = true
 	}
 	return false
+}
+
+// placeOldWaiting reports whether any of r's old pods has taken room on b.
+func (p *packer) placeOldWaiting(r *rollout, b *bin) (placed bool) {
+	for r.surplus < 0 && len(r.oldWaiting) > 0 && p.fits(r.oldWaiting[0], b) {
+		m := r.oldWaiting[0]
+		p.occupy(m, b)
+		r.old, r.oldWaiting = append(r.old, nameOf(m.named)), r.oldWaiting[1:]
+		r.surplus++
+		placed = true
+	}
+	return placed
 }
 
 func (p *packer) placeNextOf(r *rollout, b *bin) {

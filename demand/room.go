@@ -25,6 +25,7 @@ func (p *packer) load(pods []*v1.Pod) {
 		}
 		p.cluster.Delete(m.named) // Any room that it holds is its own to use.
 	}
+	markFollowed(p.classes)
 
 	weights := map[*bin]float64{}
 	for _, node := range before.Nodes() {
@@ -75,8 +76,8 @@ func (p *packer) fillRoom() {
 
 func (p *packer) placeInRoom(c *class) {
 	names := p.withRoom(c, 0, p.existing)
-	if len(needs.AffinityTerms(&c.waiting[0].pod.Spec)) > 0 {
-		slices.Reverse(names) // The others may have to follow the first, so it takes the most room.
+	if c.isFollowed || len(needs.AffinityTerms(&c.waiting[0].pod.Spec)) > 0 {
+		slices.Reverse(names) // Others may have to follow the first, so it takes the most room.
 	}
 	p.placeEach(c, names)
 }

@@ -84,6 +84,7 @@ func spoil(node *v1.Node, fault string) {
 // register keeps trying, as a kubelet does, until ctx ends.
 func register(ctx context.Context, client kubernetes.Interface, node *v1.Node) {
 	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		node.CreationTimestamp = metav1.Now() // A real API server sets this itself, but the tests' fake one does not.
 		node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()}}
 		_, err := client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/needs"
 )
@@ -56,7 +57,7 @@ func (f *forecaster) addDaemonSet(w workload, set *appsv1.DaemonSet) {
 		if len(old[node]) == 0 {
 			f.Pods = append(f.Pods, pinned)
 		} else {
-			f.replace(namesOf(old[node]), []*v1.Pod{pinned}, min(1, surge))
+			f.replace(demand.Rollout{Old: namesOf(old[node]), New: []*v1.Pod{pinned}, MinAvailable: min(1, surge)})
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
@@ -31,9 +32,13 @@ func (f *forecaster) addDeployment(w workload, d *appsv1.Deployment, replicas in
 		f.Pods = append(f.Pods, f.replicasOfRevision(*cmp.Or(stored, &w), revisionOf(old[0]), replicas-kept)...)
 		f.remove(old[:len(old)-kept])
 	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
-		f.replace(namesOf(old), f.replicasOfRevision(w, newRevision, replicas), 0)
+		f.replace(demand.Rollout{Old: namesOf(old), New: f.replicasOfRevision(w, newRevision, replicas)})
 	default:
-		f.replace(append(f.scaleUpOld(stored, old, replicas), namesOf(old)...), f.replicasOfRevision(w, newRevision, replicas), replicas-maxUnavailable(d, replicas))
+		placed, waiting := f.scaleUpOld(w, old, replicas)
+		f.replace(demand.Rollout{
+			Old: append(placed, namesOf(old)...), OldWaiting: waiting,
+			New: f.replicasOfRevision(w, newRevision, replicas), MinAvailable: replicas - maxUnavailable(d, replicas),
+		})
 	}
 }
 
@@ -55,28 +60,32 @@ func (w workload) newReplica(revision string) *v1.Pod {
 
 func revisionOf(o fit.Occupant) string { return o.Labels[appsv1.DefaultDeploymentUniqueLabelKey] }
 
-// scaleUpOld places what it can of the pods that a Deployment adds to its old revision. If the
-// number of replicas changes along with the template, the controller scales first.
-func (f *forecaster) scaleUpOld(stored *workload, old []fit.Occupant, replicas int) (placed []types.NamespacedName) {
+// scaleUpOld places what it can of the pods that a Deployment adds to its old revision, and returns the
+// rest as waiting. If the number of replicas changes along with the template, the controller scales first.
+func (f *forecaster) scaleUpOld(w workload, old []fit.Occupant, replicas int) (placed []types.NamespacedName, waiting []*v1.Pod) {
+	stored := f.existing.find(w.Key)
 	if stored == nil || !isRolledOut(stored) || replicas <= len(old) {
-		return nil
+		return nil, slices.DeleteFunc(slices.Clone(f.waiting[w.Key]), func(pod *v1.Pod) bool {
+			return !slices.ContainsFunc(old, func(o fit.Occupant) bool { return revisionOf(o) == pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] })
+		})
 	}
 	pod := stored.newReplica(revisionOf(old[0]))
 	if f.admit(pod) != nil {
-		return nil
+		return nil, nil
 	}
 	var nodes []string
 	for _, node := range f.Cluster.Nodes() {
 		nodes = append(nodes, node.Name)
 	}
-	for _, extra := range f.copiesOf(pod, pod.OwnerReferences[0].Name, replicas-len(old)) {
+	extras := f.copiesOf(pod, pod.OwnerReferences[0].Name, replicas-len(old))
+	for _, extra := range extras {
 		i := f.Cluster.FirstFit(extra, nodes)
 		if i < 0 || f.Cluster.Place(extra, nodes[i]) != nil {
 			break
 		}
 		placed = append(placed, types.NamespacedName{Namespace: extra.Namespace, Name: extra.Name})
 	}
-	return placed
+	return placed, extras[len(placed):]
 }
 
 // isRolledOut reports whether a stored Deployment has no pod of an earlier template.

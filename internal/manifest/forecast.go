@@ -183,15 +183,15 @@ func (f *forecaster) addInterchangeable(w workload, replicas int) {
 }
 
 // replace plays a rollout, unless its pods have been refused.
-func (f *forecaster) replace(old []types.NamespacedName, pods []*v1.Pod, minAvailable int) {
-	if len(pods) > 0 || minAvailable <= 0 {
-		f.Rollouts = append(f.Rollouts, demand.Rollout{Old: old, New: pods, MinAvailable: minAvailable})
+func (f *forecaster) replace(r demand.Rollout) {
+	if len(r.New) > 0 || r.MinAvailable <= 0 {
+		f.Rollouts = append(f.Rollouts, r)
 	}
 }
 
 func (f *forecaster) remove(pods []fit.Occupant) {
 	if len(pods) > 0 {
-		f.replace(namesOf(pods), nil, 0)
+		f.replace(demand.Rollout{Old: namesOf(pods)})
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
@@ -75,7 +76,7 @@ func (f *forecaster) addStatefulSet(w workload, set *appsv1.StatefulSet, replica
 	for _, pod := range replacing {
 		old = append(old, types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name})
 	}
-	f.replace(old, slices.Concat(missing, replacing), len(missing)+len(replacing)-1)
+	f.replace(demand.Rollout{Old: old, New: slices.Concat(missing, replacing), MinAvailable: len(missing) + len(replacing) - 1})
 }
 
 // newMember returns a pod that has no ordinal yet.

@@ -81,7 +81,7 @@ func TestPlanForetellsARollout(t *testing.T) {
 		"a quarter may go":     {"Deployment", "replicas: 4", "replicas: 4", "v2", "2", 4, 0, false},
 		"none may go":          {"Deployment", noneUnavailable, noneUnavailable, "v2", "2", 4, 1, true},
 		"recreated larger":     {"Deployment", "replicas: 4\n  strategy: {type: Recreate}", "replicas: 2\n  strategy: {type: Recreate}", "v2", "4", 2, 0, false},
-		"more and smaller":     {"Deployment", "replicas: 4", "replicas: 8", "v2", "1", 8, 1, true},
+		"more and smaller":     {"Deployment", "replicas: 4", "replicas: 8", "v2", "1", 8, 2, true},
 		"a set that does so":   {"StatefulSet", four, "replicas: 8\n  serviceName: app", "v2", "1", 8, 1, true},
 		"a StatefulSet":        {"StatefulSet", four, four, "v2", "2", 4, 0, false},
 		"one that grows":       {"StatefulSet", four, four, "v2", "3", 4, 2, true},
