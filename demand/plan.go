@@ -29,8 +29,8 @@ type Plan struct {
 	Add []Addition
 	// Unplaced is in the order in which the pods were given.
 	Unplaced []Omission
-	// AtRisk estimates how many of the pods of Add the scheduler would strand, spare nodes and
-	// all, if the nodes came at one moment. A second plan then covers them.
+	// AtRisk estimates how many of the pods of Add the scheduler may strand, spare nodes and all, if the
+	// nodes come at one moment and it tries the pods in a bad order. A second plan then covers them.
 	AtRisk int
 	// Cluster is the model with the plan carried out, but for the spare nodes.
 	Cluster *fit.Cluster

@@ -230,5 +230,10 @@ func TestPlanSaysWhatTheSchedulerMayStrand(t *testing.T) {
 	small, large := replicas("small", 2, "2"), replicas("large", 1, "4")
 	plan := demand.NewPlan(modelOf(full("n", "4")), slices.Concat(small, large), demand.PlanOptions{})
 	assert.Equal(t, []int{2, 1}, []int{plan.Add[0].Count, plan.AtRisk})
-	assert.Zero(t, demand.NewPlan(modelOf(full("n", "4")), slices.Concat(large, small), demand.PlanOptions{}).AtRisk)
+	atRisk := func(pods ...[]*v1.Pod) int {
+		return demand.NewPlan(modelOf(full("n", "4")), slices.Concat(pods...), demand.PlanOptions{}).AtRisk
+	}
+	assert.Equal(t, 1, atRisk(large, small), "the scheduler need not keep to the given order")
+	assert.Zero(t, atRisk(small, replicas("urgent", 1, "4", priority(9))), "it keeps to priority")
+	assert.Zero(t, atRisk(replicas("alike", 5, "1500m")))
 }

@@ -18,7 +18,7 @@ const (
 
 // spareNodes returns how many more nodes of each kind the scheduler needs than the packing does.
 // It sends each pod to the emptiest node, so small pods take the room that large ones need.
-// atRisk is how many pods it would strand even so.
+// atRisk is how many pods it may strand even so.
 func (p *packer) spareNodes() (spare map[*offer]int, atRisk int) {
 	podsOn := map[*bin][]*member{}
 	for _, placed := range p.placed {
@@ -87,16 +87,18 @@ func (p *packer) leastNodes(bins []*bin) float64 {
 }
 
 // rehearse returns the nodes to add to some, so that few of the queue's pods are stranded, and how
-// many still are. Retries change the scheduler's order, so the worst one is allowed for too.
+// many still may be. Retries change the scheduler's order, so the worst one is allowed for too.
 func (g *growth) rehearse(nodes []*offer, queue []*member, allowed int) (added []*offer, atRisk int) {
 	smallestFirst := slices.SortedStableFunc(slices.Values(queue), func(a, b *member) int {
 		return cmp.Or(a.class.level.compare(b.class.level), cmp.Compare(a.class.weight, b.class.weight))
 	})
-	try := func() []*member {
+	// try lists the pods stranded in the given order and then those in the worst. most counts the longer part.
+	try := func() (stranded []*member, most int) {
 		all := slices.Concat(nodes, added)
-		return append(g.strandedOn(all, queue), g.strandedOn(all, smallestFirst)...)
+		asGiven, atWorst := g.strandedOn(all, queue), g.strandedOn(all, smallestFirst)
+		return slices.Concat(asGiven, atWorst), max(len(asGiven), len(atWorst))
 	}
-	stranded := try()
+	stranded, atRisk := try()
 	fewest, useful := len(stranded), 0
 	for len(added) < allowed && float64(len(stranded)) > 2*strandedShare*float64(len(queue)) {
 		suitable := g.suitable[stranded[0].class]
@@ -105,12 +107,12 @@ func (g *growth) rehearse(nodes []*offer, queue []*member, allowed int) (added [
 			break
 		}
 		added = append(added, nodes[i])
-		if stranded = try(); len(stranded) < fewest {
-			fewest, useful = len(stranded), len(added)
+		var most int
+		if stranded, most = try(); len(stranded) < fewest {
+			fewest, useful, atRisk = len(stranded), len(added), most
 		}
 	}
-	added = added[:useful]
-	return added, len(g.strandedOn(slices.Concat(nodes, added), queue))
+	return added[:useful], atRisk
 }
 
 // strandedOn sends each pod to the node that would have the most cpu and memory left. It
