@@ -173,7 +173,7 @@ func (v planView) write(w io.Writer, r planReport, wide bool) {
 		t.flush()
 	}
 	if r.AtRisk > 0 {
-		line(fmt.Sprintf("The scheduler packs less tightly, and at worst may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod")))
+		line(fmt.Sprintf("The scheduler packs less tightly, and may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod")))
 	}
 	if len(r.Unplaced) > 0 {
 		line("")
