@@ -86,33 +86,53 @@ func (p *packer) leastNodes(bins []*bin) float64 {
 	return math.Ceil(slices.Max(filled) - roundingError)
 }
 
-// rehearse returns the nodes to add to some, so that few of the queue's pods are stranded, and how
-// many still may be. Retries change the scheduler's order, so the worst one is allowed for too.
+// rehearsal holds the pods that find no room on some new nodes, in each of two orders of trying them.
+// Retries change the scheduler's order, so the worst one, smallest first, is allowed for too.
+type rehearsal struct {
+	asQueued, smallestFirst []*member
+}
+
+func (r rehearsal) meanStranded() float64 {
+	return float64(len(r.asQueued)+len(r.smallestFirst)) / 2
+}
+
+func (r rehearsal) mostStranded() int {
+	return max(len(r.asQueued), len(r.smallestFirst))
+}
+
+// firstStranded may be called only if a pod is stranded.
+func (r rehearsal) firstStranded() *member {
+	if len(r.asQueued) > 0 {
+		return r.asQueued[0]
+	}
+	return r.smallestFirst[0]
+}
+
+// rehearse returns up to allowed spare nodes that, beside nodes, leave few of the queue's
+// pods stranded. atRisk is how many may be stranded even so.
 func (g *growth) rehearse(nodes []*offer, queue []*member, allowed int) (added []*offer, atRisk int) {
 	smallestFirst := slices.SortedStableFunc(slices.Values(queue), func(a, b *member) int {
 		return cmp.Or(a.class.level.compare(b.class.level), cmp.Compare(a.class.weight, b.class.weight))
 	})
-	// try lists the pods stranded in the given order and then those in the worst. most counts the longer part.
-	try := func() (stranded []*member, most int) {
+	try := func() rehearsal {
 		all := slices.Concat(nodes, added)
-		asGiven, atWorst := g.strandedOn(all, queue), g.strandedOn(all, smallestFirst)
-		return slices.Concat(asGiven, atWorst), max(len(asGiven), len(atWorst))
+		return rehearsal{asQueued: g.strandedOn(all, queue), smallestFirst: g.strandedOn(all, smallestFirst)}
 	}
-	stranded, atRisk := try()
-	fewest, useful := len(stranded), 0
-	for len(added) < allowed && float64(len(stranded)) > 2*strandedShare*float64(len(queue)) {
-		suitable := g.suitable[stranded[0].class]
+	latest := try()
+	best, useful := latest, 0
+	for len(added) < allowed && latest.meanStranded() > strandedShare*float64(len(queue)) {
+		suitable := g.suitable[latest.firstStranded().class]
 		i := slices.IndexFunc(nodes, func(o *offer) bool { return slices.Contains(suitable, o) })
 		if i < 0 {
 			break
 		}
 		added = append(added, nodes[i])
-		var most int
-		if stranded, most = try(); len(stranded) < fewest {
-			fewest, useful, atRisk = len(stranded), len(added), most
+		latest = try()
+		if latest.meanStranded() < best.meanStranded() {
+			best, useful = latest, len(added)
 		}
 	}
-	return added[:useful], atRisk
+	return added[:useful], best.mostStranded()
 }
 
 // strandedOn sends each pod to the node that would have the most cpu and memory left. It

@@ -179,6 +179,7 @@ func TestPlanForMixedSizes(t *testing.T) {
 		require.Equal(t, pods, p.Add[0].Pods)
 		promised := pods
 		if *atOnce {
+			// On nodes that come at one moment, a plan does not promise the pods that it calls at risk.
 			promised -= p.AtRisk
 			in.carryOutAtOnce(p)
 		} else {
