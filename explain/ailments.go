@@ -61,7 +61,7 @@ func isStarting(node *v1.Node) bool {
 // since a cluster's first nodes may well be waiting for someone to act.
 func (d *diagnosis) isBooting(node *v1.Node) bool {
 	joined := node.CreationTimestamp.Time
-	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || d.now.Sub(joined) > bootTime || (isReady && d.now.Sub(readySince) > agentTime) {
+	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || d.hasPassed(bootTime, joined) || (isReady && d.hasPassed(agentTime, readySince)) {
 		return false
 	}
 	return joined.After(d.group.Since) || slices.ContainsFunc(d.nodes, func(other *v1.Node) bool {

@@ -35,6 +35,8 @@ type Autoscaler struct {
 	Text string `json:"text"`
 	// Time is that of the Event on the pod.
 	Time metav1.Time `json:"time"`
+	// RefusedBy is set if nodes came for the pods, are Ready, and refuse them. It names one of those.
+	RefusedBy string `json:"refusedBy,omitempty"`
 }
 
 // scaleUp is an autoscaler's doings, with what follows from them.
@@ -43,8 +45,8 @@ type scaleUp struct {
 	text  string
 	// cure is the text of a step that lets the autoscaler succeed, if one is known.
 	cure string
-	// isRefused is whether the nodes that came refuse the pod.
-	isRefused bool
+	// refusedBy is one of the nodes that came and refuse the pod, if any do.
+	refusedBy string
 }
 
 // lastWord returns the autoscalers' Events on the oldest pod, and the latest of them.
@@ -85,7 +87,7 @@ func (d *diagnosis) consultAutoscaler() {
 		return
 	}
 	s := d.readScaleUp(events, last)
-	d.group.Autoscaler = &Autoscaler{Source: last.autoscaler, State: s.state, Text: s.text, Time: metav1.NewTime(last.last)}
+	d.group.Autoscaler = &Autoscaler{Source: last.autoscaler, State: s.state, Text: s.text, Time: metav1.NewTime(last.last), RefusedBy: s.refusedBy}
 	if d.causes[0].Code == Outdated {
 		return
 	}
@@ -96,7 +98,7 @@ func (d *diagnosis) consultAutoscaler() {
 		}
 		d.candidates = slices.DeleteFunc(d.candidates, candidate.addsNode)
 		d.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
-	case s.isRefused:
+	case s.refusedBy != "":
 		d.doubtNewNode()
 		d.ruleOutSameKind()
 		d.advise(FixAutoscaler, costUnblock+1, s.cure)
@@ -119,13 +121,13 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 		}
 		answer, _ := d.result.Node(node.Name)
 		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return d.isInborn(node, b) }); {
-		case answer.State == fit.Unknown && !d.knows(fit.Pods) && d.now.Sub(since) > time.Minute: // The scheduler has had time to try it.
+		case answer.State == fit.Unknown && !d.knows(fit.Pods) && d.hasPassed(time.Minute, since): // The scheduler has had time to try it.
 			full = append(full, node.Name)
 		case answer.State != fit.Blocked:
 			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
 		case i < 0:
 			full = append(full, node.Name)
-		case lacksResource(node, answer.Blockers[i]) && d.now.Sub(node.CreationTimestamp.Time) < agentTime:
+		case lacksResource(node, answer.Blockers[i]) && !d.hasPassed(agentTime, node.CreationTimestamp.Time):
 			// Its device plugin may still be starting.
 		default:
 			if len(refusing) == 0 {
@@ -137,7 +139,7 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 	switch {
 	case len(refusing) > 0:
 		return scaleUp{
-			state: ScaleUpFailed, isRefused: true,
+			state: ScaleUpFailed, refusedBy: refusing[0],
 			text: fmt.Sprintf("%s came after it asked for a node, and is Ready, but still refuses the pod: %s", oneAndOthers(refusing[0], len(refusing)), reason),
 			cure: "correct the node group of " + refusing[0] + ", or the autoscaler's template of it, since it may keep buying nodes that refuse the pod",
 		}, true
@@ -172,7 +174,7 @@ func (d *diagnosis) awaited(what string, asked time.Time, came []*v1.Node, isUnd
 	if i := slices.IndexFunc(came, isStarting); i >= 0 { // The cure is that node's own.
 		return scaleUp{state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s; %s joined at %s, but has not come into use", what, came[i].Name, clockTime(came[i].CreationTimestamp.Time))}
 	}
-	if d.now.Sub(asked) > bootTime && !isUnderWay {
+	if !isUnderWay && d.hasPassed(bootTime, asked) {
 		return scaleUp{
 			state: ScaleUpFailed, text: fmt.Sprintf("it has asked for %s, but none has come into use for the pod since it first asked, at %s", what, clockTime(asked)),
 			cure: "read the autoscaler's log, and see in the cloud why its nodes do not join",

@@ -21,7 +21,7 @@ func (d *diagnosis) readClusterAutoscaler(events []event, last *event) scaleUp {
 		return scaleUp{state: ScaleUpFailed, text: "it failed to add a node: " + quoted(failure.message), cure: "get more quota from the cloud, or let the node pool use another zone or machine type"}
 	}
 	if trigger := latest(events, autoscaler.Triggered); trigger != nil {
-		if s := d.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.isRefused || strings.Contains(last.message, "backoff"))) {
+		if s := d.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.refusedBy != "" || strings.Contains(last.message, "backoff"))) {
 			return s
 		}
 	}

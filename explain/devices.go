@@ -29,7 +29,7 @@ func (d *diagnosis) explainResourceClaims() bool {
 			d.addMissingDeviceObject(kind, name, d.related.namesOf(kind, d.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+d.pod.Namespace)
 		case !exists:
 			unread = append(unread, "the "+kind+" "+name)
-		case kind == claimTemplateKind && d.group.State == conditions.Unjudged && d.now.Sub(d.group.Since) > answerTime:
+		case kind == claimTemplateKind && d.group.State == conditions.Unjudged && d.hasPassed(answerTime, d.group.Since):
 			d.found(DeviceClaim, name, "no ResourceClaim has been made for it from the template "+name)
 			d.advise(FixDevice, costUnblock, "see why the controller manager has not created the claim, such as for a quota")
 		}

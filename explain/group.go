@@ -65,6 +65,10 @@ type Group struct {
 	Autoscaler *Autoscaler
 	// Fit is set by [GroupsIn] only.
 	Fit *Fit
+	// ValidUntil is when to explain the pods again even if no object has changed, as when a
+	// new node has had its time to boot. It is the same for all the groups of one call, and
+	// is zero if time alone changes none of them.
+	ValidUntil time.Time
 }
 
 // Options configure [GroupsIn]. The zero value is valid.
@@ -113,6 +117,9 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 		groups = append(groups, g.Group)
 	}
 	groups = append(groups, s.notCreated()...)
+	for i := range groups {
+		groups[i].ValidUntil = s.validUntil
+	}
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(len(b.Pods)+b.Missing, len(a.Pods)+a.Missing), a.Since.Compare(b.Since),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload.Name, b.Workload.Name))

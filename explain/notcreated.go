@@ -101,7 +101,7 @@ func (s *survey) currentRefusal(key objectKey, status *workloadStatus) *event {
 	}
 	events := s.related.eventsAbout(key.kind, &metav1.ObjectMeta{Namespace: key.namespace, Name: key.name, UID: status.uid})
 	refusal := latest(events, failedCreate)
-	if refusal == nil || s.now.Sub(refusal.last) > refusalLife {
+	if refusal == nil || s.hasPassed(refusalLife, refusal.last) {
 		return nil
 	}
 	for _, pod := range s.waiting {

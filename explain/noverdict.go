@@ -96,7 +96,7 @@ func (d *diagnosis) explainSilence() {
 	case scheduler == v1.DefaultSchedulerName && slices.Contains(d.result.Unchecked(), needs.RestOfGang):
 		d.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
 		d.offerAsItIs(t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
-	case d.now.Sub(d.group.Since) < answerTime && !isSlip:
+	case !isSlip && !d.hasPassed(answerTime, d.group.Since):
 		d.found(SchedulerSilent, scheduler, fmt.Sprintf("the scheduler %q has not answered, but the pod is only seconds old", scheduler))
 		d.offerAsItIs(t.with(Wait, costWait, fmt.Sprintf("wait, and if this lasts, check that a scheduler named %q is running", scheduler)))
 	default:

@@ -33,7 +33,7 @@ func (d *diagnosis) explainOutdated() bool {
 	d.ruleOutNewNode()
 	d.found(Outdated, node.Name, fmt.Sprintf("the verdict is outdated: the node %s came into use after it, and fits the pod", node.Name))
 	wait := d.newTrial().on(node).with(Wait, costWait, "wait for the scheduler to try again")
-	if since, _ := nodeset.UsableSince(node); d.now.Sub(since) > retryPeriod {
+	if since, _ := nodeset.UsableSince(node); d.hasPassed(retryPeriod, since) {
 		d.advise(FixScheduler, costWait, fmt.Sprintf("check that %q is running, since it should have tried that node by now", needs.Scheduler(d.pod)))
 	}
 	d.candidates = append(d.candidates, wait.candidate(d.result.State()))
@@ -90,7 +90,7 @@ func (d *diagnosis) explainDisagreement() {
 	d.note(fmt.Sprintf("the scheduler and this check disagree, as the pod fits %s: room may have come free since the verdict, "+
 		"a dump may lack running pods, or the scheduler may have plugins of its own", d.result.Closest(1)[0].Name))
 	c := costLastResort
-	if d.now.Sub(d.group.Since) < retryPeriod {
+	if !d.hasPassed(retryPeriod, d.group.Since) {
 		c = costWait
 	}
 	d.advise(Wait, c, "wait for the scheduler's next try, which comes within about 5 minutes if it is running")

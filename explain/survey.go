@@ -22,8 +22,9 @@ import (
 type survey struct {
 	cluster *fit.Cluster
 	related *Related
-	now     time.Time
 	waiting []*v1.Pod
+	// now is read only by hasPassed, which keeps in validUntil the first time at which it would answer differently.
+	now, validUntil time.Time
 	// asIfRefused is [Options.AsIfRefused].
 	asIfRefused bool
 
@@ -97,6 +98,18 @@ func keyed[K comparable, V any](values iter.Seq[V], keyOf func(V) K) map[K]V {
 		byKey[keyOf(value)] = value
 	}
 	return byKey
+}
+
+// hasPassed reports whether more than a period has gone by since start.
+func (s *survey) hasPassed(period time.Duration, start time.Time) bool {
+	end := start.Add(period)
+	if s.now.After(end) {
+		return true
+	}
+	if s.validUntil.IsZero() || end.Before(s.validUntil) {
+		s.validUntil = end
+	}
+	return false
 }
 
 func (s *survey) knows(kind fit.Kind) bool { return s.cluster.IsComplete(kind) }

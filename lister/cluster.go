@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,8 +14,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/trim"
-	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
 // ClusterOptions configure [FetchCluster]. The zero value is valid.
@@ -131,37 +127,9 @@ func withKind(ctx context.Context, client kubernetes.Interface, cluster *fit.Clu
 }
 
 func collectionsOf(client kubernetes.Interface, kind fit.Kind) []feed.Collection {
-	core, storage := client.CoreV1(), client.StorageV1()
-	c := feed.Collection{Resource: string(kind)}
-	mask := wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields")
-	switch kind {
-	case fit.Nodes:
-		c.Example, c.Group, c.List = &v1.Node{}, core, feed.Untyped(core.Nodes().List)
-		mask = trim.NodeMask()
-	case fit.Pods:
+	if kind == fit.Pods {
 		// In this order, a nominated pod that is bound meanwhile is not missed.
-		return []feed.Collection{occupyingPods(client, "spec.nodeName=,status.nominatedNodeName!="), occupyingPods(client, "spec.nodeName!=")}
-	case fit.Namespaces:
-		c.Example, c.Group, c.List = &v1.Namespace{}, core, feed.Untyped(core.Namespaces().List)
-	case fit.PersistentVolumeClaims:
-		c.Example, c.Group, c.List = &v1.PersistentVolumeClaim{}, core, feed.Untyped(core.PersistentVolumeClaims("").List)
-	case fit.PersistentVolumes:
-		c.Example, c.Group, c.List = &v1.PersistentVolume{}, core, feed.Untyped(core.PersistentVolumes().List)
-	case fit.StorageClasses:
-		c.Example, c.Group, c.List = &storagev1.StorageClass{}, storage, feed.Untyped(storage.StorageClasses().List)
-	case fit.CSIDrivers:
-		c.Example, c.Group, c.List = &storagev1.CSIDriver{}, storage, feed.Untyped(storage.CSIDrivers().List)
-	case fit.CSINodes:
-		c.Example, c.Group, c.List = &storagev1.CSINode{}, storage, feed.Untyped(storage.CSINodes().List)
-	case fit.VolumeAttachments:
-		c.Example, c.Group, c.List = &storagev1.VolumeAttachment{}, storage, feed.Untyped(storage.VolumeAttachments().List)
+		return []feed.Collection{feed.RunningPods(client, "spec.nodeName=,status.nominatedNodeName!="), feed.RunningPods(client, "spec.nodeName!=")}
 	}
-	c.Decode = feed.Masked(c.Example, mask)
-	return []feed.Collection{c}
-}
-
-func occupyingPods(client kubernetes.Interface, fieldSelector string) feed.Collection {
-	c := feed.Pods(client, "", "", fieldSelector+",status.phase!=Succeeded,status.phase!=Failed", nil).Collection
-	c.Decode, c.Reduce = trim.NewRunningPods().Decode, nil
-	return c
+	return []feed.Collection{feed.ForModel(client, kind)}
 }

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,12 +17,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
-
-// uncommonEvents leaves out the bulk of Events. A selector cannot ask for one of several
-// reasons, and each list makes the API server read all Events in its scope, so one is made.
-const uncommonEvents = "source!=kubelet,source!=default-scheduler,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
 
 // RelatedOptions configure [FetchRelated]. The zero value is valid.
 type RelatedOptions struct {
@@ -124,7 +117,7 @@ func (r *relatedReader) readKind(ctx context.Context, kind string) {
 		namespaces = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range namespaces {
-		if !r.read(ctx, relatedCollection(r.client, kind, namespace)) {
+		if !r.read(ctx, feed.Related(r.client, kind, namespace)) {
 			return
 		}
 	}
@@ -144,7 +137,7 @@ func (r *relatedReader) read(ctx context.Context, c feed.Collection) bool {
 func (r *relatedReader) readAutoscalers(ctx context.Context) {
 	readEvents := func(namespace, fieldSelector string) {
 		if r.namespaces[0] != metav1.NamespaceAll && !slices.Contains(r.namespaces, namespace) {
-			c := relatedCollection(r.client, "Event", namespace)
+			c := feed.Related(r.client, "Event", namespace)
 			c.FieldSelector = fieldSelector
 			r.read(ctx, c)
 		}
@@ -155,7 +148,7 @@ func (r *relatedReader) readAutoscalers(ctx context.Context) {
 	if !r.sources.Has(autoscaler.ClusterAutoscaler) {
 		return
 	}
-	if !r.read(ctx, relatedCollection(r.client, "ConfigMap", metav1.NamespaceAll)) {
+	if !r.read(ctx, feed.Related(r.client, "ConfigMap", metav1.NamespaceAll)) {
 		// A narrower role may still allow the usual place.
 		if status, err := r.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, autoscaler.StatusName, metav1.GetOptions{}); err == nil {
 			delete(r.unread, "configmaps")
@@ -165,36 +158,4 @@ func (r *relatedReader) readAutoscalers(ctx context.Context) {
 	if r.statusNamespace != "" {
 		readEvents(r.statusNamespace, "involvedObject.name="+autoscaler.StatusName)
 	}
-}
-
-func relatedCollection(client kubernetes.Interface, kind, namespace string) feed.Collection {
-	core, apps, batch, devices := client.CoreV1(), client.AppsV1(), client.BatchV1(), client.ResourceV1()
-	c := feed.Collection{Resource: strings.ToLower(kind) + "s", Namespace: namespace}
-	switch kind {
-	case "Event":
-		c.Example, c.Group, c.List = &v1.Event{}, core, feed.Untyped(core.Events(namespace).List)
-		c.FieldSelector = uncommonEvents
-	case "ConfigMap":
-		c.Example, c.Group, c.List = &v1.ConfigMap{}, core, feed.Untyped(core.ConfigMaps(namespace).List)
-		c.FieldSelector = "metadata.name=" + autoscaler.StatusName
-	case "Deployment":
-		c.Example, c.Group, c.List = &appsv1.Deployment{}, apps, feed.Untyped(apps.Deployments(namespace).List)
-	case "ReplicaSet":
-		c.Example, c.Group, c.List = &appsv1.ReplicaSet{}, apps, feed.Untyped(apps.ReplicaSets(namespace).List)
-	case "StatefulSet":
-		c.Example, c.Group, c.List = &appsv1.StatefulSet{}, apps, feed.Untyped(apps.StatefulSets(namespace).List)
-	case "DaemonSet":
-		c.Example, c.Group, c.List = &appsv1.DaemonSet{}, apps, feed.Untyped(apps.DaemonSets(namespace).List)
-	case "Job":
-		c.Example, c.Group, c.List = &batchv1.Job{}, batch, feed.Untyped(batch.Jobs(namespace).List)
-	case "ResourceClaim":
-		c.Example, c.Group, c.List = &resourcev1.ResourceClaim{}, devices, feed.Untyped(devices.ResourceClaims(namespace).List)
-	case "ResourceClaimTemplate":
-		c.Example, c.Group, c.List = &resourcev1.ResourceClaimTemplate{}, devices, feed.Untyped(devices.ResourceClaimTemplates(namespace).List)
-	case "DeviceClass":
-		c.Example, c.Group, c.List = &resourcev1.DeviceClass{}, devices, feed.Untyped(devices.DeviceClasses().List)
-		c.Resource = "deviceclasses"
-	}
-	c.Decode = feed.Masked(c.Example, wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields", "ObjectMeta.Annotations"))
-	return c
 }

@@ -16,10 +16,10 @@ type document func(w io.Writer, f format) error
 
 type (
 	envelope interface {
-		report.List | explanation | planReport | passReport | waitReport
+		report.List | report.Explanation | report.Plan | passReport | waitReport
 	}
 	item interface {
-		report.Pod | explainedGroup | passItem | waitItem
+		report.Pod | report.Group | passItem | waitItem
 	}
 )
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
 // dumpOf saves objects that are written as JSON, and returns the flag that reads them.
@@ -41,7 +43,7 @@ func TestExplainTakesWorkloadsAsKubectlDoes(t *testing.T) {
 	} {
 		code, stdout, stderr := execute(t, "explain -n shop -o json "+args+dump)
 		require.Zero(t, code, stderr)
-		var output explanation
+		var output report.Explanation
 		require.NoError(t, json.Unmarshal([]byte(stdout), &output))
 		var got []string
 		for _, item := range output.Items {

@@ -19,7 +19,7 @@ const (
 	largestGroups = 5
 )
 
-func (v explanationView) write(w io.Writer, groups []explainedGroup, wide bool) {
+func (v explanationView) write(w io.Writer, groups []report.Group, wide bool) {
 	titles := titlesOf(groups)
 	t := newTable(w, true, wide, 0)
 	t.row("NAMESPACE", "WORKLOAD", "PODS", "AGE", "ROOT CAUSE", "NEW NODE HELPS")
@@ -38,9 +38,9 @@ func (v explanationView) write(w io.Writer, groups []explainedGroup, wide bool) 
 	}
 	for i, g := range shown {
 		_, _ = fmt.Fprintf(w, "\n%s\n", escape.Line(titles[i]+" in "+g.Namespace))
-		g.describe(w, wide)
+		describeGroup(w, g, wide)
 		if v.allNodes {
-			g.tabulateNodes(w)
+			tabulateNodes(w, g)
 		}
 	}
 	if len(shown) < len(groups) {
@@ -49,8 +49,8 @@ func (v explanationView) write(w io.Writer, groups []explainedGroup, wide bool) 
 }
 
 // titlesOf adds the revision to a workload that has groups of several.
-func titlesOf(groups []explainedGroup) []string {
-	key := func(g explainedGroup) string { return g.Namespace + "/" + g.Workload.String() }
+func titlesOf(groups []report.Group) []string {
+	key := func(g report.Group) string { return g.Namespace + "/" + g.Workload.String() }
 	first, hasSeveral := map[string]string{}, map[string]bool{}
 	for _, g := range groups {
 		if first[key(g)] == "" {
@@ -83,8 +83,8 @@ func describeInBrief(root explain.RootCause) string {
 	return strings.Join(codes, ", ")
 }
 
-// describe gives the answer first, and then what supports it.
-func (g explainedGroup) describe(w io.Writer, wide bool) {
+// describeGroup gives the answer first, and then what supports it.
+func describeGroup(w io.Writer, g report.Group, wide bool) {
 	field := func(label, text string) {
 		if text != "" {
 			_, _ = fmt.Fprintf(w, "  %-10s %s\n", label+":", escape.Line(text))
@@ -116,11 +116,11 @@ func (g explainedGroup) describe(w io.Writer, wide bool) {
 		field("Unchecked", strings.Join(g.Fit.Unchecked, "; "))
 	}
 	if wide {
-		g.describeEvidence(field)
+		describeEvidence(g, field)
 	}
 }
 
-func (g explainedGroup) describeEvidence(field func(label, text string)) {
+func describeEvidence(g report.Group, field func(label, text string)) {
 	field("Message", g.Message)
 	if g.State == explain.NotCreated {
 		return
@@ -146,7 +146,7 @@ func (g explainedGroup) describeEvidence(field func(label, text string)) {
 	field("Pods", strings.Join(g.Pods, ", "))
 }
 
-func (g explainedGroup) tabulateNodes(w io.Writer) {
+func tabulateNodes(w io.Writer, g report.Group) {
 	if len(g.Fit.Nodes) == 0 {
 		return
 	}

@@ -4,39 +4,9 @@ import (
 	"io"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/report"
 )
-
-// explanation is a released format: fields may be added, but not changed or removed.
-type explanation struct {
-	NodesKnown bool             `json:"nodesKnown"`
-	Items      []explainedGroup `json:"items"`
-}
-
-type explainedGroup struct {
-	Namespace    string              `json:"namespace"`
-	Workload     explain.Workload    `json:"workload"`
-	Revision     string              `json:"revision,omitempty"`
-	State        conditions.State    `json:"state"`
-	Count        int                 `json:"count"`
-	Missing      int                 `json:"missing,omitempty"`
-	Pods         []string            `json:"pods"`
-	Since        metav1.Time         `json:"since"`
-	Message      string              `json:"message"`
-	Causes       []explain.Cause     `json:"causes"`
-	Requests     v1.ResourceList     `json:"requests"`
-	RootCause    explain.RootCause   `json:"rootCause"`
-	NewNodeHelps explain.Answer      `json:"newNodeHelps"`
-	Findings     []string            `json:"findings"`
-	NextStep     string              `json:"nextStep"`
-	Fixes        []explain.Fix       `json:"fixes"`
-	Autoscaler   *explain.Autoscaler `json:"autoscaler,omitempty"`
-	Fit          *explain.Fit        `json:"fit"`
-}
 
 // explanationView says how groups are shown.
 type explanationView struct {
@@ -46,25 +16,9 @@ type explanationView struct {
 	now                 time.Time
 }
 
-func explainedGroups(groups []explain.Group) (items []explainedGroup) {
-	for _, g := range groups {
-		item := explainedGroup{
-			Namespace: g.Namespace, Workload: g.Workload, Revision: g.Revision, State: g.State, Count: len(g.Pods), Missing: g.Missing,
-			Pods: []string{}, Since: metav1.NewTime(g.Since), Message: g.Message, Causes: append([]explain.Cause{}, g.Causes...), Requests: g.Requests,
-			RootCause: g.RootCause, NewNodeHelps: g.NewNodeHelps, Findings: append([]string{}, g.Findings...), NextStep: g.NextStep,
-			Fixes: g.Fixes, Autoscaler: g.Autoscaler, Fit: g.Fit,
-		}
-		for _, pod := range g.Pods {
-			item.Pods = append(item.Pods, pod.Name)
-		}
-		items = append(items, item)
-	}
-	return items
-}
-
 func (v explanationView) output(groups []explain.Group) output {
-	items := explainedGroups(groups)
-	o := output{data: listed(explanation{NodesKnown: v.nodesKnown, Items: []explainedGroup{}}, items), hasUnnamed: len(groups) > 0}
+	items := report.NewGroups(groups)
+	o := output{data: listed(report.Explanation{NodesKnown: v.nodesKnown, Items: []report.Group{}}, items), hasUnnamed: len(groups) > 0}
 	for _, g := range groups {
 		for _, pod := range g.Pods {
 			o.names = append(o.names, pod.Namespace+"/"+pod.Name)

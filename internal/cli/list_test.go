@@ -50,7 +50,7 @@ func TestItemsEncodedOneByOneGiveTheSameText(t *testing.T) {
 		for _, pair := range [][2]document{
 			{whole(list), listed(report.List{Items: []report.Pod{}}, list.Items)},
 			{whole(pass), listed(passReport{DryRun: true, Items: []passItem{}}, pass.Items)},
-			{whole(explanation{Items: make([]explainedGroup, 2)}), listed(explanation{Items: []explainedGroup{}}, make([]explainedGroup, 2))},
+			{whole(report.Explanation{Items: make([]report.Group, 2)}), listed(report.Explanation{Items: []report.Group{}}, make([]report.Group, 2))},
 		} {
 			var atOnce, oneByOne strings.Builder
 			require.NoError(t, pair[0](&atOnce, f))

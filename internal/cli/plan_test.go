@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
 const incident = " -f " + testdata + "incident.yaml --now 2026-12-25T07:00:00Z"
@@ -46,9 +48,9 @@ func TestWithManifestsOnlyTheirPodsAreShort(t *testing.T) {
 	} {
 		code, stdout, stderr := execute(t, "plan --fail-if-short -o json "+args+incident)
 		assert.Equal(t, want.code, code, "%s: %s", args, stderr)
-		var report planReport
-		require.NoError(t, json.Unmarshal([]byte(stdout), &report))
-		assert.Equal(t, want.short, report.Short, args)
+		var got report.Plan
+		require.NoError(t, json.Unmarshal([]byte(stdout), &got))
+		assert.Equal(t, want.short, got.Short, args)
 
 		code, _, _ = execute(t, "plan "+args+incident)
 		assert.Equal(t, exitDone, code, args)

@@ -16,12 +16,13 @@ import (
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
 // waitReport is a released format: fields may be added, but not changed or removed.
 type waitReport struct {
-	Items     []waitItem       `json:"items"`
-	Explained []explainedGroup `json:"explained,omitempty"`
+	Items     []waitItem     `json:"items"`
+	Explained []report.Group `json:"explained,omitempty"`
 }
 
 // waitItem is a pod or, if it has a kind, a workload with the pods that hold it up.

@@ -15,6 +15,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/report"
 )
 
 // diagnosisTimeout bounds the search for the root cause, which comes after the wait's own deadline.
@@ -75,7 +76,7 @@ func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, opt
 	for _, g := range groups {
 		c.notef("Root cause for %s: %s: %s. %s", g.Workload, g.RootCause, g.RootCause.Text, g.NextStep)
 	}
-	return cmp.Or(err, workloadsOutput(statuses, view, explainedGroups(groups)).print(c.stdout, c.format))
+	return cmp.Or(err, workloadsOutput(statuses, view, report.NewGroups(groups)).print(c.stdout, c.format))
 }
 
 // diagnose explains the pods that wait for a node, and those that are refused. If it cannot, it says so.
@@ -104,7 +105,7 @@ func (c *waitCommand) diagnose(ctx context.Context, client *cluster, namespace s
 	return found.groups, found.view
 }
 
-func workloadsOutput(statuses []await.WorkloadStatus, view explanationView, explained []explainedGroup) output {
+func workloadsOutput(statuses []await.WorkloadStatus, view explanationView, explained []report.Group) output {
 	var o output
 	var items []waitItem
 	var pods []await.Status

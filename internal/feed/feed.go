@@ -134,17 +134,13 @@ func (f *Feed[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 
 func (f *Feed[T]) watch(serving context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	ctx, cancel := context.WithCancel(serving)
-	opening := time.AfterFunc(openTimeout, cancel)
 	options.LabelSelector, options.FieldSelector = f.source.LabelSelector, f.source.FieldSelector
-	upstream, err := f.source.watch(ctx, options)
+	upstream, err := openInTime(cancel, func() (watch.Interface, error) { return f.source.watch(ctx, options) })
 	if !IsDenied(err) {
 		defer f.markAllowed()
 	}
-	if inTime := opening.Stop(); err != nil {
+	if err != nil {
 		cancel()
-		if !inTime {
-			err = errNoAnswer
-		}
 		return nil, f.watchFailed(serving, err)
 	}
 	f.setErr(serving, nil)
@@ -157,6 +153,16 @@ func (f *Feed[T]) watch(serving context.Context, options metav1.ListOptions) (wa
 		f.relay(ctx, upstream.ResultChan(), events, downstream.StopChan())
 	})
 	return downstream, nil
+}
+
+// openInTime calls cancel, which must end open, if that takes too long.
+func openInTime(cancel func(), open func() (watch.Interface, error)) (watch.Interface, error) {
+	opening := time.AfterFunc(openTimeout, cancel)
+	opened, err := open()
+	if inTime := opening.Stop(); err != nil && !inTime {
+		return nil, errNoAnswer
+	}
+	return opened, err
 }
 
 func (f *Feed[T]) watchFailed(serving context.Context, err error) error {

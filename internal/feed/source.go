@@ -1,6 +1,6 @@
 // Package feed lists objects, and watches them with client-go's informer.
 // It adds what client-go lacks: lists that are decoded as they arrive, time limits,
-// and a way to ask whether the watch is open.
+// a way to ask whether the watch is open, and a [Stream], which keeps no objects.
 package feed
 
 import (
@@ -17,11 +17,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/wire"
 )
 
-// Source is a [Collection] that can also be watched.
-type Source[T Message] struct {
-	Collection
-	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
+// Source is a [Collection] whose objects are of the type T.
+type Source[T Message] struct{ Collection }
 
 // Client is client-go's typed client for one kind, whose lists are of the type L.
 type Client[L runtime.Object] interface {
@@ -31,8 +28,12 @@ type Client[L runtime.Object] interface {
 
 // Of selects whole objects like example. If client is for one namespace, the caller must set Namespace too.
 func Of[T Message, L runtime.Object](example T, resource string, group interface{ RESTClient() rest.Interface }, client Client[L]) Source[T] {
-	s := Source[T]{watch: client.Watch, Collection: Collection{Resource: resource, Example: example, Group: group, List: Untyped(client.List)}}
+	s := Source[T]{newCollection(example, resource, group, client)}
 	return s.reduced(wire.Drop[metav1.PartialObjectMetadata](), func(object T) T { return object })
+}
+
+func newCollection[L runtime.Object](example Message, resource string, group interface{ RESTClient() rest.Interface }, client Client[L]) Collection {
+	return Collection{Resource: resource, Example: example, Group: group, List: Untyped(client.List), watch: client.Watch}
 }
 
 // Pods selects pods. Each passes through reduce.

@@ -1,5 +1,5 @@
-// Package report holds the JSON that list prints and the monitor serves, and the
-// short forms in which both show ages and causes.
+// Package report holds the JSON that list, explain and plan print and the monitor
+// serves, and the short forms in which both show ages and causes.
 package report
 
 import (

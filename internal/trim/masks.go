@@ -38,7 +38,7 @@ func runningTemplateMask() *wire.Mask {
 }
 
 func runningOwnMask() *wire.Mask {
-	return wire.Keep[v1.Pod]("ObjectMeta.Name", "ObjectMeta.DeletionTimestamp", "Spec.NodeName")
+	return wire.Keep[v1.Pod]("ObjectMeta.Name", "ObjectMeta.ResourceVersion", "ObjectMeta.DeletionTimestamp", "Spec.NodeName")
 }
 
 // templateMask drops a volume of which only the name is left. One of those, for the
@@ -49,6 +49,15 @@ func templateMask(paths ...[]string) *wire.Mask {
 
 // NodeMask leaves out the bulk of a node, which no rule needs.
 func NodeMask() *wire.Mask { return wire.Drop[v1.Node]("ObjectMeta.ManagedFields", "Status.Images") }
+
+// WorkloadMask leaves what the package explain reads of a workload of the type T.
+func WorkloadMask[T any]() *wire.Mask {
+	return wire.Keep[T](slices.Concat(
+		wire.Under("ObjectMeta", "Name", "Namespace", "UID", "ResourceVersion", "OwnerReferences", "DeletionTimestamp"),
+		wire.Under("Spec", "Replicas", "Strategy", "UpdateStrategy", "Parallelism", "Completions", "Template.ObjectMeta.Labels", "Template.Spec.SchedulerName"),
+		[]string{"Status"},
+	)...)
+}
 
 // occupyingSpec is the part of a pod's spec that affects other pods.
 func occupyingSpec() []string {

@@ -19,5 +19,6 @@ func (r *RunningPods) Decode(encoded []byte) (runtime.Object, error) {
 	}
 	pod := *template
 	pod.Name, pod.DeletionTimestamp, pod.Spec.NodeName = own.Name, own.DeletionTimestamp, own.Spec.NodeName
+	pod.ResourceVersion = own.ResourceVersion // A watch resumes from it.
 	return &pod, nil
 }

@@ -1,0 +1,54 @@
+package report
+
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/explain"
+)
+
+// Explanation is a released format: fields may be added, but not changed or removed.
+type Explanation struct {
+	NodesKnown bool    `json:"nodesKnown"`
+	Items      []Group `json:"items"`
+}
+
+// Group is an [explain.Group], with its pods by name.
+type Group struct {
+	Namespace    string              `json:"namespace"`
+	Workload     explain.Workload    `json:"workload"`
+	Revision     string              `json:"revision,omitempty"`
+	State        conditions.State    `json:"state"`
+	Count        int                 `json:"count"`
+	Missing      int                 `json:"missing,omitempty"`
+	Pods         []string            `json:"pods"`
+	Since        metav1.Time         `json:"since"`
+	Message      string              `json:"message"`
+	Causes       []explain.Cause     `json:"causes"`
+	Requests     v1.ResourceList     `json:"requests"`
+	RootCause    explain.RootCause   `json:"rootCause"`
+	NewNodeHelps explain.Answer      `json:"newNodeHelps"`
+	Findings     []string            `json:"findings"`
+	NextStep     string              `json:"nextStep"`
+	Fixes        []explain.Fix       `json:"fixes"`
+	Autoscaler   *explain.Autoscaler `json:"autoscaler,omitempty"`
+	Fit          *explain.Fit        `json:"fit"`
+}
+
+// NewGroups describes groups, in their order.
+func NewGroups(groups []explain.Group) (items []Group) {
+	for _, g := range groups {
+		item := Group{
+			Namespace: g.Namespace, Workload: g.Workload, Revision: g.Revision, State: g.State, Count: len(g.Pods), Missing: g.Missing,
+			Pods: []string{}, Since: metav1.NewTime(g.Since), Message: g.Message, Causes: append([]explain.Cause{}, g.Causes...), Requests: g.Requests,
+			RootCause: g.RootCause, NewNodeHelps: g.NewNodeHelps, Findings: append([]string{}, g.Findings...), NextStep: g.NextStep,
+			Fixes: g.Fixes, Autoscaler: g.Autoscaler, Fit: g.Fit,
+		}
+		for _, pod := range g.Pods {
+			item.Pods = append(item.Pods, pod.Name)
+		}
+		items = append(items, item)
+	}
+	return items
+}
