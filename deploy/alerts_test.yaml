@@ -47,3 +47,54 @@ tests:
             exp_annotations:
               summary: unschedwatch cannot watch pods, so its metrics are out of date.
               description: Read the log of a, and check the API server and RBAC.
+
+  - name: a pod with no verdict fires once for two replicas, and a gated one never does
+    interval: 1m
+    input_series:
+      - {series: 'unschedwatch_oldest_waiting_pod_age_seconds{namespace="shop",state="Unjudged",instance="a"}', values: 0+60x30}
+      - {series: 'unschedwatch_oldest_waiting_pod_age_seconds{namespace="shop",state="Unjudged",instance="b"}', values: 0+60x30}
+      - {series: 'unschedwatch_oldest_waiting_pod_age_seconds{namespace="batch",state="Gated"}', values: 86400+60x30}
+      - {series: 'unschedwatch_oldest_waiting_pod_age_seconds{namespace="batch",state="Unjudged"}', values: _x10 86400 stale}
+      - {series: 'unschedwatch_oldest_waiting_pod_age_seconds{namespace="full",state="Unschedulable"}', values: 0+60x30}
+      - {series: 'unschedwatch_oldest_waiting_pod_age_seconds{namespace="busy",state="Unjudged"}', values: 2x30}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: UnschedwatchPodsUnanswered}
+      - eval_time: 25m
+        alertname: UnschedwatchPodsUnanswered
+        exp_alerts:
+          - exp_labels: {namespace: shop, severity: warning}
+            exp_annotations:
+              summary: Pods in shop have waited over 15 minutes with no verdict from a scheduler.
+              description: Run "unschedwatch explain -n shop". Suspect the schedulerName, the scheduler or a volume provisioner.
+
+  - name: a node that gets its label late stays quiet, and one that never does fires
+    interval: 1m
+    input_series:
+      - {series: 'unschedwatch_pods_refused_by_new_node{namespace="shop"}', values: 0 4 4 0 0 4x10}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: UnschedwatchNewNodesRefusePods}
+      - {eval_time: 7m, alertname: UnschedwatchNewNodesRefusePods}
+      - eval_time: 8m
+        alertname: UnschedwatchNewNodesRefusePods
+        exp_alerts:
+          - exp_labels: {namespace: shop, severity: warning}
+            exp_annotations:
+              summary: Nodes that were added for pods in shop refuse them, so the autoscaler may keep buying.
+              description: Run "unschedwatch explain -n shop" to see how the nodes differ from their template.
+
+  - name: a missing right fires, and an outage is left to its own alert
+    interval: 1m
+    input_series:
+      - {series: 'unschedwatch_fit_current{instance="a"}', values: 0x20}
+      - {series: 'unschedwatch_api_reachable{instance="a"}', values: 1x20}
+      - {series: 'unschedwatch_fit_current{instance="b"}', values: 0x20}
+      - {series: 'unschedwatch_api_reachable{instance="b"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: UnschedwatchModelIncomplete}
+      - eval_time: 15m
+        alertname: UnschedwatchModelIncomplete
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: unschedwatch cannot follow all that --fit needs, so root causes may be unknown.
+              description: The status page and the log of a name what it cannot read. Check RBAC.

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/trim"
 )
 
-// The reasons of the Events that are read, besides the autoscalers'.
 const (
-	failedCreate       = "FailedCreate"
-	provisioningFailed = "ProvisioningFailed"
+	failedCreate       = trim.FailedCreate
+	provisioningFailed = trim.ProvisioningFailed
 )
 
 // event is what is kept of an Event.
@@ -30,10 +30,10 @@ type event struct {
 }
 
 func (r *Related) addEvent(e *v1.Event) {
-	source := autoscaler.SourceOf(e)
-	if source == "" && e.Reason != failedCreate && e.Reason != provisioningFailed {
+	if !trim.ExplainsPods(e) {
 		return
 	}
+	source := autoscaler.SourceOf(e)
 	for _, name := range autoscaler.GrownGroups(e.Message) {
 		put(&r.grown, name, true)
 	}

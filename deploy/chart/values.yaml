@@ -14,6 +14,11 @@ watchNamespace: ""
 selector: ""
 schedulerName: ""
 
+# Have the monitor follow the whole cluster, so that its page and metrics give root causes,
+# fixes and the nodes needed. This grants list and watch on pods, nodes, storage, Events and
+# workloads in all namespaces, so with clusterWide=false it needs listAllPods.
+fit: false
+
 # Which verdicts are stale: "age" (olderThan) or "nodes" (settle). Nodes are not
 # namespaced, so "nodes" always needs a ClusterRole.
 policy: age
@@ -57,9 +62,15 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap with the dashboard, for the sidecar of Grafana's chart to find by these labels.
+grafanaDashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
 
-# Memory follows waiting pods, not running ones: see docs/performance.md. The
-# request covers 5,000 of them and the limit 50,000.
+# Memory follows waiting pods: see docs/performance.md. The request covers 5,000 of them
+# and the limit 50,000. With fit, running pods count too, so raise both in a large cluster.
 resources:
   requests:
     cpu: 10m

@@ -14,6 +14,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/answers"
 )
 
 type explainCommand struct {
@@ -110,8 +111,8 @@ func (a *app) explainSubject(ctx context.Context, src *source, s subject, option
 		a.favorMemory() // The model is at its largest now, and the trials leave much garbage.
 	}
 	options.Related, options.Now = related, cmp.Or(options.Now, time.Now())
-	groups := slices.DeleteFunc(explain.GroupsIn(cluster, pods, options), func(g explain.Group) bool {
-		return g.State == explain.NotCreated && (!src.selection.Has(g.Template) || (s.isNamed && !slices.Contains(s.workloads, g.Workload)))
+	groups := slices.DeleteFunc(answers.Selected(explain.GroupsIn(cluster, pods, options), src.selection), func(g explain.Group) bool {
+		return g.State == explain.NotCreated && s.isNamed && !slices.Contains(s.workloads, g.Workload)
 	})
 	view := explanationView{nodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), allNodes: options.AllNodes, allGroups: s.isNamed, now: options.Now}
 	return findings{groups, related, view}, nil

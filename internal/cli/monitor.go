@@ -17,7 +17,7 @@ type monitorCommand struct {
 	selection                     selectionFlags
 	policy                        policyFlags
 	writes                        writeFlags
-	reset, leaderElect            bool
+	fit, reset, leaderElect       bool
 	lease                         monitor.Lease
 	metricsAddress, statusAddress string
 }
@@ -30,10 +30,14 @@ func (a *app) monitorCommand() *cobra.Command {
 		Long: `Watch the pods that wait for a node, in all namespaces unless -n is given. Log
 their changes of state, and serve metrics, health checks and a status page.
 
+By default it goes by the scheduler's messages. With --fit it follows the whole
+cluster, and gives the answers of explain and plan.
+
 It writes only with --reset. On SIGTERM, SIGHUP or Ctrl-C it then first restores
 its outstanding resets, for at most 10s.`,
 		Example: a.examples(
 			"# Read-only; the page is at http://127.0.0.1:9791", "monitor",
+			"# With root causes, fixes and the nodes needed", "monitor --fit",
 			"# Reset the verdicts that a new node puts in doubt, from one of several replicas", "monitor --reset --on-new-nodes --leader-elect"),
 		Args: noPodNames,
 		RunE: c.run,
@@ -42,9 +46,10 @@ its outstanding resets, for at most 10s.`,
 	c.policy.bind(cmd)
 	c.writes.bind(cmd)
 	flags := cmd.Flags()
+	flags.BoolVar(&c.fit, "fit", false, "also follow the nodes, running pods, storage, Events and workloads of all namespaces, to give root causes and the nodes needed")
 	flags.BoolVar(&c.reset, "reset", false, "run the reset loop")
 	flags.StringVar(&c.metricsAddress, "metrics-address", "127.0.0.1:9790", "address for /metrics, /healthz and /readyz; empty is off")
-	flags.StringVar(&c.statusAddress, "status-address", "127.0.0.1:9791", "address for the page and /api/v1/pods, which show pod names to anyone; empty is off")
+	flags.StringVar(&c.statusAddress, "status-address", "127.0.0.1:9791", "address for the page and its JSON, which show pod names to anyone; empty is off")
 	flags.BoolVar(&c.leaderElect, "leader-elect", false, "with --reset, write only while holding a Lease")
 	flags.StringVar(&c.lease.Name, "leader-elect-resource-name", "unschedwatch", "name of the Lease")
 	flags.StringVar(&c.lease.Namespace, "leader-elect-resource-namespace", "", "namespace of the Lease (default: that of -n, the context or the pod)")
@@ -78,6 +83,9 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	options.Pods, options.Probe = listerOptions(selected), client.probe
+	if c.fit {
+		options.Fit = new(fitOptions())
+	}
 
 	if c.writes.dryRun && !c.reset {
 		klog.FromContext(ctx).Info("Ignoring --dry-run: add --reset to see what the loop would write")

@@ -229,7 +229,7 @@ func passOutput(results []reset.Result, dryRun, namespaces bool) (o output) {
 	o.text = func(w io.Writer, wide bool) {
 		t := newTable(w, namespaces, wide, 1)
 		t.row("NAMESPACE", "NAME", "OUTCOME", "DETAIL", "CAUSE")
-		parsed := report.Causes{}
+		parsed := report.NewCauses()
 		for _, r := range results {
 			outcome := string(r.Outcome)
 			if dryRun {

@@ -192,7 +192,7 @@ func (g *generator) bind(claim *v1.PersistentVolumeClaim, node string) {
 	case g.chance(40):
 		pv.Labels = map[string]string{g.oneOf(v1.LabelTopologyZone, v1.LabelFailureDomainBetaZone): g.oneOf(g.zone(), "a__b")}
 	}
-	if g.chance(20) {
+	if g.chance(20) && g.Minor >= 27 {
 		claim.Spec.AccessModes = []v1.PersistentVolumeAccessMode{v1.ReadWriteOncePod}
 	}
 	pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}

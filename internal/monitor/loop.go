@@ -18,6 +18,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/escape"
 	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/web"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
@@ -102,13 +103,13 @@ func (m *monitor) onResult(logger klog.Logger, events record.EventRecorder, r re
 			return
 		}
 		events.Event(r.Pod, v1.EventTypeWarning, "ResetFailed", report.Shorten("Cannot write the PodScheduled condition: "+r.Detail, maxEventLength))
-		m.recent.add(recentReset{m.clock.Now(), pod.String(), r.Outcome, r.Detail})
+		m.recent.add(web.RecentReset{At: m.clock.Now(), Pod: pod.String(), Outcome: r.Outcome, Detail: r.Detail})
 	case m.Reset.DryRun:
 		logger.Info("Dry run", "pod", pod, "outcome", r.Outcome)
 	case r.Outcome == reset.Reset:
 		m.metrics.resets.Inc()
 		logger.Info("Reset a stale verdict", "pod", pod)
-		m.recent.add(recentReset{At: m.clock.Now(), Pod: pod.String(), Outcome: r.Outcome})
+		m.recent.add(web.RecentReset{At: m.clock.Now(), Pod: pod.String(), Outcome: r.Outcome})
 	}
 }
 
@@ -122,29 +123,22 @@ func (m *monitor) onEnd(logger klog.Logger, end reset.Ending) {
 	if end.Outcome == reset.Scheduled || end.Outcome == reset.Confirmed {
 		m.metrics.answer.Observe(end.After.Seconds())
 	}
-	m.recent.add(recentReset{m.clock.Now(), klog.KObj(end.Pod).String(), end.Outcome, "after " + after.String()})
+	m.recent.add(web.RecentReset{At: m.clock.Now(), Pod: klog.KObj(end.Pod).String(), Outcome: end.Outcome, Detail: "after " + after.String()})
 }
 
 // recent is the latest few things that the loop did, newest first.
 type recent struct {
 	mu    sync.Mutex
-	items []recentReset
+	items []web.RecentReset
 }
 
-type recentReset struct {
-	At      time.Time
-	Pod     string
-	Outcome reset.Outcome
-	Detail  string
-}
-
-func (r *recent) add(item recentReset) {
+func (r *recent) add(item web.RecentReset) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.items = slices.Insert(r.items[:min(len(r.items), maxRecent-1)], 0, item)
 }
 
-func (r *recent) list() []recentReset {
+func (r *recent) list() []web.RecentReset {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.items)

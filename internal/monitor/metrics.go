@@ -2,16 +2,11 @@ package monitor
 
 import (
 	"runtime"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/report"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -43,6 +38,9 @@ func newMetrics(m *monitor) *metrics {
 	}
 	flag("api_reachable", "1 if the API server answers and the pod cache is current.", m.health.reachable)
 	flag("leader", "1 if this process is the one that writes.", m.writing.Load)
+	if m.mirror != nil {
+		registry.MustRegister(newFitCollector(m.answers))
+	}
 	out := &metrics{
 		registry: registry,
 		timeToSchedule: with.NewHistogram(prometheus.HistogramOpts{
@@ -64,91 +62,15 @@ func newMetrics(m *monitor) *metrics {
 	return out
 }
 
-// podCollector counts pods at each scrape, so that no series outlives its pods.
-type podCollector struct {
-	monitor                                 *monitor
-	pods, byCause, stale, oldest, requested *prometheus.Desc
+func newDesc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+name, help, labels, nil)
 }
 
-func newPodCollector(m *monitor) *podCollector {
-	desc := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(prefix+name, help, labels, nil)
-	}
-	return &podCollector{
-		monitor:   m,
-		pods:      desc("pods", "Pods that wait for a node, by state.", "namespace", "state"),
-		byCause:   desc("pods_by_cause", "Unschedulable and Reset pods, by main cause.", "namespace", "cause"),
-		stale:     desc("stale_pods", "Unschedulable pods whose verdict is stale.", "namespace"),
-		oldest:    desc("oldest_pod_age_seconds", "Longest wait among Unschedulable and Reset pods.", "namespace"),
-		requested: desc("requested_resources", "Total requests of Unschedulable and Reset pods, in cores, bytes or units.", "resource"),
-	}
-}
+// gauges takes the series of a collector, which counts at each scrape so that no series outlives its pods.
+type gauges chan<- prometheus.Metric
 
-func (c *podCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{c.pods, c.byCause, c.stale, c.oldest, c.requested} {
-		out <- d
+func (out gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
+	if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
+		out <- metric
 	}
-}
-
-func (c *podCollector) Collect(out chan<- prometheus.Metric) {
-	pods, err := c.monitor.pods.ListByState(conditions.States()...)
-	if err != nil {
-		return // No series is the only honest answer before the first sync.
-	}
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
-			out <- metric
-		}
-	}
-	namespaces, demand := countPods(pods, c.monitor.Reset.Policy, c.monitor.clock.Now())
-	for name, n := range namespaces {
-		for _, state := range conditions.States() {
-			gauge(c.pods, float64(n.states[state]), name, string(state))
-		}
-		for code, count := range n.causes {
-			gauge(c.byCause, float64(count), name, string(code))
-		}
-		gauge(c.stale, float64(n.stale), name)
-		gauge(c.oldest, n.oldest.Seconds(), name)
-	}
-	requests := explain.Requests(demand)
-	for _, name := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory} {
-		if _, ok := requests[name]; !ok {
-			gauge(c.requested, 0, string(name))
-		}
-	}
-	for name, amount := range requests {
-		gauge(c.requested, amount.AsFloat64Slow(), string(name))
-	}
-}
-
-type namespaceCounts struct {
-	states map[conditions.State]int
-	causes map[explain.Code]int
-	stale  int
-	oldest time.Duration
-}
-
-func countPods(pods []*v1.Pod, policy reset.Policy, now time.Time) (namespaces map[string]*namespaceCounts, demand []*v1.Pod) {
-	namespaces = map[string]*namespaceCounts{}
-	demand = make([]*v1.Pod, 0, len(pods))
-	parsed := report.Causes{}
-	for _, pod := range pods {
-		n := namespaces[pod.Namespace]
-		if n == nil {
-			n = &namespaceCounts{states: map[conditions.State]int{}, causes: map[explain.Code]int{}}
-			namespaces[pod.Namespace] = n
-		}
-		state := conditions.StateOf(pod)
-		if n.states[state]++; !state.IsDemand() {
-			continue
-		}
-		demand = append(demand, pod)
-		n.causes[parsed.Of(pod)[0].Code]++
-		n.oldest = max(n.oldest, now.Sub(conditions.Since(pod)))
-		if reset.IsStale(policy, pod, now) {
-			n.stale++
-		}
-	}
-	return namespaces, demand
 }

@@ -1,5 +1,6 @@
 // Package monitor is the long-running process: a pod cache with metrics, health
-// checks and a status page, and optionally the reset loop under a Lease.
+// checks and a status page. It can also follow the cluster in a model, and run
+// the reset loop under a Lease.
 package monitor
 
 import (
@@ -13,6 +14,11 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/answers"
+	"github.com/unschedwatch/unschedwatch/internal/mirror"
+	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/report"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
@@ -21,6 +27,8 @@ import (
 type Options struct {
 	Version string
 	Pods    lister.Options
+	// Fit, if set, makes the monitor follow the cluster in a model with these options.
+	Fit *fit.Options
 	// Reset must have its Policy and Clock set. The policy also defines what the
 	// metrics call stale. Run feeds its Nodes, if set. The hooks are the monitor's.
 	Reset reset.Options
@@ -38,6 +46,10 @@ type monitor struct {
 	client  kubernetes.Interface
 	clock   clock.WithTicker
 	pods    *lister.Lister
+	mirror  *mirror.Mirror // Nil without Fit.
+	answers *answers.Keeper
+	causes  report.Causes
+	trend   trend
 	health  *health
 	metrics *metrics
 	recent  *recent
@@ -49,7 +61,13 @@ func newMonitor(client kubernetes.Interface, options Options) (*monitor, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &monitor{Options: options, client: client, clock: options.Reset.Clock, pods: pods, recent: &recent{}}
+	m := &monitor{Options: options, client: client, clock: options.Reset.Clock, pods: pods, causes: report.NewCauses(), recent: &recent{}}
+	if options.Fit != nil {
+		m.mirror = mirror.New(client, *options.Fit)
+	}
+	selection := podset.Selection{Namespace: options.Pods.Namespace, Labels: options.Pods.Selector, SchedulerName: options.Pods.SchedulerName}
+	m.answers = answers.NewKeeper(pods, selection, m.mirror)
+	pods.Subscribe(m.trend.observe)
 	m.health = &health{clock: m.clock, probe: options.Probe}
 	m.metrics = newMetrics(m)
 	return m, nil
@@ -69,8 +87,8 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	defer stop()
 	background.Go(func() { _ = m.pods.Run(lasting) }) // Its own watch ends with nil.
 	background.Go(func() { m.health.run(lasting, m.pods.Err) })
-	background.Go(func() { serve(lasting, "metrics", m.Metrics, m.metricsRoutes()) })
-	background.Go(func() { serve(lasting, "status", m.Status, m.statusRoutes()) })
+	background.Go(func() { m.serveMetrics(lasting) })
+	background.Go(func() { m.serveStatus(lasting) })
 
 	if err := m.pods.WaitForSync(ctx); err != nil {
 		return unlessStopped(ctx, err)
@@ -86,6 +104,9 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	}
 	defer m.followChanges(klog.FromContext(ctx))()
 	m.health.markSynced(watchErr)
+	// These start last, so that reading the cluster delays neither readiness nor a restore.
+	background.Go(func() { m.answers.Run(lasting) })
+	background.Go(func() { m.health.every(lasting, sampleEvery, m.sampleTrend) })
 
 	switch {
 	case !m.Write:

@@ -108,8 +108,8 @@ func manyPods(n, workloads int) (pods []runtime.Object) {
 
 func TestPageIsBounded(t *testing.T) {
 	page := get(t, synced(t, manyPods(200, 60)...).statusRoutes(), "/").Body.String()
-	assert.Equal(t, maxGroups, strings.Count(page, "Job in default"))
-	assert.Contains(t, page, "And 10 more groups")
+	assert.Equal(t, 50, strings.Count(page, "Job in default"))
+	assert.Contains(t, page, "Page 1 of 2")
 	assert.Contains(t, page, "<title>200 stuck")
 }
 

@@ -2,7 +2,6 @@ package monitor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -10,19 +9,36 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
 	"k8s.io/klog/v2"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/web"
 )
 
-// serve answers on listener, if there is one, until ctx ends.
-func serve(ctx context.Context, name string, listener net.Listener, routes http.Handler) {
-	if listener == nil {
-		return
+// maxStatusReaders bounds the memory that readers of the page and the JSON can take. Further ones wait to be accepted.
+const maxStatusReaders = 256
+
+func (m *monitor) serveMetrics(ctx context.Context) {
+	if m.Metrics != nil {
+		serve(ctx, "metrics", m.Metrics, newServer(m.metricsRoutes()))
 	}
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+}
+
+func (m *monitor) serveStatus(ctx context.Context) {
+	if m.Status != nil {
+		server := newServer(m.statusRoutes())
+		server.SetKeepAlivesEnabled(false) // An idle connection would keep another reader waiting.
+		serve(ctx, "status", netutil.LimitListener(m.Status, maxStatusReaders), server)
+	}
+}
+
+func newServer(routes http.Handler) *http.Server {
+	return &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+}
+
+// serve answers on listener until ctx ends.
+func serve(ctx context.Context, name string, listener net.Listener, server *http.Server) {
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	logger := klog.FromContext(ctx)
 	logger.Info("Serving "+name, "url", "http://"+listener.Addr().String())
@@ -34,48 +50,16 @@ func serve(ctx context.Context, name string, listener net.Listener, routes http.
 func (m *monitor) metricsRoutes() http.Handler {
 	ok := func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.metrics.registry, promhttp.HandlerOpts{CoalesceGather: true}))
 	mux.HandleFunc("GET /healthz", ok)
-	mux.HandleFunc("GET /readyz", m.ifReady(ok))
-	return mux
-}
-
-func (m *monitor) statusRoutes() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", m.servePage)
-	mux.HandleFunc("GET /api/v1/pods", m.ifReady(m.servePods))
-	return mux
-}
-
-func (m *monitor) ifReady(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := m.health.ready(); err != nil {
 			http.Error(w, escape.Line(err.Error()), http.StatusServiceUnavailable)
 			return
 		}
-		next(w, r)
-	}
+		ok(w, r)
+	})
+	return mux
 }
 
-func (m *monitor) servePods(w http.ResponseWriter, _ *http.Request) {
-	pods, err := m.pods.ListByState(conditions.States()...)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	// Item by item, so that the whole text is never in memory. A failed write
-	// means that the client has gone.
-	_, _ = io.WriteString(w, `{"items":[`)
-	encoder := json.NewEncoder(escape.Writer(w))
-	for i, item := range report.NewList(pods, m.Reset.Policy, m.clock.Now()).Items {
-		if i > 0 {
-			_, _ = io.WriteString(w, ",")
-		}
-		if encoder.Encode(item) != nil {
-			return
-		}
-	}
-	_, _ = io.WriteString(w, "]}\n")
-}
+func (m *monitor) statusRoutes() http.Handler { return web.NewHandler(status{m}) }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/lru"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
@@ -46,36 +47,47 @@ type Pod struct {
 // NewList describes pods, in their order.
 func NewList(pods []*v1.Pod, policy reset.Policy, now time.Time) List {
 	list := List{Items: make([]Pod, len(pods))}
-	parsed := Causes{}
+	parsed := NewCauses()
 	for i, pod := range pods {
-		c, _ := conditions.Get(pod, v1.PodScheduled)
-		list.Items[i] = Pod{
-			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
-			State: conditions.StateOf(pod), Stale: reset.IsStale(policy, pod, now),
-			Since: metav1.NewTime(conditions.Since(pod)), LastTransitionTime: c.LastTransitionTime,
-			Reason: c.Reason, Message: c.Message, Workload: explain.WorkloadOf(pod), Causes: parsed.Of(pod),
-		}
+		list.Items[i] = NewPod(pod, parsed, policy, now)
 	}
 	return list
 }
 
-// Causes parses each distinct message once.
-type Causes map[stateAndMessage][]explain.Cause
+// NewPod describes one pod.
+func NewPod(pod *v1.Pod, parsed Causes, policy reset.Policy, now time.Time) Pod {
+	c, _ := conditions.Get(pod, v1.PodScheduled)
+	return Pod{
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
+		State: conditions.StateOf(pod), Stale: reset.IsStale(policy, pod, now),
+		Since: metav1.NewTime(conditions.Since(pod)), LastTransitionTime: c.LastTransitionTime,
+		Reason: c.Reason, Message: c.Message, Workload: explain.WorkloadOf(pod), Causes: parsed.Of(pod),
+	}
+}
 
-type stateAndMessage struct {
-	state   conditions.State
-	message string
+// Causes remembers what the latest messages were parsed to. It is safe for concurrent use.
+type Causes struct{ byVerdict *lru.Cache }
+
+type verdict struct {
+	state           conditions.State
+	reason, message string
+}
+
+// NewCauses returns a Causes that has parsed nothing.
+func NewCauses() Causes {
+	const remembered = 2048
+	return Causes{lru.New(remembered)}
 }
 
 // Of is like [explain.Causes], but never nil. The result is shared.
 func (parsed Causes) Of(pod *v1.Pod) []explain.Cause {
 	c, _ := conditions.Get(pod, v1.PodScheduled)
-	key := stateAndMessage{conditions.StateOf(pod), c.Message}
-	causes, ok := parsed[key]
-	if !ok {
-		causes = append([]explain.Cause{}, explain.Causes(pod)...)
-		parsed[key] = causes
+	key := verdict{conditions.StateOf(pod), c.Reason, c.Message}
+	if causes, ok := parsed.byVerdict.Get(key); ok {
+		return causes.([]explain.Cause)
 	}
+	causes := append([]explain.Cause{}, explain.Causes(pod)...)
+	parsed.byVerdict.Add(key, causes)
 	return causes
 }
 

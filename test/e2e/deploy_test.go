@@ -44,6 +44,7 @@ func TestChart(t *testing.T) {
 		denied []string
 	}{
 		"monitor":                 {"mode=Deployment", false, []string{"patch pods/status", "list nodes", "create events", "get pods"}},
+		"monitor that follows":    {"fit=true,clusterWide=false,listAllPods=true", false, []string{"patch pods/status", "create events", "list configmaps", "list secrets"}},
 		"monitor that resets":     {"reset.enabled=true,deployment.replicas=2", true, []string{"list nodes", "patch pods", "delete pods"}},
 		"monitor in a namespace":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0", false, []string{"list pods", "patch pods/status"}},
 		"that may list all pods":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0,listAllPods=true", true, []string{"watch pods", "patch pods/status"}},
@@ -78,6 +79,9 @@ func TestChart(t *testing.T) {
 				if c.writes {
 					m.untilMetric(`reset_outcomes_total{outcome="restored"}`, 1)
 				}
+				if strings.Contains(values, "fit=true") {
+					m.untilMetric("fit_current", 1)
+				}
 				m.untilMetric(`pods{namespace="`+work.ns+`",state="Unschedulable"}`, 1)
 				assert.NotContains(t, home.succeeds(m.terminate()).stderr, "forbidden")
 			}
@@ -105,7 +109,14 @@ func TestChartExtrasAndPlainManifests(t *testing.T) {
 	out := e.succeeds(e.spawn(helm, "template", "deploy/chart", "--set", "serviceMonitor.enabled=true,prometheusRule.enabled=true,prometheusRule.labels.a=b").result()).stdout
 	assert.Contains(t, out, "honorLabels: true")
 	assert.Contains(t, out, "alert: UnschedwatchPodsStuck")
-	for _, bad := range []string{"mode=DaemonSet", "olderThan=-5m", "mode=CronJob,serviceMonitor.enabled=true", "reset.enabled=true,deployment.replicas=2,deployment.leaderElect=false"} {
+	e.apply(e.succeeds(e.spawn(helm, "template", "unschedwatch", "deploy/chart", "-n", e.ns, "-s", "templates/dashboard.yaml", "--set", "grafanaDashboard.enabled=true").result()).stdout)
+	dashboard := must(e.Client.CoreV1().ConfigMaps(e.ns).Get(e.ctx, "unschedwatch", metav1.GetOptions{}))(t)
+	assert.Equal(t, "1", dashboard.Labels["grafana_dashboard"])
+	assert.JSONEq(t, string(must(os.ReadFile(dashboardFile()))(t)), dashboard.Data["unschedwatch.json"])
+	for _, bad := range []string{
+		"mode=DaemonSet", "olderThan=-5m", "mode=CronJob,serviceMonitor.enabled=true", "reset.enabled=true,deployment.replicas=2,deployment.leaderElect=false",
+		"mode=CronJob,fit=true", "clusterWide=false,fit=true", "mode=CronJob,grafanaDashboard.enabled=true",
+	} {
 		assert.NotZero(t, e.spawn(helm, "template", "deploy/chart", "--set", bad).result().code, bad)
 	}
 

@@ -50,6 +50,13 @@ func inNamespace(t *testing.T, c *controlplane.Cluster) *env {
 	return &env{c, t, t.Context(), ns.Name}
 }
 
+// namespace creates one, on a cluster that the test has to itself.
+func (e *env) namespace(name string) *env {
+	e.t.Helper()
+	must(e.Client.CoreV1().Namespaces().Create(e.ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}))(e.t)
+	return &env{e.Cluster, e.t, e.ctx, name}
+}
+
 // onShared runs the test in parallel, in a namespace of the shared cluster.
 func onShared(t *testing.T) *env {
 	t.Helper()

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,7 +39,9 @@ func (e *env) createGenerated(generated *clustergen.Cluster) {
 	pods := slices.Concat(generated.Running, generated.Waiting)
 	e.until("admission knows the classes", func() bool {
 		return !slices.ContainsFunc(pods[:min(len(pods), 50)], func(pod *v1.Pod) bool {
-			return client.Create(e.ctx, unsaved(pod), ctrlclient.DryRunAll) != nil
+			err := client.Create(e.ctx, unsaved(pod), ctrlclient.DryRunAll)
+			require.False(e.t, apierrors.IsInvalid(err), "this version refuses a generated pod: %v", err)
+			return err != nil
 		})
 	})
 	createAll(generated.Objects()[len(generated.Others):])

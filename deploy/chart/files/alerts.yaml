@@ -11,6 +11,32 @@ groups:
         annotations:
           summary: Pods in {{ $labels.namespace }} have been unschedulable for over 15 minutes.
           description: Run "unschedwatch explain -n {{ $labels.namespace }}" to see why.
+      # These pods have no verdict, so the rule above does not see them. Gated is left out.
+      - alert: UnschedwatchPodsUnanswered
+        expr: max by (namespace) (unschedwatch_oldest_waiting_pod_age_seconds{state=~"Unjudged|SchedulerError|Other"}) > 300
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pods in {{ $labels.namespace }} have waited over 15 minutes with no verdict from a scheduler.
+          description: Run "unschedwatch explain -n {{ $labels.namespace }}". Suspect the schedulerName, the scheduler or a volume provisioner.
+      # This rule and the next need --fit. The wait leaves a node time to get its labels.
+      - alert: UnschedwatchNewNodesRefusePods
+        expr: max by (namespace) (unschedwatch_pods_refused_by_new_node) > 0
+        for: 3m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nodes that were added for pods in {{ $labels.namespace }} refuse them, so the autoscaler may keep buying.
+          description: Run "unschedwatch explain -n {{ $labels.namespace }}" to see how the nodes differ from their template.
+      - alert: UnschedwatchModelIncomplete
+        expr: unschedwatch_fit_current == 0 unless unschedwatch_api_reachable == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: unschedwatch cannot follow all that --fit needs, so root causes may be unknown.
+          description: The status page and the log of {{ $labels.instance }} name what it cannot read. Check RBAC.
       - alert: UnschedwatchAPIUnreachable
         expr: unschedwatch_api_reachable == 0
         for: 5m

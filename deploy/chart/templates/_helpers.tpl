@@ -40,6 +40,9 @@ labels:
 {{- if include "unschedwatch.monitors" . -}}
 - monitor
 - --metrics-address=:{{ .Values.deployment.metricsPort | int }}
+{{- if .Values.fit }}
+- --fit
+{{- end }}
 {{- if .Values.reset.enabled }}
 - --reset
 {{- end }}

@@ -29,6 +29,20 @@ metadata:
 {{- include "unschedwatch.grant" (dict "root" . "name" "nodes" "namespace" "" "rules" $rules) }}
 {{- end }}
 
+{{- if .Values.fit }}
+{{- if not $monitors }}{{ fail "fit needs mode=Deployment" }}{{ end }}
+{{- if not (or .Values.clusterWide .Values.listAllPods) }}{{ fail "fit reads all namespaces, so with clusterWide=false it needs listAllPods=true" }}{{ end }}
+{{- $follow := list "list" "watch" }}
+{{- $rules = list
+  (dict "apiGroups" $core "resources" (list "nodes" "pods" "namespaces" "persistentvolumeclaims" "persistentvolumes" "events") "verbs" $follow)
+  (dict "apiGroups" $core "resources" (list "configmaps") "resourceNames" (list "cluster-autoscaler-status") "verbs" $follow)
+  (dict "apiGroups" (list "storage.k8s.io") "resources" (list "storageclasses" "csidrivers" "csinodes" "volumeattachments") "verbs" $follow)
+  (dict "apiGroups" (list "apps") "resources" (list "deployments" "replicasets" "statefulsets" "daemonsets") "verbs" $follow)
+  (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" $follow)
+  (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaims" "resourceclaimtemplates" "deviceclasses") "verbs" $follow) }}
+{{- include "unschedwatch.grant" (dict "root" . "name" "fit" "namespace" "" "rules" $rules) }}
+{{- end }}
+
 {{- if include "unschedwatch.elects" . }}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
 {{- $rules = list

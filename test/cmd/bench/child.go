@@ -71,6 +71,9 @@ func (c *child) number() int64 {
 // peakBytes returns the most memory that c has had resident.
 func (c *child) peakBytes() float64 { return c.memory("VmHWM") }
 
+// residentBytes returns the memory that c has resident now.
+func (c *child) residentBytes() float64 { return c.memory("VmRSS") }
+
 // fileBytes returns how much of c's resident memory is pages of its program file.
 func (c *child) fileBytes() float64 { return c.memory("RssFile") }
 
@@ -116,7 +119,11 @@ func (b *bench) monitor(ctx context.Context, args ...string) *monitor {
 }
 
 func get(ctx context.Context, url string) error {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
+	return download(ctx, http.DefaultClient, url, io.Discard)
+}
+
+func download(ctx context.Context, client *http.Client, url string, to io.Writer) error {
+	response, err := client.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
 	if err != nil {
 		return err
 	}
@@ -124,6 +131,6 @@ func get(ctx context.Context, url string) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s: %s", url, response.Status)
 	}
-	_, err = io.Copy(io.Discard, response.Body)
+	_, err = io.Copy(to, response.Body)
 	return err
 }

@@ -135,8 +135,8 @@ func (b *bench) copiesOf(pattern *v1.Pod, mark string) *stored {
 // node is older than every verdict. It has room, but not the label that the pods
 // select, so a new one has to be checked against every pod and resets none.
 func node(i int) *v1.Node {
-	n := podtest.Node(fmt.Sprint("node-", i), "16", time.Now().Add(-24*time.Hour))
-	n.UID, n.ResourceVersion, n.Labels = uuid.NewUUID(), "", map[string]string{"pool": "batch", v1.LabelHostname: n.Name}
+	n := podtest.Node(fmt.Sprint("node-", i), "16", time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC))
+	n.UID, n.ResourceVersion, n.Labels = types.UID(n.Name), "", map[string]string{"pool": "batch", v1.LabelHostname: n.Name}
 	n.Status.Allocatable[v1.ResourceMemory] = resource.MustParse("64Gi")
 	return n
 }

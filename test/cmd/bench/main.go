@@ -48,7 +48,7 @@ func must[T any](value T, err error) T {
 
 func main() {
 	runs := flag.Int("runs", 3, "runs of each measurement")
-	only := flag.String("only", "signal,reset,nodes,pending,output,large,dump,fit,plan", "the parts to run")
+	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,follow,dump,fit,plan", "the parts to run")
 	flag.Parse()
 	defer func() {
 		switch cause := recover().(type) {
@@ -67,7 +67,7 @@ func run(runs int, only []string) {
 	b := &bench{runs: runs}
 	parts := map[string]func(context.Context){
 		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster,
-		"output": b.listFormats, "dump": b.wideDump, "fit": b.allNodes, "plan": b.plan,
+		"readers": b.manyReaders, "follow": b.followCluster, "output": b.listFormats, "dump": b.wideDump, "fit": b.allNodes, "plan": b.plan,
 	}
 	if i := slices.IndexFunc(only, func(name string) bool { return parts[name] == nil }); i >= 0 {
 		check(fmt.Errorf("-only: no part is called %q", only[i]))
