@@ -36,6 +36,7 @@ type Keeper struct {
 	podChanges mirror.Changes
 	waiting    atomic.Int64
 	latest     atomic.Pointer[outcome]
+	lags       atomic.Bool
 
 	// passing is held during a pass, and guards the rest.
 	passing sync.Mutex
@@ -99,12 +100,16 @@ func (k *Keeper) Latest(ctx context.Context) (*Answers, error) {
 	return latest.answers, latest.err
 }
 
+// Lags reports whether a change was waiting for the next pass, when that was last looked at.
+func (k *Keeper) Lags() bool { return k.lags.Load() }
+
 func (k *Keeper) renewIfDue(logger klog.Logger) {
 	k.passing.Lock()
 	defer k.passing.Unlock()
 	var model mirror.Status
 	if k.mirror != nil {
-		k.pending, model = max(k.pending, k.mirror.TakeChanges()), k.mirror.Status()
+		k.pending = max(k.pending, k.mirror.TakeChanges())
+		model = k.mirror.Status()
 	}
 	k.pending = max(k.pending, k.podChanges.Take())
 
@@ -116,6 +121,7 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	case k.pending == mirror.Routine && len(last.Groups) == 0 && k.waiting.Load() == 0:
 		k.pending = mirror.Irrelevant
 	}
+	k.lags.Store(k.pending != mirror.Irrelevant)
 	// Answers from a model that has just become usable, or unusable, replace the others at once.
 	isOverdue := modelHasChanged && last.Model.Phase.HasModel() != model.Phase.HasModel()
 	if k.pending == mirror.Irrelevant || (now.Sub(k.ended) < pauseAfter(k.cost, k.pending) && !isOverdue) {
@@ -136,6 +142,7 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	}
 	result := pass(logger, q)
 	k.latest.Store(&result)
+	k.lags.Store(false)
 	k.pending, k.ended, k.cost = mirror.Irrelevant, time.Now(), time.Since(now)
 	if result.err != nil { // The next pass would fail too, so it can wait.
 		k.ended = k.ended.Add(longestPause)

@@ -39,7 +39,7 @@ func (s status) Pods() (iter.Seq[report.Pod], error) {
 }
 
 func (s status) Overview() web.Overview {
-	o := web.Overview{Now: s.clock.Now(), Version: s.Version, Mode: s.mode(), Writes: s.Write, Recent: s.recent.list()}
+	o := web.Overview{Now: s.clock.Now(), Version: s.Version, Mode: s.mode(), AnswersLag: s.answers.Lags(), Writes: s.Write, Recent: s.recent.list()}
 	pods, err := s.pods.ListByState(conditions.States()...)
 	o.Synced = err == nil
 	for _, pod := range pods {

@@ -36,7 +36,7 @@ func (p *page) detail() []*html.Node {
 	}
 	parts := []*html.Node{element("p", "id", "workloads")(element("a", "id", "back", "href", back.link()+"#"+place)(text("← All workloads")))}
 	if len(groups) == 0 {
-		return append(parts, section("gone", p.address.workload, soft(text("No pod of it waited for a node "+p.ago(p.answers.At)+"."))))
+		return append(parts, section("gone", p.address.workload, soft(text("No pod of it waits for a node. Worked out "+p.freshness()+"."))))
 	}
 	for _, g := range groups[:min(len(groups), maxDetailedGroups)] {
 		title := g.Workload.String() + " in " + g.Namespace
@@ -61,7 +61,7 @@ func (p *page) facts(g *explain.Group) *html.Node {
 	var told []string
 	for i, cause := range append([]explain.RootCause{g.RootCause}, g.RootCause.Also...) {
 		told, cause.Also = append(told, cause.Text), nil
-		fact([]string{"Cause", "And"}[min(i, 1)], element("b", "class", "cause")(text(cause.String())), text(" "+cause.Text))
+		fact([]string{"Cause", "And"}[min(i, 1)], element("b", "class", "cause")(text(cause.String())), text(": "+cause.Text))
 	}
 	for i, fix := range g.Fixes {
 		fact([]string{"Fix", "Or"}[min(i, 1)], describeFix(fix))
@@ -84,7 +84,7 @@ func (p *page) facts(g *explain.Group) *html.Node {
 	if g.Message != "" {
 		fact("Message", element("samp")(text(g.Message)))
 	}
-	fact("Worked out", text(p.ago(p.answers.At)))
+	fact("Worked out", text(p.freshness()))
 	return list
 }
 

@@ -31,7 +31,7 @@ func (p *page) tiles() *html.Node {
 		tile("others", "", fmt.Sprint(p.Others), "waiting in other states"),
 		tile("needed", "", p.nodesNeededInAll(), "new nodes needed"),
 		tile("stale", "", fmt.Sprint(p.Stale), "stale verdicts"),
-		tile("reset", "", fmt.Sprint(p.Reset), "reset, awaiting an answer"),
+		tile("reset", "", fmt.Sprint(p.Reset), "unanswered resets"),
 	)
 }
 
@@ -55,15 +55,16 @@ func (p *page) nodesNeededInAll() string {
 }
 
 func (p *page) trend() *html.Node {
-	most, first := 0, -1
-	for minute, count := range p.Trend {
-		if most = max(most, count); first < 0 && count >= 0 {
-			first = minute
+	most, known := 0, 0
+	for _, count := range p.Trend {
+		if count >= 0 {
+			most = max(most, count)
+			known++
 		}
 	}
 	summary := "No figures yet."
-	if first >= 0 {
-		summary = fmt.Sprintf("%d now, and at most %d since %dm ago.", p.Stuck, most, len(p.Trend)-first)
+	if known > 0 {
+		summary = fmt.Sprintf("%d now, and at most %d in the %s on record.", p.Stuck, most, units.Count(known, "minute"))
 	}
 	columns := element("div", "class", "trend", "role", "img", "aria-label", summary)()
 	for minute, count := range p.Trend {
@@ -134,14 +135,18 @@ func (p *page) nodesNeeded() *html.Node {
 	return section("plan", title, list, soft(text(plan.Summary())))
 }
 
+func traitsOf(pool, zone string) (traits []string) {
+	if pool != "" {
+		traits = append(traits, "pool "+pool)
+	}
+	if zone != "" {
+		traits = append(traits, "zone "+zone)
+	}
+	return traits
+}
+
 func describeKind(nodes report.NewNodes) string {
-	var traits []string
-	if nodes.Pool != "" {
-		traits = append(traits, "pool "+nodes.Pool)
-	}
-	if nodes.Zone != "" {
-		traits = append(traits, "zone "+nodes.Zone)
-	}
+	traits := traitsOf(nodes.Pool, nodes.Zone)
 	if nodes.Spare > 0 {
 		traits = append(traits, fmt.Sprintf("%d spare", nodes.Spare))
 	}

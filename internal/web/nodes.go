@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"golang.org/x/net/html"
 	v1 "k8s.io/api/core/v1"
@@ -41,12 +42,14 @@ func (p *page) nodes(g *explain.Group) []*html.Node {
 		return []*html.Node{heading, soft(text("The cluster has none."))}
 	}
 	shown := results[:min(len(results), maxPicturedNodes)]
-	order := "The closest come first."
-	if len(shown) < len(results) {
-		order = fmt.Sprintf("The table has the closest %d.", len(shown))
+	return []*html.Node{
+		heading,
+		soft(text(fmt.Sprintf("How %s fares now, on %s. A node counts under each of its blockers.", pod.Name, units.Count(len(results), "node")))),
+		barChart(countBlockers(results), text),
+		element("h3")(text("The closest " + units.Count(len(shown), "node"))),
+		soft(text("A bar is the node's size. Its coloured part is free, and the mark is the pod's request.")),
+		nodeTable(cluster, pod, shown),
 	}
-	summary := fmt.Sprintf("What keeps %s off %s as they are now. A node counts under each of its blockers. %s", pod.Name, units.Count(len(results), "node"), order)
-	return []*html.Node{heading, soft(text(summary)), barChart(countBlockers(results), text), nodeTable(cluster, pod, shown)}
 }
 
 // countBlockers counts a node that has none under its state.
@@ -86,7 +89,7 @@ func nodeTable(cluster *fit.Cluster, pod *v1.Pod, results []fit.NodeResult) *htm
 	for _, result := range results {
 		node := byName[result.Name]
 		row := element("tr", "data-key", idOf(node.Name))(
-			element("th", "scope", "row")(text(nodeset.DescribeKind(node))),
+			element("th", "scope", "row")(element("b")(text(node.Name)), element("div", "class", "soft")(text(strings.Join(traitsOf(nodeset.Pool(node), nodeset.Zone(node)), ", ")))),
 			element("td", "class", "why")(describeBlockers(result)),
 		)
 		for i, name := range resources {
@@ -156,7 +159,7 @@ func meter(name v1.ResourceName, request, free, size resource.Quantity) *html.No
 	if free.Cmp(request) < 0 {
 		mood = "bad"
 	}
-	unit := units.For(name, free, size)
+	unit := units.For(name, request, free, size)
 	return element("div", "class", mood)(
 		element("div", "class", "meter", "aria-hidden", "true")(part("size", size), part("free", free), part("request", request)),
 		text(fmt.Sprintf("%s free of %s", unit.Down(free), unit.Down(size))),

@@ -126,6 +126,18 @@ func (p *page) hasModel() bool { return p.answers.Model.Phase.HasModel() }
 
 func (p *page) ago(t time.Time) string { return report.Age(t, p.Now) + " ago" }
 
+// freshness says when the answers were worked out, since old ones may well be current.
+func (p *page) freshness() string {
+	switch {
+	case p.outage != nil:
+		return p.ago(p.answers.At)
+	case p.AnswersLag:
+		return p.ago(p.answers.At) + "; later changes are not shown yet"
+	default:
+		return p.ago(p.answers.At) + "; nothing that matters has changed since"
+	}
+}
+
 func (p *page) recentResets() *html.Node {
 	const title = "Recent resets"
 	switch {

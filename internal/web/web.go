@@ -50,6 +50,8 @@ type Overview struct {
 	// Stuck counts the Unschedulable and Reset pods, Oldest is when the first of those began to wait, and Others counts the rest.
 	Stuck, Stale, Reset, Others int
 	Oldest                      time.Time
+	// AnswersLag is whether something has changed that the answers do not show yet.
+	AnswersLag bool
 	// Trend has the most pods that were stuck in each minute, up to the present one, or -1 where that is not known.
 	Trend []int
 	// Writes is whether the process runs the reset loop. Recent is what that did, newest first.

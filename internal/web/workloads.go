@@ -17,7 +17,7 @@ const groupsPerPage = 50
 func (p *page) workloads() *html.Node {
 	s := section("workloads", "Workloads")
 	if len(p.answers.Groups) == 0 && !p.address.isFiltered() {
-		return add(s, soft(text("No pod waited for a node when the answers were worked out, "+p.ago(p.answers.At)+".")))
+		return add(s, soft(text("No pod waits for a node. Worked out "+p.freshness()+".")))
 	}
 	groups := p.address.filter(p.answers.Groups)
 	pages := (len(groups) + groupsPerPage - 1) / groupsPerPage
@@ -31,7 +31,7 @@ func (p *page) workloads() *html.Node {
 	if len(groups) == 0 {
 		summary = "Nothing matches the filter."
 	}
-	add(s, p.form(), element("p", "id", "summary", "class", "soft")(text(summary+" Worked out "+p.ago(p.answers.At)+".")))
+	add(s, p.form(), element("p", "id", "summary", "class", "soft")(text(summary+" Worked out "+p.freshness()+".")))
 	if len(groups) == 0 {
 		return s
 	}
@@ -53,7 +53,7 @@ func (p *page) form() *html.Node {
 		label(text("Namespace"), choice("namespace", namespaces, p.address.namespace)),
 		label(text("Cause"), choice("cause", causes, p.address.cause)),
 		element("label", "class", "wide")(
-			text("Text"), element("input", "type", "search", "name", "q", "value", bounded(p.address.text), "placeholder", "workload, pod or message")(),
+			text("Text"), element("input", "type", "search", "name", "q", "value", bounded(p.address.text), "placeholder", "name or message")(),
 		),
 		element("button")(text("Filter")),
 	)
@@ -100,7 +100,7 @@ func groupID(g *explain.Group) string {
 func (p *page) row(g *explain.Group, at address) *html.Node {
 	at.workload = keyOf(g)
 	why := element("td", "class", "why")(
-		element("p")(element("b", "class", "cause")(text(g.RootCause.String())), text(" "), element("span", "class", "because")(text(g.RootCause.Text))),
+		element("p")(element("b", "class", "cause")(text(g.RootCause.String())), text(": "), element("span", "class", "because")(text(g.RootCause.Text))),
 		element("p")(element("b")(text("Fix: ")), describeFix(g.Fixes[0])),
 	)
 	if g.Autoscaler != nil {
