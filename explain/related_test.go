@@ -101,6 +101,30 @@ func TestAutoscalers(t *testing.T) {
 	})
 }
 
+func TestAnswersHoldUntilValidUntil(t *testing.T) {
+	triggered := event("Pod", "p", "TriggeredScaleUp", "pod triggered scale-up: [{web 1->2 (max: 5)}]", 1)
+	s := scene{objects: objects(triggered, node("a"), filler("a", "4"), stuck("p", pt.CPU("1")))}
+	first := s.explain()
+	end := first[0].ValidUntil
+	assert.Equal(t, noon.Add(16*time.Minute), end, "a node has 15 minutes to come")
+	assert.Equal(t, words(first), words(s.explainAt(end)))
+
+	later := s.explainAt(end.Add(time.Second))[0]
+	assert.Equal(t, explain.ScaleUpFailed, later.Autoscaler.State)
+	assert.Zero(t, later.ValidUntil)
+}
+
+func TestOnlyANodeThatCameAndIsAtFaultRefuses(t *testing.T) {
+	triggered := event("Pod", "p", "TriggeredScaleUp", "pod triggered scale-up: [{web 0->1 (max: 5)}]", 1)
+	refusedBy := func(more ...runtime.Object) string {
+		return scene{objects: append(more, triggered, stuck("p", pt.CPU("1")))}.explain()[0].Autoscaler.RefusedBy
+	}
+	came := noon.Add(2 * time.Minute)
+	assert.Equal(t, "new", refusedBy(pt.Node("new", "4", came, pt.Taint("surprise", ""))))
+	assert.Empty(t, refusedBy(pt.Node("new", "4", came), filler("new", "4")), "other pods have filled it")
+	assert.Empty(t, refusedBy(node("old", pt.Taint("surprise", ""))), "it was there before")
+}
+
 func TestPodsThatWereNeverMade(t *testing.T) {
 	const overQuota = `pods "db-1" is forbidden: exceeded quota: team, requested: pods=1,requests.cpu=2, used: pods=4,requests.cpu=7, limited: pods=4,requests.cpu=8`
 	refused := func(message string) *appsv1.Deployment {

@@ -34,7 +34,9 @@ func objects(all ...runtime.Object) []runtime.Object { return all }
 
 func sayings(all ...string) []string { return all }
 
-func (s scene) explain() []explain.Group {
+func (s scene) explain() []explain.Group { return s.explainAt(noon.Add(10 * time.Minute)) }
+
+func (s scene) explainAt(now time.Time) []explain.Group {
 	related := &explain.Related{}
 	var waiting []*v1.Pod
 	for _, object := range s.objects {
@@ -46,7 +48,7 @@ func (s scene) explain() []explain.Group {
 	for _, kind := range []string{"ResourceClaim", "ResourceClaimTemplate", "DeviceClass", "StatefulSet"} {
 		related.MarkComplete(kind)
 	}
-	return explain.GroupsIn(clustergen.Model(s.objects...), waiting, explain.Options{Related: related, Now: noon.Add(10 * time.Minute)})
+	return explain.GroupsIn(clustergen.Model(s.objects...), waiting, explain.Options{Related: related, Now: now})
 }
 
 func play(t *testing.T, scenes map[string]scene) {
