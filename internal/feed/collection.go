@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,10 +59,16 @@ type Collection struct {
 }
 
 // Masked returns a [Collection.Decode] that makes objects like example, with the
-// fields that mask leaves. It is for one list at a time.
+// fields that mask leaves. It is safe for concurrent use, since a watch
+// that has been stopped may still be decoding when the next request starts.
 func Masked(example Message, mask *wire.Mask) func([]byte) (runtime.Object, error) {
-	var masked []byte
+	var (
+		mu     sync.Mutex
+		masked []byte
+	)
 	return func(item []byte) (_ runtime.Object, err error) {
+		mu.Lock()
+		defer mu.Unlock()
 		if masked, err = mask.Append(masked[:0], item); err != nil {
 			return nil, err
 		}

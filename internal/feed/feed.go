@@ -134,8 +134,7 @@ func (f *Feed[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Objec
 
 func (f *Feed[T]) watch(serving context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	ctx, cancel := context.WithCancel(serving)
-	options.LabelSelector, options.FieldSelector = f.source.LabelSelector, f.source.FieldSelector
-	upstream, err := openInTime(cancel, func() (watch.Interface, error) { return f.source.watch(ctx, options) })
+	upstream, err := openInTime(cancel, func() (watch.Interface, error) { return f.source.watchMasked(ctx, options) })
 	if !IsDenied(err) {
 		defer f.markAllowed()
 	}
@@ -189,17 +188,15 @@ func (f *Feed[T]) relay(ctx context.Context, in <-chan watch.Event, out chan<- w
 		if ctx.Err() != nil {
 			return
 		}
-		switch object, isObject := event.Object.(T); {
+		switch {
 		case !open:
 			f.setErr(ctx, ErrNotOpen)
 			return
 		case event.Type == watch.Error:
 			_ = f.watchFailed(ctx, apierrors.FromObject(event.Object))
-		case isObject && event.Type != watch.Bookmark:
-			event.Object = f.source.Reduce(object)
 		}
 		select {
-		case out <- event:
+		case out <- f.source.finish(event):
 		case <-stop:
 			return
 		}

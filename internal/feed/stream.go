@@ -158,7 +158,7 @@ func (s *Stream) watch(ctx context.Context) error {
 			if !isOpen {
 				return ErrNotOpen
 			}
-			if err := s.deliver(event); err != nil {
+			if err := s.deliver(s.collection.finish(event)); err != nil {
 				return err
 			}
 			if !isProven {

@@ -23,8 +23,8 @@ type decoder struct {
 	own                   v1.Pod
 }
 
-func newDecoder(templateMask, ownMask *wire.Mask) decoder {
-	return decoder{templateMask: templateMask, ownMask: ownMask, templates: lru.New(remembered)}
+func newDecoder(templateMask, ownMask *wire.Mask, templates int) decoder {
+	return decoder{templateMask: templateMask, ownMask: ownMask, templates: lru.New(templates)}
 }
 
 // template returns a pod that is shared, and must not be modified.

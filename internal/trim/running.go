@@ -8,7 +8,10 @@ type RunningPods struct{ decoder }
 
 // NewRunningPods returns a RunningPods that has seen no pod.
 func NewRunningPods() *RunningPods {
-	return &RunningPods{newDecoder(runningTemplateMask(), runningOwnMask())}
+	// A model keeps nothing of a template, so each one that is remembered costs memory.
+	// A few are enough, since a list has a workload's pods together.
+	const templates = 256
+	return &RunningPods{newDecoder(runningTemplateMask(), runningOwnMask(), templates)}
 }
 
 // Decode decodes a pod in protobuf.

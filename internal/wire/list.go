@@ -12,13 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// A reply is magic and an envelope, whose field 2 is the list. In a list of any
+// A reply is magic and an envelope, whose field 2 is the object. In a list of any
 // kind, field 1 is the ListMeta and field 2 repeats for the items.
 const (
-	magic     = "k8s\x00"
-	listField = 2
-	metaField = 1
-	itemField = 2
+	magic        = "k8s\x00"
+	contentField = 2
+	metaField    = 1
+	itemField    = 2
 )
 
 // IsProtobuf reports whether a reply is in protobuf, without reading past its start.
@@ -35,7 +35,7 @@ func ReadList(reply *bufio.Reader, visit func(item []byte) error) (meta metav1.L
 	}
 	complete := false
 	err = eachField(reply, func(number protowire.Number, content *io.LimitedReader) error {
-		if number != listField {
+		if number != contentField {
 			return nil
 		}
 		complete = true

@@ -160,7 +160,8 @@ func TestHealthySchedulerCausesNoWriteHoweverANodeArrives(t *testing.T) {
 		return len(e.inState(conditions.Unschedulable)) > 30 && len(e.inState(conditions.Unjudged)) < 15
 	})
 
-	settle := 15 * time.Second // The longest backoff is 10 s, and the scheduler looks for its end once a second.
+	// The longest backoff is 10 s, and the scheduler looks for its end once a second.
+	settle := 15 * time.Second
 	if e.Minor >= 33 { // An idle scheduler no longer waits out a pod's backoff.
 		settle = 3 * time.Second
 	}
