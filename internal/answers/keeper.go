@@ -108,8 +108,10 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	defer k.passing.Unlock()
 	var model mirror.Status
 	if k.mirror != nil {
-		k.pending = max(k.pending, k.mirror.TakeChanges())
-		model = k.mirror.Status()
+		changes := k.mirror.TakeChanges()
+		if model = k.mirror.Status(); model.Phase.HasModel() { // Otherwise no answer depends on them.
+			k.pending = max(k.pending, changes)
+		}
 	}
 	k.pending = max(k.pending, k.podChanges.Take())
 

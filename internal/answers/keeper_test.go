@@ -91,6 +91,21 @@ func TestAnswersAreRenewedOnlyForWhatMatters(t *testing.T) {
 	})
 }
 
+func TestVerdictIsPromptOnlyWithAnotherCause(t *testing.T) {
+	saying := func(clauses string) *v1.Pod {
+		return pt.Pod("stuck", pt.Verdict(time.Unix(1, 0)), pt.Message("0/9 nodes are available: "+clauses+"."))
+	}
+	const first = "1 Insufficient cpu, 8 node(s) were unschedulable"
+	for clauses, want := range map[string]mirror.Urgency{
+		first: mirror.Irrelevant,
+		"2 Insufficient cpu, 7 node(s) were unschedulable":    mirror.Routine,
+		"1 Insufficient memory, 8 node(s) were unschedulable": mirror.Prompt,
+		"9 Insufficient cpu": mirror.Prompt,
+	} {
+		assert.Equal(t, want, urgencyOf(lister.Change{Previous: saying(first), Pod: saying(clauses)}), clauses)
+	}
+}
+
 func TestPassesKeepToTheirPaceUnderChurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, passes := start(t, &fit.Options{}, fullCluster()...), map[*Answers]bool{}

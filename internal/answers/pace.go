@@ -2,17 +2,19 @@ package answers
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/mirror"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
-// The pause after a pass is a multiple of the time that the pass took, so that passes
-// take about 1% of a core. The longest pause gives way only where it would let them take over a tenth.
+// The pause after a pass is a multiple of the time that the pass took, so that short passes take
+// 1% of a core. The longest pause gives way only where it would let long ones take over a tenth.
 const (
 	pauseFactor      = 100
 	leastPauseFactor = 10
@@ -40,7 +42,7 @@ func urgencyOf(change lister.Change) mirror.Urgency {
 	}
 	areAlike := before != nil && after != nil && areExplainedAlike(before, after)
 	switch {
-	case areAlike && conditions.StateOf(before) == conditions.StateOf(after):
+	case areAlike && conditions.StateOf(before) == conditions.StateOf(after) && verdictOf(before).Message == verdictOf(after).Message:
 		return mirror.Irrelevant
 	case areAlike, isPassingThrough(before) && isPassingThrough(after):
 		return mirror.Routine
@@ -55,15 +57,24 @@ func isPassingThrough(pod *v1.Pod) bool {
 	return state == conditions.None || state == conditions.Unjudged
 }
 
-// areExplainedAlike compares two versions of a trimmed pod. It looks past a reset and its end,
-// which can only show that a verdict is not outdated.
+// areExplainedAlike compares two versions of a trimmed pod. It looks past a reset and its end, which
+// can only show that a verdict is not outdated, and past the counts of nodes in the verdict.
 func areExplainedAlike(a, b *v1.Pod) bool {
 	stateA, stateB := conditions.StateOf(a), conditions.StateOf(b)
-	verdictA, _ := conditions.Get(a, v1.PodScheduled)
-	verdictB, _ := conditions.Get(b, v1.PodScheduled)
 	return (stateA == stateB || stateA.IsDemand() && stateB.IsDemand()) &&
-		verdictA.Reason == verdictB.Reason && verdictA.Message == verdictB.Message &&
+		haveSameCauses(verdictOf(a), verdictOf(b)) &&
 		(stateA.IsDemand() || a.Status.NominatedNodeName == b.Status.NominatedNodeName) && // A nudge is no nomination.
 		reflect.DeepEqual(a.Labels, b.Labels) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
 		reflect.DeepEqual(&a.Spec, &b.Spec) && reflect.DeepEqual(a.Status.ResourceClaimStatuses, b.Status.ResourceClaimStatuses)
+}
+
+func verdictOf(pod *v1.Pod) v1.PodCondition {
+	verdict, _ := conditions.Get(pod, v1.PodScheduled)
+	return verdict
+}
+
+// haveSameCauses ignores the counts of nodes. They move as running pods come and go, so most retries change them.
+func haveSameCauses(a, b v1.PodCondition) bool {
+	isSame := func(x, y explain.Cause) bool { return x.Code == y.Code && x.Detail == y.Detail }
+	return a.Reason == b.Reason && (a.Message == b.Message || slices.EqualFunc(explain.Parse(a.Message), explain.Parse(b.Message), isSame))
 }

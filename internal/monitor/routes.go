@@ -62,4 +62,4 @@ func (m *monitor) metricsRoutes() http.Handler {
 	return mux
 }
 
-func (m *monitor) statusRoutes() http.Handler { return web.NewHandler(status{m}) }
+func (m *monitor) statusRoutes() http.Handler { return web.NewHandler(status{m, &sharedPodList{}}) }

@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"iter"
+	"runtime"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -13,7 +14,10 @@ import (
 )
 
 // status is the monitor as a [web.Source].
-type status struct{ *monitor }
+type status struct {
+	*monitor
+	list *sharedPodList
+}
 
 func (s status) Ready() error { return s.health.ready() }
 
@@ -28,9 +32,10 @@ func (s status) Cluster() *fit.Cluster {
 
 func (s status) Pods() (iter.Seq[report.Pod], error) {
 	now := s.clock.Now()
-	pods, err := s.pods.ListByState(conditions.States()...)
+	list, err := s.list.get(s.pods)
 	return func(yield func(report.Pod) bool) {
-		for _, pod := range pods {
+		defer runtime.KeepAlive(list) // For later readers to share.
+		for _, pod := range list.pods {
 			if !yield(report.NewPod(pod, s.causes, s.Reset.Policy, now)) {
 				return
 			}

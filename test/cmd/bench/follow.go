@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -15,13 +16,15 @@ import (
 )
 
 const (
-	// churnFor is as long as the Go runtime's period of forced collections, so each side pays for one.
-	churnFor = 2 * time.Minute
+	// churnFor is the longest pause between the monitor's passes, and twice the Go runtime's period of
+	// forced collections. So each side pays its share of both, if neither is under way at the start.
+	churnFor    = 4 * time.Minute
+	quietBefore = 15 * time.Second
 	// Each tick replaces two running pods, in five writes each, and has two nodes report their status.
 	churnTick   = 100 * time.Millisecond
 	perTick     = 2
 	scrapeEvery = 30 * time.Second
-	// stuckEvery is how often a stuck pod gets a new verdict, which keeps the monitor's passes at their most frequent.
+	// stuckEvery is how often a stuck pod gets a verdict with other counts, as from a retry.
 	stuckEvery = time.Second
 )
 
@@ -41,19 +44,23 @@ func (b *bench) followCluster(ctx context.Context) {
 		s.add("informer ready", time.Since(informer.started).Seconds())
 		s.add("informer peak", informer.peakBytes()) // Churn can only raise it.
 
+		time.Sleep(quietBefore)
 		ours, theirs := m.cpuSeconds(), informer.cpuSeconds()
 		b.churn(ctx, m)
 		s.add("cpu", m.cpuSeconds()-ours)
 		s.add("informer cpu", informer.cpuSeconds()-theirs)
+		if lastPass(ctx, m).Before(time.Now().Add(-churnFor)) {
+			check(errors.New("the monitor made no pass during the churn, so its CPU would look too low"))
+		}
 		b.untilExplained(ctx, m)
 		s.add("peak", m.peakBytes())
 		m.Kill()
 		informer.Kill()
+		b.pending.rewrite(ctx)
 	}
-	b.pending.rewrite(ctx)
 	const informer = "all-pods informer"
 	printRow("`monitor --fit` peak memory, 150,000 running, 1,000 pending and 5,000 nodes", s.median("peak"), informer, s.median("informer peak"), bytes, atMost(1.0/15))
-	printRow("the same: CPU for 2 minutes of churn", s.median("cpu"), informer, s.median("informer cpu"), seconds, atMost(1))
+	printRow("the same: CPU for 4 minutes of churn", s.median("cpu"), informer, s.median("informer cpu"), seconds, atMost(1))
 	printRow("the same: time until the first answers", s.median("ready"), informer, s.median("informer ready"), seconds, target{})
 }
 
@@ -63,11 +70,18 @@ func (b *bench) untilExplained(ctx context.Context, m *monitor) {
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
 		var metrics strings.Builder
 		err := download(ctx, http.DefaultClient, m.metrics, &metrics)
-		return strings.Contains(metrics.String(), "unschedwatch_fit_current 1") && strings.Count(metrics.String(), want) == namespaces, err
+		return strings.Contains(metrics.String(), "\nunschedwatch_fit_current 1\n") && strings.Count(metrics.String(), want) == namespaces, err
 	})
 	if err != nil {
 		check(fmt.Errorf("the monitor has not explained the pods: %w\n%s", err, m.Log()))
 	}
+}
+
+// lastPass returns when m began to work out the answers that it serves.
+func lastPass(ctx context.Context, m *monitor) time.Time {
+	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodHead, m.page+"api/v1/plan", nil))))
+	check(response.Body.Close())
+	return must(http.ParseTime(response.Header.Get("Last-Modified")))
 }
 
 // churn writes to etcd at a fixed pace, while someone scrapes m and reads its page.
