@@ -217,6 +217,29 @@ func TestPageIsBounded(t *testing.T) {
 	assert.Contains(t, page, "<title>201 stuck")
 }
 
+func TestReadersShareAListUntilAPodChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := fake.NewClientset(manyPods(2, 1)...)
+		pods, err := lister.New(client, lister.Options{})
+		require.NoError(t, err)
+		go func() { _ = pods.Run(t.Context()) }()
+		require.NoError(t, pods.WaitForSync(t.Context()))
+		var shared sharedPodList
+		read := func() *podList {
+			synctest.Wait()
+			list, err := shared.get(pods)
+			require.NoError(t, err)
+			return list
+		}
+		first := read()
+		assert.Same(t, first, read())
+
+		require.NoError(t, client.Tracker().Add(pt.Pod("late", pt.Verdict(time.Now()))))
+		assert.Len(t, read().pods, 3)
+		assert.Len(t, first.pods, 2)
+	})
+}
+
 func TestStalledReaderHoldsUpNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		routes, paths := synced(t, manyPods(200, 60)...).statusRoutes(), []string{"/", "/api/v1/pods", "/api/v1/explain"}

@@ -76,6 +76,30 @@ func TestListIsWholeOrAnError(t *testing.T) {
 	assert.Empty(t, names)
 }
 
+func TestEventIsWholeOrAnError(t *testing.T) {
+	pod := pt.Pod("a", pt.Annotation(strings.Repeat("x", 300)))
+	object, err := runtime.Encode(scheme.Codecs.EncoderForVersion(protobuf.NewSerializer(scheme.Scheme, scheme.Scheme), v1.SchemeGroupVersion), pod)
+	require.NoError(t, err)
+	whole, err := (&metav1.WatchEvent{Type: "MODIFIED", Object: runtime.RawExtension{Raw: object}}).Marshal()
+	require.NoError(t, err)
+	for length := range len(whole) {
+		_, _, err := wire.SplitEvent(whole[:length])
+		require.Error(t, err, "cut at %d", length)
+	}
+
+	eventType, envelope, err := wire.SplitEvent(whole)
+	require.NoError(t, err)
+	assert.Equal(t, "MODIFIED", eventType)
+	got, err := wire.Unwrap(envelope)
+	require.NoError(t, err)
+	want, err := pod.Marshal()
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+
+	_, err = wire.Unwrap([]byte(`{"kind":"Pod"}`))
+	require.ErrorContains(t, err, "not in protobuf")
+}
+
 func FuzzReadList(f *testing.F) {
 	f.Add(reply(f, *pt.Pod("a", pt.CPU("1"))))
 	f.Fuzz(func(t *testing.T, reply []byte) {
