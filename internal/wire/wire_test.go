@@ -82,7 +82,7 @@ func TestEventIsWholeOrAnError(t *testing.T) {
 	require.NoError(t, err)
 	whole, err := (&metav1.WatchEvent{Type: "MODIFIED", Object: runtime.RawExtension{Raw: object}}).Marshal()
 	require.NoError(t, err)
-	for length := range len(whole) {
+	for length := range whole {
 		_, _, err := wire.SplitEvent(whole[:length])
 		require.Error(t, err, "cut at %d", length)
 	}

@@ -79,7 +79,8 @@ func (b *bench) untilExplained(ctx context.Context, m *monitor) {
 
 // lastPass returns when m began to work out the answers that it serves.
 func lastPass(ctx context.Context, m *monitor) time.Time {
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodHead, m.page+"api/v1/plan", nil))))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodHead, m.page+"api/v1/plan", nil)))
+	check(err)
 	check(response.Body.Close())
 	return must(http.ParseTime(response.Header.Get("Last-Modified")))
 }
