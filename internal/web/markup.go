@@ -13,7 +13,7 @@ import (
 
 // The page is built as a tree, which [html.Render] escapes, and not with
 // html/template. That package calls methods by name, so the linker would have to
-// keep every method of client-go: see docs/performance.md.
+// keep every method of client-go: see docs/architecture.md.
 
 // maxText keeps the page small, whatever a cluster's texts are.
 const maxText = 600
