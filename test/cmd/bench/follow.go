@@ -16,15 +16,16 @@ import (
 )
 
 const (
-	// churnFor is the longest pause between the monitor's passes, and twice the Go runtime's period of
-	// forced collections. So each side pays its share of both, if neither is under way at the start.
+	// Each churn lasts a multiple of the longest pause between the monitor's passes, and of the Go runtime's
+	// period of forced collections. So each side pays its share of both, if neither is under way at the start.
 	churnFor    = 4 * time.Minute
+	incidentFor = 2 * time.Minute
 	quietBefore = 15 * time.Second
 	// Each tick replaces two running pods, in five writes each, and has two nodes report their status.
 	churnTick   = 100 * time.Millisecond
 	perTick     = 2
 	scrapeEvery = 30 * time.Second
-	// stuckEvery is how often a stuck pod gets a verdict with other counts, as from a retry.
+	// stuckEvery is how often a stuck pod changes.
 	stuckEvery = time.Second
 )
 
@@ -44,14 +45,18 @@ func (b *bench) followCluster(ctx context.Context) {
 		s.add("informer ready", time.Since(informer.started).Seconds())
 		s.add("informer peak", informer.peakBytes()) // Churn can only raise it.
 
-		time.Sleep(quietBefore)
-		ours, theirs := m.cpuSeconds(), informer.cpuSeconds()
-		b.churn(ctx, m)
-		s.add("cpu", m.cpuSeconds()-ours)
-		s.add("informer cpu", informer.cpuSeconds()-theirs)
-		if lastPass(ctx, m).Before(time.Now().Add(-churnFor)) {
-			check(errors.New("the monitor made no pass during the churn, so its CPU would look too low"))
+		measure := func(name string, duration time.Duration, changeStuck func(i int) runtime.Object) {
+			ours, theirs := m.cpuSeconds(), informer.cpuSeconds()
+			b.churn(ctx, m, duration, changeStuck)
+			s.add(name, m.cpuSeconds()-ours)
+			s.add("informer "+name, informer.cpuSeconds()-theirs)
+			if lastPass(ctx, m).Before(time.Now().Add(-duration)) {
+				check(errors.New("the monitor made no pass during the churn, so its CPU would look too low"))
+			}
 		}
+		time.Sleep(quietBefore)
+		measure("cpu", churnFor, func(i int) runtime.Object { return b.retried(ctx, i) })
+		measure("incident cpu", incidentFor, b.pending.object) // Each copy has a new UID.
 		b.untilExplained(ctx, m)
 		s.add("peak", m.peakBytes())
 		m.Kill()
@@ -61,6 +66,7 @@ func (b *bench) followCluster(ctx context.Context) {
 	const informer = "all-pods informer"
 	printRow("`monitor --fit` peak memory, 150,000 running, 1,000 pending and 5,000 nodes", s.median("peak"), informer, s.median("informer peak"), bytes, atMost(1.0/15))
 	printRow("the same: CPU for 4 minutes of churn", s.median("cpu"), informer, s.median("informer cpu"), seconds, atMost(1))
+	printRow("the same: CPU for 2 minutes in which stuck pods also come and go", s.median("incident cpu"), informer, s.median("informer incident cpu"), seconds, target{})
 	printRow("the same: time until the first answers", s.median("ready"), informer, s.median("informer ready"), seconds, target{})
 }
 
@@ -85,13 +91,22 @@ func lastPass(ctx context.Context, m *monitor) time.Time {
 	return must(http.ParseTime(response.Header.Get("Last-Modified")))
 }
 
+// retried returns a stuck pod with other counts in its verdict, as after the scheduler's next try.
+func (b *bench) retried(ctx context.Context, i int) *v1.Pod {
+	namesake := b.pending.object(i).(*v1.Pod)
+	pod := must(b.Client.CoreV1().Pods(namesake.Namespace).Get(ctx, namesake.Name, metav1.GetOptions{}))
+	pod.ResourceVersion = ""
+	pod.Status.Conditions[0].Message = strings.Replace(pod.Status.Conditions[0].Message, "0/5000", "0/5001", 1)
+	return pod
+}
+
 // churn writes to etcd at a fixed pace, while someone scrapes m and reads its page.
-func (b *bench) churn(ctx context.Context, m *monitor) {
+func (b *bench) churn(ctx context.Context, m *monitor, duration time.Duration, changeStuck func(i int) runtime.Object) {
 	put := func(key string, object runtime.Object) {
 		must(b.etcd.Do(ctx, clientv3.OpPut(key, string(encode(object)))))
 	}
 	start := time.Now()
-	for tick := range int(churnFor / churnTick) {
+	for tick := range int(duration / churnTick) {
 		elapsed := time.Duration(tick) * churnTick
 		time.Sleep(time.Until(start.Add(elapsed)))
 		for n := tick * perTick; n < (tick+1)*perTick; n++ {
@@ -106,9 +121,7 @@ func (b *bench) churn(ctx context.Context, m *monitor) {
 		}
 		if elapsed%stuckEvery == 0 {
 			i := int(elapsed / stuckEvery)
-			pod := b.pending.object(i).(*v1.Pod)
-			pod.Status.Conditions[0].Message = strings.Replace(pod.Status.Conditions[0].Message, "0/5000", "0/5001", 1)
-			put(b.pending.key(i), pod)
+			put(b.pending.key(i), changeStuck(i))
 		}
 		if elapsed%scrapeEvery == 0 {
 			check(get(ctx, m.metrics))
