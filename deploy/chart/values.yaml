@@ -70,7 +70,7 @@ grafanaDashboard:
   annotations: {}
 
 # Memory follows waiting pods: see docs/performance.md. The request covers 5,000 of them
-# and the limit 50,000. With fit, running pods count too, so raise both in a large cluster.
+# and the limit 50,000. With fit, running pods count too: request 192Mi for 150,000.
 resources:
   requests:
     cpu: 10m
