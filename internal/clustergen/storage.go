@@ -133,10 +133,14 @@ func (g *generator) addVolume(pod *v1.Pod) {
 
 func (g *generator) disk() v1.VolumeSource {
 	name, readOnly := g.oneOf("vol-1", "vol-2"), g.chance(50)
+	iscsi := v1.VolumeSource{ISCSI: &v1.ISCSIVolumeSource{TargetPortal: "192.0.2.1", IQN: "iqn.2026-01.com.example:" + name, ReadOnly: readOnly}}
+	if g.Minor < 31 { // The scheduler of 1.25.3 crashes on the others, which can migrate to CSI, if a node has no CSINode.
+		return iscsi
+	}
 	return pick(g,
 		v1.VolumeSource{AWSElasticBlockStore: &v1.AWSElasticBlockStoreVolumeSource{VolumeID: name, ReadOnly: readOnly}},
 		v1.VolumeSource{GCEPersistentDisk: &v1.GCEPersistentDiskVolumeSource{PDName: name, ReadOnly: readOnly}},
-		v1.VolumeSource{ISCSI: &v1.ISCSIVolumeSource{TargetPortal: "192.0.2.1", IQN: "iqn.2026-01.com.example:" + name, ReadOnly: readOnly}},
+		iscsi,
 		v1.VolumeSource{RBD: &v1.RBDVolumeSource{CephMonitors: []string{g.oneOf("a", "b"), "c"}, RBDImage: name, ReadOnly: readOnly}},
 	)
 }
