@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
@@ -48,6 +49,25 @@ func (e *env) nodesLoop(client kubernetes.Interface, hosted bool, settle time.Du
 
 func (e *env) liftTaints(node string) {
 	must(e.Client.CoreV1().Nodes().Patch(e.ctx, node, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{}))(e.t)
+}
+
+// nodeChosenFor returns the node on which pod waits for a volume to be provisioned, if it does.
+func (e *env) nodeChosenFor(pod *v1.Pod) string {
+	for _, v := range pod.Spec.Volumes {
+		name := pod.Name + "-" + v.Name // That of an ephemeral volume's claim.
+		if v.PersistentVolumeClaim != nil {
+			name = v.PersistentVolumeClaim.ClaimName
+		}
+		claim, err := e.Client.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(e.ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		require.NoError(e.t, err)
+		if node := claim.Annotations["volume.kubernetes.io/selected-node"]; node != "" && claim.Spec.VolumeName == "" {
+			return node
+		}
+	}
+	return ""
 }
 
 // untilRewritten waits until the scheduler has written all n verdicts since a moment.
@@ -223,6 +243,11 @@ func TestHealthySchedulerCausesNoWriteHoweverANodeArrives(t *testing.T) {
 	})
 	model, _, err := lister.FetchCluster(e.ctx, e.Client, waiting, lister.ClusterOptions{Fit: fit.Options{Rules: recent.Rules()}})
 	require.NoError(t, err)
+	for _, pod := range e.inState(conditions.States()...) {
+		if node := e.nodeChosenFor(pod); node != "" { // The scheduler counts it there, where it may repel others.
+			require.NoError(t, model.Place(pod, node))
+		}
+	}
 	fitting := slices.DeleteFunc(slices.Clone(waiting), func(pod *v1.Pod) bool {
 		answer, _ := model.Check(pod).Node("last")
 		return answer.State != fit.Fits
