@@ -2,6 +2,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 MATRIX ?= 1.25 1.31 1.32 1.34 1.37
 PINNED ?= v0.34.2 v0.35.4 v0.36.4
+SUITES ?= ./e2e ./soak
 FUZZTIME ?= 3m
 
 .PHONY: build demo test test-unit test-fit test-e2e test-matrix agreement mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane
@@ -26,10 +27,15 @@ controlplane:
 	cd test && go run ./cmd/fetch
 
 test-e2e: controlplane
-	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m ./e2e ./soak
+	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m $(SUITES)
 
-test-matrix:
-	for version in $(MATRIX); do UNSCHEDWATCH_K8S=$$version $(MAKE) test-e2e || exit; done
+# The tests mostly wait, so "make -j2 test-matrix" is quicker even on two cores.
+matrix_jobs := $(foreach version,$(MATRIX),e2e/$(version) soak/$(version))
+.PHONY: $(matrix_jobs)
+test-matrix: $(matrix_jobs)
+
+$(matrix_jobs):
+	UNSCHEDWATCH_K8S=$(@F) $(MAKE) test-e2e SUITES=./$(@D)
 
 agreement:
 	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000 -fixes 30000
