@@ -34,9 +34,11 @@ func TestWaitForSyncFailsWithTheStart(t *testing.T) {
 	bubble(t, func(h *harness) {
 		h.client.PrependReactor("list", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errForbidden })
 		h.newLoop(lister.Options{}, reset.Options{Policy: reset.OnNewNodes(reset.NodesOptions{})})
-		go func() { assert.ErrorIs(t, h.Run(h.t.Context()), errForbidden) }()
+		ended := make(chan error)
+		go func() { ended <- h.Run(h.t.Context()) }()
 		err := h.WaitForSync(h.t.Context())
 		assert.ErrorIs(t, err, lister.ErrNotSynced)
 		assert.ErrorIs(t, err, errForbidden)
+		assert.ErrorIs(t, <-ended, errForbidden)
 	})
 }
