@@ -115,7 +115,10 @@ func TestPlanForetellsARollout(t *testing.T) {
 }
 
 func TestPlanForAStatefulSetWithClaimsInAPoolAtZero(t *testing.T) {
-	e := withScheduler(t)
+	e := onOwnCluster(t)
+	// A scheduler may see a pod before its claim. In so quiet a cluster, one that then
+	// misses the claim's arrival would by default not try the pod again for 5 minutes.
+	require.NoError(t, e.StartScheduler(e.ctx, "--pod-max-in-unschedulable-pods-duration=10s"))
 	require.NoError(t, e.StartControllers(e.ctx))
 	in := e.incident()
 	in.node("a", "4", podtest.NodeLabel(v1.LabelTopologyZone, "a"))
