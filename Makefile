@@ -29,7 +29,7 @@ controlplane:
 test-e2e: controlplane
 	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m $(SUITES)
 
-# The tests mostly wait, so "make -j2 test-matrix" is quicker even on two cores.
+# Each suite of each version is a job, so that "make -j" can run them side by side.
 matrix_jobs := $(foreach version,$(MATRIX),e2e/$(version) soak/$(version))
 .PHONY: $(matrix_jobs)
 test-matrix: $(matrix_jobs)
