@@ -146,13 +146,14 @@ func (e *env) node(name, cpu string, options ...func(*v1.Node)) {
 	must(e.Client.CoreV1().Nodes().Create(e.ctx, podtest.Node(name, cpu, time.Now(), options...), metav1.CreateOptions{}))(e.t)
 }
 
-// until polls on the test's own goroutine, so holds may use require. If it gives up, it shows the namespace.
+// until polls on the test's own goroutine, so holds may use require.
+// If it gives up, it prints the pods, claims and Events of the test's namespace.
 func (e *env) until(what string, holds func() bool) {
 	e.t.Helper()
 	for start, pause := time.Now(), 20*time.Millisecond; !holds(); pause = min(2*pause, 500*time.Millisecond) {
 		if time.Since(start) > patience {
 			e.t.Errorf("gave up waiting until %s", what)
-			e.t.Fatal(e.kubectl("get", "pods,persistentvolumeclaims,events", "-n", e.ns, "-o", "wide", "--request-timeout=10s"))
+			e.t.Fatal(e.kubectl("get", "pods,persistentvolumeclaims,events", "-o", "wide", "--request-timeout=10s"))
 		}
 		time.Sleep(pause)
 	}
