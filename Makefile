@@ -48,8 +48,8 @@ soak: controlplane
 
 fuzz:
 	go test ./explain -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
-	go test ./internal/snapshot -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 5s
-	go test ./internal/wire -run '^$$' -fuzz FuzzReadList -fuzztime $(FUZZTIME)
+	go test ./internal/source/dump -run '^$$' -fuzz FuzzRead -fuzztime $(FUZZTIME) -fuzzminimizetime 5s
+	go test ./internal/kube/wire -run '^$$' -fuzz FuzzReadList -fuzztime $(FUZZTIME)
 
 bench:
 	cd test && UNSCHEDWATCH_K8S=$${UNSCHEDWATCH_K8S:-1.37} go run ./cmd/bench $(BENCHFLAGS)

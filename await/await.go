@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // Status is where one pod stands.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // clockSkew allows for a node's clock being ahead of the API server's.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // settleTime is allowed for a controller to act on a change, and for the watches to catch up

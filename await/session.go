@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // denialGrace is how long a 401 or 403 must last to be believed. An API server that

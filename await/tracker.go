@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // tracker judges a wait for pods.

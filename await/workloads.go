@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // WorkloadStatus is where one workload stands.

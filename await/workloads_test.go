@@ -21,7 +21,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 const overQuota = `pods "x" is forbidden: exceeded quota: tight, requested: pods=1, used: pods=1, limited: pods=1`

@@ -12,7 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 var noon = time.Date(2026, 1, 2, 12, 0, 0, 0, time.UTC)

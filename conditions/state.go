@@ -3,7 +3,7 @@ package conditions
 import (
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
 )
 
 // State says why a pod has no node yet.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // member is one pod that is to be placed.

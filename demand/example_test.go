@@ -8,7 +8,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 func Example() {

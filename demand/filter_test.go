@@ -15,7 +15,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 type host struct {

@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
-	"github.com/unschedwatch/unschedwatch/internal/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 // Bought tells f that a group of nodes has just been grown for pods. If a node of that group

@@ -15,8 +15,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 const (

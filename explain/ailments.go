@@ -10,9 +10,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
-	"github.com/unschedwatch/unschedwatch/internal/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // termAgainst returns the index of the pod's own term that keeps it from the site

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // AutoscalerState says what an autoscaler is doing for a pod.

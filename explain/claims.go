@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // claimUse is one of a pod's claims, with what it leads to. Each object is nil if the model lacks it.

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
-	"github.com/unschedwatch/unschedwatch/internal/trim"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 )
 
 const (

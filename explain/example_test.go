@@ -9,7 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 func ExampleParse() {

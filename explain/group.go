@@ -9,7 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // Answer says whether a new node would help.

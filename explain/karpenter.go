@@ -7,8 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 func (d *diagnosis) readKarpenter(events []event, last *event) scaleUp {

@@ -9,9 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/taints"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 // isBeyondModel reports whether a cause is one that the model has no rule for.

@@ -8,9 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // growth is the cluster as it would be with new nodes.

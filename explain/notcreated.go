@@ -16,7 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
 // NotCreated is the state of a [Group] that has no pods, because the API server refuses to create them.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/record"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // answerTime is how long a working scheduler may take to get to a pod.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 func selectorOf(term v1.PodAffinityTerm) labels.Selector {

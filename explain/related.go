@@ -6,7 +6,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 )
 
 // The kinds that a [Related] knows, besides those of workloads.

@@ -3,7 +3,7 @@ package explain
 import (
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // Requests returns the total that pods ask for, as the scheduler counts it: with

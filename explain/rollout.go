@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
 // oldPods returns some of the pods that the rollout of the group's revision replaces.

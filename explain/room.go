@@ -9,8 +9,8 @@ import (
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // isMovable reports whether it would be sensible to ask for a pod to go elsewhere.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 const zone = v1.LabelTopologyZone

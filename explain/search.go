@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 // These bound the work for one group, whatever the size of the cluster.

@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nearmiss"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // correctSelector is for a pod that selects no node at all. It corrects or drops a

@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // volumeRequirements returns what a volume asks of a node, or nil if it has several alternatives.

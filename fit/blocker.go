@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
 // Code names a kind of blocker. They are the codes of docs/causes.md, and later

@@ -1,7 +1,7 @@
 package fit
 
 import (
-	"github.com/unschedwatch/unschedwatch/internal/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 // distance is how far a node is from taking a pod: the sum over its blockers.

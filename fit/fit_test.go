@@ -17,9 +17,9 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 // Whether a pod fits is compared with the scheduler's own answer, in the test

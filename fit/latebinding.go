@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/storage/volume"
 
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 const beingProvisioned = "the claim's volume is being provisioned for the node %q"

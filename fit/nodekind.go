@@ -12,9 +12,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
-	"github.com/unschedwatch/unschedwatch/internal/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 // sizeTolerance is the share by which nodes of one kind may differ in a resource.

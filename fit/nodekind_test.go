@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 func TestNodeKinds(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // yieldsTo reports whether r is a rival: a nominated pod whose room is known to be

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/recent"
 )
 

@@ -6,8 +6,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/unschedwatch/unschedwatch/internal/needs"
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // query is the check of one pod against one snapshot.

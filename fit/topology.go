@@ -1,7 +1,7 @@
 package fit
 
 import (
-	"github.com/unschedwatch/unschedwatch/internal/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // topology divides the nodes into domains, by the value of one label.

@@ -5,7 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // noteUnmodelled names what applies to the pod and has no rule here.

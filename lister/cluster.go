@@ -13,7 +13,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // ClusterOptions configure [FetchCluster]. The zero value is valid.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // Fetch reads the pods in the given states once, with no watch and no cache.

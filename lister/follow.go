@@ -9,7 +9,7 @@ import (
 	storageinformers "k8s.io/client-go/informers/storage"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // InformerFactory is the part of client-go's SharedInformerFactory that [FollowCluster] uses.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 

@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // ErrNotSynced means that the first list has not arrived, so nothing is known

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
-	"github.com/unschedwatch/unschedwatch/internal/trim"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 )
 
 // ErrInvalidOptions is wrapped by every error about a bad argument or option.

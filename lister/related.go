@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/autoscaler"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // RelatedOptions configure [FetchRelated]. The zero value is valid.

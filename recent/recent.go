@@ -8,7 +8,7 @@ import (
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // Rules returns the rules for [fit.Options]. Later releases may add some.

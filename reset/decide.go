@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
 )
 
 const maxCooldownFactor = 12

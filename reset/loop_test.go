@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )

@@ -15,9 +15,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
-	"github.com/unschedwatch/unschedwatch/internal/newnodes"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/reset/internal/newnodes"
 )
 
 // NodesOptions configures [OnNewNodes] and [NewNodeTracker].

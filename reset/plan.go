@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
 )
 
 func (e *engine) planAll(now time.Time) {

@@ -13,8 +13,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )

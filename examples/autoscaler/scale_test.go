@@ -15,7 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/unschedwatch/unschedwatch/demand"
-	pt "github.com/unschedwatch/unschedwatch/internal/podtest"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 // nodesAfterTenMinutes has pods for two nodes, the flags' defaults, and no scheduler.

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // A press of Tab must not hang, nor cost the API server much.

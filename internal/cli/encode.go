@@ -7,8 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // document writes a command's result as JSON or YAML.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/unschedwatch/unschedwatch/internal/manifest"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 )
 
 // existing gathers what a cluster has that bears on some manifests, beyond what the model takes.
@@ -41,7 +41,7 @@ func newExisting(added *manifest.Objects, withDaemonSets bool) *existing {
 func (e *existing) isNeeded() bool { return e.namespaces.Len() > 0 || e.withDaemonSets }
 
 // take is shown the objects of a dump.
-func (e *existing) take(o snapshot.Object) error {
+func (e *existing) take(o dump.Object) error {
 	isPolicy := slices.Contains([]string{"LimitRange", "RuntimeClass", "PriorityClass"}, o.Kind)
 	isNamesake := slices.Contains(e.namesakes, manifest.Key{Kind: o.Kind, Namespace: cmp.Or(o.Namespace, metav1.NamespaceDefault), Name: o.Name})
 	if !isNamesake && (!isPolicy || !e.isNeeded()) && (o.Kind != "DaemonSet" || !e.withDaemonSets) {

@@ -14,7 +14,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/answers"
+	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 )
 
 type explainCommand struct {

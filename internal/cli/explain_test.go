@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
 )
 
 // dumpOf saves objects that are written as JSON, and returns the flag that reads them.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // With more than manyGroups, only the largestGroups get their details.

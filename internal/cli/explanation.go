@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
 )
 
 // explanationView says how groups are shown.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // addressable is an item of list's JSON as a path sees it: with its text escaped, and

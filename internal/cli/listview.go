@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
 )
 
 // The formats that only list has.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // Main runs the command for this process and returns its exit code. All that is

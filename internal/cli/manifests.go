@@ -13,14 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/manifest"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 )
 
 // readObjects shows take the objects of files that have a bearing on pods.
 func (a *app) readObjects(ctx context.Context, files []string, take func(runtime.Object) error) error {
 	var warnings []string
-	err := a.readInto(ctx, snapshot.NewVisitor(func(o snapshot.Object) error {
+	err := a.readInto(ctx, dump.NewVisitor(func(o dump.Object) error {
 		object, warning, err := manifest.Decode(o.Kind, o.JSON)
 		if warning != "" {
 			warnings = append(warnings, warning)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/recent"
 )
@@ -65,12 +65,12 @@ func (a *app) fetchCluster(ctx context.Context, src *source, pods []*v1.Pod, als
 func (a *app) noteUnsaved(kinds []fit.Kind) {
 	switch {
 	case slices.Contains(kinds, fit.Nodes):
-		a.notef("The input has no nodes, so this rests on the scheduler's messages alone. Save them with: %s", snapshot.SaveAll)
+		a.notef("The input has no nodes, so this rests on the scheduler's messages alone. Save them with: %s", dump.SaveAll)
 	case len(kinds) > 0:
 		if kinds[0] == fit.Pods { // It does have those that wait.
 			kinds[0] = "running pods"
 		}
-		a.notef("The input lacks %s, so the answers that need them are unknown. Save them with: %s", listKinds(kinds), snapshot.SaveAll)
+		a.notef("The input lacks %s, so the answers that need them are unknown. Save them with: %s", listKinds(kinds), dump.SaveAll)
 	}
 }
 

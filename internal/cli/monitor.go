@@ -9,7 +9,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/unschedwatch/unschedwatch/internal/monitor"
+	"github.com/unschedwatch/unschedwatch/internal/app/monitor"
 )
 
 type monitorCommand struct {

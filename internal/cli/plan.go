@@ -15,9 +15,9 @@ import (
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/manifest"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 )
 
 type planCommand struct {
@@ -159,7 +159,7 @@ func (c *planCommand) model(ctx context.Context, src *source, waiting []*v1.Pod,
 		cluster := src.dump.Filled()
 		lacking := cluster.Lacks(pods)
 		if slices.Contains(lacking, fit.Nodes) {
-			return nil, badInputf("a plan needs nodes, and the input has none; save them with: %s", snapshot.SaveAll)
+			return nil, badInputf("a plan needs nodes, and the input has none; save them with: %s", dump.SaveAll)
 		}
 		c.noteUnsaved(slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool {
 			return cluster.IsComplete(kind) || !slices.Contains(slices.Concat(lacking, storage), kind)

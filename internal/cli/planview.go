@@ -14,10 +14,10 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/manifest"
-	"github.com/unschedwatch/unschedwatch/internal/report"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
 // refusedByAdmission is the code of the pods that would never be created.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -78,7 +78,7 @@ func (s *source) loadNodes(ctx context.Context, tracker *reset.NodeTracker, pods
 	case s.dump == nil:
 		return tracker.Fetch(ctx, s.cluster, pods)
 	case s.dump.Nodes() == nil:
-		return badInputf("--on-new-nodes needs nodes, and the input has none; save them with: %s", snapshot.SaveAll)
+		return badInputf("--on-new-nodes needs nodes, and the input has none; save them with: %s", dump.SaveAll)
 	default:
 		tracker.LoadCluster(s.dump.Filled(), pods)
 		return nil
@@ -92,7 +92,7 @@ func (a *app) noteUnchecked(src *source, tracker *reset.NodeTracker) {
 	}
 	a.notef("A pod whose fit is unknown does not count as stale. Not known: %s.", strings.Join(tracker.Unchecked(), "; "))
 	if src.dump != nil {
-		a.notef("Save all that can be checked with: %s", snapshot.SaveAll)
+		a.notef("Save all that can be checked with: %s", dump.SaveAll)
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 const eraseLine = "\r\x1b[K"

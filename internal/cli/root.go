@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // app is one run of the command.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -33,7 +33,7 @@ type sourceFlags struct {
 	// refusesManifests is set by a command whose answer for manifests would pass for "all is well".
 	refusesManifests bool
 	// visit, if set, is shown each object of a dump.
-	visit func(snapshot.Object) error
+	visit func(dump.Object) error
 }
 
 func (f *sourceFlags) bind(cmd *cobra.Command) {
@@ -62,7 +62,7 @@ func (c stoppedClock) Since(t time.Time) time.Duration { return c.now.Sub(t) }
 // source is where pods and nodes come from. Exactly one of cluster and dump is set.
 type source struct {
 	cluster     *cluster
-	dump        *snapshot.Snapshot
+	dump        *dump.Reader
 	selection   podset.Selection
 	modelKinds  []fit.Kind
 	withRelated bool
@@ -93,31 +93,31 @@ func (f *sourceFlags) open(ctx context.Context, a *app, named ...types.Namespace
 	return &source{cluster: c, selection: f.within(c, selected), modelKinds: f.modelKinds, withRelated: f.withRelated}, c.probe(ctx)
 }
 
-func (f *sourceFlags) readFiles(ctx context.Context, a *app, named []types.NamespacedName) (*snapshot.Snapshot, error) {
+func (f *sourceFlags) readFiles(ctx context.Context, a *app, named []types.NamespacedName) (*dump.Reader, error) {
 	var names []string
 	for _, name := range named {
 		names = append(names, name.Name)
 	}
-	dump := snapshot.New(names...)
-	dump.Fill(fit.New(fitOptions()), f.modelKinds)
+	saved := dump.New(names...)
+	saved.Fill(fit.New(fitOptions()), f.modelKinds)
 	if f.withRelated {
-		dump.KeepRelated()
+		saved.KeepRelated()
 	}
-	dump.Visit(f.visit)
-	if err := a.readInto(ctx, dump, f.files); err != nil {
+	saved.Visit(f.visit)
+	if err := a.readInto(ctx, saved, f.files); err != nil {
 		return nil, err
 	}
 	switch {
-	case f.refusesManifests && dump.HasOnlyManifests():
+	case f.refusesManifests && saved.HasOnlyManifests():
 		return nil, badInputf("the input holds manifests, and no pods of a cluster. %s", a.useAdd())
-	case !dump.SawPods():
+	case !saved.SawPods():
 		a.notef("Warning: the input holds only other kinds than Pod. Save pods with: kubectl get pods,nodes -A -o json")
 	}
-	return dump, nil
+	return saved, nil
 }
 
 // readInto reads files, of which "-" is stdin.
-func (a *app) readInto(ctx context.Context, into *snapshot.Snapshot, files []string) error {
+func (a *app) readInto(ctx context.Context, into *dump.Reader, files []string) error {
 	done := make(chan error, 1)
 	ticking := a.startProgress("Reading the input")
 	defer ticking.end()

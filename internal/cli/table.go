@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/unschedwatch/unschedwatch/internal/escape"
+	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
 // As in kubectl, a column takes at least minColumn characters, of which columnGap are spaces.

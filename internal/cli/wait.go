@@ -15,8 +15,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // waitReport is a released format: fields may be added, but not changed or removed.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // connect waits for the API server to answer, and returns what the targets mean there.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/units"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
 func (c *waitCommand) podOptions(names []types.NamespacedName, namespace string) (await.Options, error) {

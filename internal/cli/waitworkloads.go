@@ -14,8 +14,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/podset"
-	"github.com/unschedwatch/unschedwatch/internal/report"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // diagnosisTimeout bounds the search for the root cause, which comes after the wait's own deadline.

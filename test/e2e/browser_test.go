@@ -25,8 +25,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/monitor"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/app/monitor"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"

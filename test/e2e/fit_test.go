@@ -21,8 +21,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/recent"
 )
@@ -120,7 +120,7 @@ func TestSchedulerAgreesWithTheModel(t *testing.T) {
 func (e *env) expectTheSameFromADump() {
 	e.t.Helper()
 	dump := filepath.Join(e.t.TempDir(), "dump.json")
-	require.NoError(e.t, os.WriteFile(dump, []byte(e.kubectl(strings.Fields(snapshot.SaveAll)[1:]...)), 0o600))
+	require.NoError(e.t, os.WriteFile(dump, []byte(e.kubectl(strings.Fields(dump.SaveAll)[1:]...)), 0o600))
 	for _, flags := range [][]string{{"--all-nodes"}, {"--quick"}} {
 		args := append([]string{"explain", "-A", "-o", "json"}, flags...)
 		live, saved := e.succeeds(e.run(args...)), e.succeeds(e.run(append(args, "-f", dump)...))

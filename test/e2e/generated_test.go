@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 )
 
 // createGenerated creates a generated cluster's objects, each with its status.

@@ -23,8 +23,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/snapshot"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/recent"
 	"github.com/unschedwatch/unschedwatch/test/remedy"
@@ -145,7 +145,7 @@ func (in *incident) untilExplained(want string) (g explain.Group) {
 
 // expectFromTheCommand wants the same answer from the command, both live and from a dump.
 func (in *incident) expectFromTheCommand(g explain.Group) {
-	saved := in.kubectl(strings.Fields(snapshot.SaveAll)[1:]...)
+	saved := in.kubectl(strings.Fields(dump.SaveAll)[1:]...)
 	for _, args := range in.alsoSaved {
 		saved += in.kubectl(append(args, "-A", "-o", "json")...)
 	}

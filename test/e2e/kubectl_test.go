@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 	"github.com/unschedwatch/unschedwatch/test/proxy"
 )

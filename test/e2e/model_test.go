@@ -14,7 +14,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 // fits runs explain, and returns each group's fit by its first pod, and stderr.

@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 	"github.com/unschedwatch/unschedwatch/test/proxy"
 )

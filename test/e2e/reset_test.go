@@ -14,8 +14,8 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/reset"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 	"github.com/unschedwatch/unschedwatch/test/proxy"

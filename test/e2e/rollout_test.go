@@ -18,7 +18,7 @@ import (
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 // TestWaitForWorkloads runs wait beside kubectl, with the real controllers and scheduler, on two nodes.

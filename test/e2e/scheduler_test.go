@@ -11,8 +11,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
-	"github.com/unschedwatch/unschedwatch/internal/record"
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 func TestSchedulerAnswersAReset(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/test/plugins"
 	"github.com/unschedwatch/unschedwatch/test/remedy"
 )

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 	"github.com/unschedwatch/unschedwatch/test/plugins"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/clustergen"
-	"github.com/unschedwatch/unschedwatch/internal/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/test/plugins"
 )
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unschedwatch/unschedwatch/internal/podtest"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 // resetRate times whole processes, so each rate includes one list of the pods.

@@ -1,0 +1,127 @@
+// Package monitor is the long-running process: a pod cache with metrics, health
+// checks and a status page. It can also follow the cluster in a model, and run
+// the reset loop under a Lease.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/app/answers"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
+	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/reset"
+)
+
+// Options configures [Run].
+type Options struct {
+	Version string
+	Pods    lister.Options
+	// Fit, if set, makes the monitor follow the cluster in a model with these options.
+	Fit *fit.Options
+	// Reset must have its Policy and Clock set. The policy also defines what the
+	// metrics call stale. Run feeds its Nodes, if set. The hooks are the monitor's.
+	Reset reset.Options
+	// Write runs the reset loop. With Lease, it runs only while that is held.
+	Write bool
+	Lease *Lease
+	// Probe tells whether the API server answers.
+	Probe func(context.Context) error
+	// Metrics and Status may be nil. Run closes them.
+	Metrics, Status net.Listener
+}
+
+type monitor struct {
+	Options
+	client  kubernetes.Interface
+	clock   clock.WithTicker
+	pods    *lister.Lister
+	mirror  *mirror.Mirror // Nil without Fit.
+	answers *answers.Keeper
+	causes  report.Causes
+	trend   trend
+	health  *health
+	metrics *metrics
+	recent  *recent
+	writing atomic.Bool
+}
+
+func newMonitor(client kubernetes.Interface, options Options) (*monitor, error) {
+	pods, err := lister.New(client, options.Pods)
+	if err != nil {
+		return nil, err
+	}
+	m := &monitor{Options: options, client: client, clock: options.Reset.Clock, pods: pods, causes: report.NewCauses(), recent: &recent{}}
+	if options.Fit != nil {
+		m.mirror = mirror.New(client, *options.Fit)
+	}
+	selection := podset.Selection{Namespace: options.Pods.Namespace, Labels: options.Pods.Selector, SchedulerName: options.Pods.SchedulerName}
+	m.answers = answers.NewKeeper(pods, selection, m.mirror)
+	pods.Subscribe(m.trend.observe)
+	m.health = &health{clock: m.clock, probe: options.Probe}
+	m.metrics = newMetrics(m)
+	return m, nil
+}
+
+// Run works until ctx ends. It waits out an API server that is down, even at the
+// start, but fails if its first list is answered with 401 or 403.
+func Run(ctx context.Context, client kubernetes.Interface, options Options) error {
+	m, err := newMonitor(client, options)
+	if err != nil {
+		return err
+	}
+	// The cache and the servers go on while resets are restored.
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	background.Go(func() { _ = m.pods.Run(lasting) }) // Its own watch ends with nil.
+	background.Go(func() { m.health.run(lasting, m.pods.Err) })
+	background.Go(func() { m.serveMetrics(lasting) })
+	background.Go(func() { m.serveStatus(lasting) })
+
+	if err := m.pods.WaitForSync(ctx); err != nil {
+		return unlessStopped(ctx, err)
+	}
+	watchErr := m.pods.Err
+	if nodes := m.Reset.Nodes; nodes != nil {
+		stopFollowing, err := nodes.Follow(ctx, client, m.pods)
+		if err != nil {
+			return unlessStopped(ctx, err)
+		}
+		defer stopFollowing()
+		watchErr = func() error { return errors.Join(m.pods.Err(), nodes.Err()) }
+	}
+	defer m.followChanges(klog.FromContext(ctx))()
+	m.health.markSynced(watchErr)
+	// These start last, so that reading the cluster delays neither readiness nor a restore.
+	background.Go(func() { m.answers.Run(lasting) })
+	background.Go(func() { m.health.every(lasting, sampleEvery, m.sampleTrend) })
+
+	switch {
+	case !m.Write:
+		<-ctx.Done()
+		return nil
+	case m.Lease == nil:
+		return m.lead(ctx, lasting)
+	default:
+		return m.Lease.hold(ctx, client, m)
+	}
+}
+
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // A stop that was asked for is no failure.
+	}
+	return err
+}

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/demand"
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+)
+
+// Plan is a released format: fields may be added, but not changed or removed.
+type Plan struct {
+	FitNow    int        `json:"fitNow"`
+	Add       []NewNodes `json:"add"`
+	Unplaced  []Unplaced `json:"unplaced"`
+	Short     int        `json:"short"`
+	AtRisk    int        `json:"atRisk"`
+	Explained []Group    `json:"explained,omitempty"`
+}
+
+// NewNodes is a [demand.Addition].
+type NewNodes struct {
+	Like      string            `json:"like"`
+	Count     int               `json:"count"`
+	Spare     int               `json:"spare"`
+	Pods      int               `json:"pods"`
+	Labels    map[string]string `json:"labels"`
+	Workloads []WorkloadPods    `json:"workloads"`
+	// Pool and Zone are what Labels seem to give, and may be empty.
+	Pool string `json:"-"`
+	Zone string `json:"-"`
+}
+
+// WorkloadPods counts some pods of one workload.
+type WorkloadPods struct {
+	Namespace string           `json:"namespace"`
+	Workload  explain.Workload `json:"workload"`
+	Count     int              `json:"count"`
+}
+
+// Unplaced is the pods of a workload that have no place, for one code of reason.
+type Unplaced struct {
+	WorkloadPods
+	Code   demand.Reason `json:"code"`
+	Reason string        `json:"reason"`
+}
+
+// NewPlan describes plan. The result keeps no model in memory.
+func NewPlan(plan *demand.Plan) Plan {
+	r := Plan{FitNow: len(plan.FitNow), Add: []NewNodes{}, Unplaced: unplaced(plan.Unplaced), Short: len(ShortPods(plan)), AtRisk: plan.AtRisk}
+	for _, add := range plan.Add {
+		const name = "new node"
+		like := add.Kind.Nodes[0]
+		nodes := NewNodes{
+			Like: like.Name, Count: add.Count, Spare: add.Spare, Pods: len(add.Pods), Labels: map[string]string{},
+			Workloads: countByWorkload(add.Pods), Pool: nodeset.Pool(like), Zone: nodeset.Zone(like),
+		}
+		maps.Copy(nodes.Labels, add.Kind.NewNode(name).Labels)
+		maps.DeleteFunc(nodes.Labels, func(_, value string) bool { return value == name })
+		r.Add = append(r.Add, nodes)
+	}
+	return r
+}
+
+// ShortPods returns the pods that ask for a node, and were found no place on the nodes that exist.
+func ShortPods(plan *demand.Plan) (pods []*v1.Pod) {
+	for _, add := range plan.Add {
+		for _, placed := range add.Pods {
+			pods = append(pods, placed.Pod)
+		}
+	}
+	for _, o := range plan.Unplaced {
+		if o.Reason != demand.Gated {
+			pods = append(pods, o.Pod)
+		}
+	}
+	return pods
+}
+
+func workloadOf(pod *v1.Pod) WorkloadPods {
+	return WorkloadPods{Namespace: pod.Namespace, Workload: new(explain.Related).WorkloadOf(pod)}
+}
+
+// countByWorkload puts the workloads with the most pods first.
+func countByWorkload(placements []demand.Placement) (workloads []WorkloadPods) {
+	position := map[WorkloadPods]int{}
+	for _, placed := range placements {
+		key := workloadOf(placed.Pod)
+		if _, seen := position[key]; !seen {
+			position[key], workloads = len(workloads), append(workloads, key)
+		}
+		workloads[position[key]].Count++
+	}
+	slices.SortStableFunc(workloads, func(a, b WorkloadPods) int { return b.Count - a.Count })
+	return workloads
+}
+
+// unplaced has an item for each workload and code, with the reason of its first pod. The largest comes first.
+func unplaced(omissions []demand.Omission) []Unplaced {
+	items, position := []Unplaced{}, map[Unplaced]int{}
+	var firsts []demand.Omission
+	for _, o := range omissions {
+		key := Unplaced{WorkloadPods: workloadOf(o.Pod), Code: o.Reason}
+		if _, seen := position[key]; !seen {
+			position[key], items = len(items), append(items, Unplaced{key.WorkloadPods, o.Reason, o.Detail})
+			firsts = append(firsts, o)
+		}
+		item, first := &items[position[key]], firsts[position[key]]
+		item.Count++
+		if o.Detail != first.Detail {
+			item.Reason = "for " + first.Pod.Name + ": " + first.Detail
+		}
+	}
+	slices.SortStableFunc(items, func(a, b Unplaced) int { return b.Count - a.Count })
+	return items
+}
+
+// Summary says in one sentence where the pods go.
+func (r Plan) Summary() string {
+	var nodes, onNew, unplaced, unknown int
+	for _, add := range r.Add {
+		nodes, onNew = nodes+add.Count, onNew+add.Pods
+	}
+	for _, u := range r.Unplaced {
+		if u.Code == demand.Unknown {
+			unknown += u.Count
+		} else {
+			unplaced += u.Count
+		}
+	}
+	parts := []string{fmt.Sprintf("%d placed on the nodes that exist", r.FitNow)}
+	if nodes > 0 {
+		parts = append(parts, fmt.Sprintf("%d with %s", onNew, units.Count(nodes, "new node")))
+	}
+	if unplaced > 0 {
+		parts = append(parts, fmt.Sprintf("%d unplaced", unplaced))
+	}
+	if unknown > 0 {
+		parts = append(parts, fmt.Sprintf("%d unknown", unknown))
+	}
+	return fmt.Sprintf("A plan for %s: %s.", units.Count(r.FitNow+onNew+unplaced+unknown, "pod"), strings.Join(parts, ", "))
+}

@@ -1,0 +1,31 @@
+// Package podset says which pods belong to a set, and keeps them in order.
+package podset
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+)
+
+// Selection narrows pods by namespace, label and scheduler. The zero value selects all.
+type Selection struct {
+	Namespace     string
+	Labels        labels.Selector
+	SchedulerName string
+}
+
+// Has reports whether pod is selected.
+func (s Selection) Has(pod *v1.Pod) bool {
+	return (s.Namespace == "" || s.Namespace == pod.Namespace) &&
+		(s.SchedulerName == "" || s.SchedulerName == needs.Scheduler(pod)) &&
+		(s.Labels == nil || s.Labels.Matches(labels.Set(pod.Labels)))
+}
+
+// LabelSelector returns the label selector as the API server takes it.
+func (s Selection) LabelSelector() string {
+	if s.Labels == nil {
+		return ""
+	}
+	return s.Labels.String()
+}

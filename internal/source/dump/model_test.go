@@ -1,0 +1,93 @@
+package dump_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
+)
+
+const (
+	claim     = `{"apiVersion":"v1","kind":"PersistentVolumeClaim","metadata":{"name":"data"}}`
+	namespace = `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"default"}}`
+	priority  = `{"apiVersion":"scheduling.k8s.io/v1","kind":"PriorityClass","metadata":{"name":"system-node-critical"}}`
+)
+
+func fill(text string, kinds ...fit.Kind) (*fit.Cluster, error) {
+	s := dump.New()
+	s.Fill(fit.New(fit.Options{}), kinds)
+	err := s.Read("dump", strings.NewReader(text))
+	return s.Filled(), err
+}
+
+func TestWhichKindsADumpCompletes(t *testing.T) {
+	const whole = namespace + priority
+	allBut := func(kinds ...fit.Kind) []fit.Kind {
+		return slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return slices.Contains(kinds, kind) })
+	}
+	for text, want := range map[string][]fit.Kind{
+		podA:                     {},
+		podA + boundB + node:     {fit.Nodes, fit.Pods},
+		podA + claim + namespace: {fit.Namespaces, fit.PersistentVolumeClaims},
+		podA + priority:          {},
+		podA + node + whole:      fit.Kinds(),
+		strings.Replace(podA, `"message":"`, `"message":"no nodes available`, 1) + whole: fit.Kinds(),
+		podA + whole: allBut(fit.Nodes),
+		strings.Replace(node, `"status":{`, `"status":{"nodeInfo":{"kubeletVersion":"v1.34.3"},`, 1) + whole: allBut(fit.Pods, fit.CSINodes),
+		node + strings.Replace(claim, `}}`, `},"status":{"phase":"Bound"}}`, 1) + whole:                      allBut(fit.PersistentVolumes),
+		node + strings.Replace(boundB, `"n"`, `"n","volumes":[{"persistentVolumeClaim":{}}]`, 1) + whole:     allBut(fit.PersistentVolumeClaims),
+		`{"apiVersion":"storage.k8s.io/v1","kind":"CSINodeList","items":[]}{"kind":"PodList","items":[]}`:    {fit.CSINodes},
+		toYAML(typedList("PersistentVolume", `{"metadata":{"name":"pv"}}`)):                                  {fit.PersistentVolumes},
+		`{"kind":"StorageClassList","items":[{"metadata":{"name":"fast"}}]}`:                                 {fit.StorageClasses},
+		`{"apiVersion":"example.com/v1","kind":"StorageClass","metadata":{"name":"custom"}}`:                 {},
+	} {
+		cluster, err := fill(text, fit.Kinds()...)
+		require.NoError(t, err, text)
+		assert.Equal(t, want, slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return !cluster.IsComplete(kind) }), text)
+	}
+}
+
+func TestModelFollowsWatchEvents(t *testing.T) {
+	const small = `{"kind":"Node","metadata":{"name":"n"},"status":{"allocatable":{"pods":"1"}}}`
+	for text, want := range map[string]string{
+		small + boundB: "the node is at its limit of 1 pods",
+		small + boundB + event("DELETED", boundB): "",
+		small + boundB + podB:                     "",
+	} {
+		cluster, err := fill(text, fit.Kinds()...)
+		require.NoError(t, err)
+		var got string
+		for _, blocker := range cluster.Check(pt.Pod("pod")).Closest(1)[0].Blockers {
+			got += blocker.String()
+		}
+		assert.Equal(t, want, got)
+	}
+	cluster, err := fill(node+event("DELETED", node), fit.Kinds()...)
+	require.NoError(t, err)
+	assert.Empty(t, cluster.Nodes())
+}
+
+func TestDamagedObjectIsAnErrorOnlyIfItIsWanted(t *testing.T) {
+	for text, name := range map[string]string{
+		strings.Replace(claim, `}}`, `},"spec":{"accessModes":7}}`, 1): "PersistentVolumeClaim data",
+		strings.Replace(boundB, `"n"`, `"n","containers":7`, 1):        "pod default/b",
+	} {
+		_, err := fill(text, fit.Kinds()...)
+		assert.ErrorContains(t, err, name)
+		_, err = fill(text, fit.Nodes)
+		assert.NoError(t, err)
+	}
+}
+
+func TestDocsGiveTheCommandThatSavesAll(t *testing.T) {
+	docs, err := os.ReadFile("../../../docs/dumps.md")
+	require.NoError(t, err)
+	assert.Contains(t, string(docs), dump.SaveAll+" > ")
+}

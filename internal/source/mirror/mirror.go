@@ -1,0 +1,158 @@
+// Package mirror keeps a model of a cluster current, and the objects that help to
+// explain its pods. It watches every kind in all namespaces, and of a running pod
+// keeps only what the model does.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+)
+
+// tolerance is how long a kind is still used after its watch has broken.
+const tolerance = 30 * time.Second
+
+// Mirror follows one cluster. It is safe for concurrent use.
+type Mirror struct {
+	cluster *fit.Cluster
+	changes Changes
+	model   []followed
+	related []followed
+}
+
+// followed is one kind of object.
+type followed struct {
+	// resource is its name in RBAC. kind and store are set for a related kind only.
+	resource, kind string
+	stream         *feed.Stream
+	store          *store
+}
+
+// New returns a mirror that has not started.
+func New(client kubernetes.Interface, options fit.Options) *Mirror {
+	m := &Mirror{cluster: fit.New(options)}
+	for _, kind := range fit.Kinds() {
+		var sink feed.Sink = &podSink{cluster: m.cluster, changes: &m.changes}
+		if kind != fit.Pods {
+			sink = newStore(&m.changes, m.cluster, func() { m.cluster.MarkComplete(kind) })
+		}
+		m.model = append(m.model, followed{resource: string(kind), stream: feed.NewStream(feed.ForModel(client, kind), sink)})
+	}
+	for _, kind := range feed.RelatedKinds() {
+		objects, collection := newStore(&m.changes, nil, func() {}), feed.Related(client, kind, metav1.NamespaceAll)
+		m.related = append(m.related, followed{collection.Resource, kind, feed.NewStream(collection, objects), objects})
+	}
+	return m
+}
+
+// Run follows the cluster until ctx ends. It retries a kind that cannot be read.
+func (m *Mirror) Run(ctx context.Context) {
+	var streams sync.WaitGroup
+	for _, f := range slices.Concat(m.model, m.related) {
+		streams.Go(func() { f.stream.Run(ctx) })
+	}
+	streams.Wait()
+}
+
+// TakeChanges returns the urgency of what has changed since the last call.
+func (m *Mirror) TakeChanges() Urgency { return m.changes.Take() }
+
+// Phase says what a mirror is good for.
+type Phase string
+
+// The phases.
+const (
+	// Loading means that a first list is still under way.
+	Loading Phase = "loading"
+	// Current means that all is followed.
+	Current Phase = "current"
+	// Partial means that some kinds are missing, so that answers which need them are unknown.
+	Partial Phase = "partial"
+	// Unusable means that the model lacks the nodes, or has objects that may no longer exist.
+	Unusable Phase = "unusable"
+)
+
+// HasModel reports whether [Mirror.Cluster] may be used.
+func (p Phase) HasModel() bool { return p == Current || p == Partial }
+
+// Status is a mirror's phase, and the reasons for it.
+type Status struct {
+	Phase Phase
+	// Unread has the kinds that are missing or out of date, by their names in RBAC.
+	Unread []string
+	// Err is the error of the first of those.
+	Err error
+}
+
+// Status returns the status at present.
+func (m *Mirror) Status() Status {
+	status := Status{Phase: Current}
+	for _, f := range slices.Concat(m.model, m.related) {
+		state := f.stream.State()
+		switch {
+		case errors.Is(state.Err, feed.ErrNotListed):
+			return Status{Phase: Loading}
+		case isCurrent(state), f.kind != "" && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
+			continue
+		case f.kind == "" && (f.resource == string(fit.Nodes) || !state.LastCurrent.IsZero()):
+			status.Phase = Unusable
+		case status.Phase == Current:
+			status.Phase = Partial
+		}
+		if status.Unread = append(status.Unread, f.resource); status.Err == nil {
+			status.Err = state.Err
+		}
+	}
+	return status
+}
+
+func isCurrent(state feed.StreamState) bool {
+	return state.Err == nil || time.Since(state.LastCurrent) < tolerance
+}
+
+// Cluster returns the model, which goes on changing and must not be changed by the caller.
+func (m *Mirror) Cluster() *fit.Cluster { return m.cluster }
+
+// Related returns what helps to explain pods at present. It leaves out a kind that is out of date.
+func (m *Mirror) Related(pods []*v1.Pod) *explain.Related {
+	waiting := sets.New[types.NamespacedName]()
+	for _, pod := range pods {
+		waiting.Insert(nameOf(pod))
+	}
+	related := &explain.Related{}
+	for _, f := range m.related {
+		if !isCurrent(f.stream.State()) {
+			continue
+		}
+		for _, object := range f.store.list() {
+			if !isAboutAnotherPod(object, waiting) {
+				related.Set(object)
+			}
+		}
+		related.MarkComplete(f.kind)
+	}
+	return related
+}
+
+func isAboutAnotherPod(object runtime.Object, waiting sets.Set[types.NamespacedName]) bool {
+	event, isEvent := object.(*v1.Event)
+	return isEvent && event.InvolvedObject.Kind == "Pod" && !waiting.Has(types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name})
+}
+
+func nameOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}

@@ -1,0 +1,149 @@
+package mirror
+
+import (
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
+)
+
+func TestUrgencyOfChanges(t *testing.T) {
+	born := time.Unix(1000, 0)
+	node := func(options ...func(*v1.Node)) *v1.Node { return pt.Node("node", "4", born, options...) }
+	heartbeat := func(n *v1.Node) {
+		n.ResourceVersion, n.Status.Conditions[0].LastHeartbeatTime = "2", metav1.Now()
+		n.Status.VolumesInUse, n.Annotations = []v1.UniqueVolumeName{"disk"}, map[string]string{"a": "b"}
+	}
+	running := func(options ...pt.Option) *v1.Pod { return pt.With(pt.Pod("pod", pt.Bound, pt.CPU("1")), options...) }
+	status := func(probed, state string) *v1.ConfigMap {
+		return &v1.ConfigMap{Data: map[string]string{"status": "time: " + probed + "\nnodeGroups: [{name: web, scaleUp: {status: " + state + "}}]"}}
+	}
+	deployment := func(ready int32, conditions ...appsv1.DeploymentCondition) *appsv1.Deployment {
+		return &appsv1.Deployment{Status: appsv1.DeploymentStatus{ReadyReplicas: ready, Conditions: conditions}}
+	}
+	refused := appsv1.DeploymentCondition{Type: appsv1.DeploymentReplicaFailure}
+	owned := &appsv1.ReplicaSet{ObjectMeta: pt.Pod("set", pt.Owner("Deployment", "web")).ObjectMeta}
+	for name, c := range map[string]struct {
+		before, after runtime.Object
+		want          Urgency
+	}{
+		"a heartbeat":                {node(), node(heartbeat), Irrelevant},
+		"a taint":                    {node(), node(pt.Tainted), Prompt},
+		"a new node":                 {nil, node(), Prompt},
+		"a node that leaves":         {node(), nil, Prompt},
+		"a pod that starts":          {running(), running(pt.Phase(v1.PodRunning)), Irrelevant},
+		"a pod with no node":         {nil, pt.Pod("pod"), Irrelevant},
+		"a pod that is bound":        {pt.Pod("pod"), running(), Routine},
+		"a pod that is resized":      {running(), running(pt.CPU("2")), Routine},
+		"a pod with a new label":     {running(), running(pt.Label("a", "b")), Routine},
+		"a pod that terminates":      {running(), running(pt.Terminating), Routine},
+		"a pod that leaves":          {running(), nil, Routine},
+		"the same status, later":     {status("a", "NoActivity"), status("b", "NoActivity"), Irrelevant},
+		"a group that backs off":     {status("a", "NoActivity"), status("a", "Backoff"), Prompt},
+		"an Event of no use":         {nil, &v1.Event{Reason: "Pulled"}, Irrelevant},
+		"a scale-up":                 {nil, &v1.Event{Reason: "TriggeredScaleUp"}, Prompt},
+		"an Event that expires":      {&v1.Event{Reason: "TriggeredScaleUp"}, nil, Routine},
+		"a rollout":                  {deployment(1), deployment(2), Routine},
+		"a workload that is refused": {deployment(1), deployment(1, refused), Prompt},
+		"and then admitted":          {deployment(1, refused), deployment(1), Prompt},
+		"a Deployment's ReplicaSet":  {nil, owned, Irrelevant},
+	} {
+		var changes Changes
+		var sink feed.Sink = newStore(&changes, nil, func() {})
+		if strings.HasPrefix(name, "a pod") {
+			sink = &podSink{cluster: fit.New(fit.Options{}), changes: &changes}
+		}
+		if c.before != nil {
+			sink.Set(c.before)
+			changes.Take()
+		}
+		if c.after != nil {
+			sink.Set(c.after)
+		} else {
+			sink.Delete(c.before)
+		}
+		assert.Equal(t, c.want, changes.Take(), name)
+	}
+}
+
+func TestListThatStartsOverDropsWhatHasGone(t *testing.T) {
+	cluster, changes := fit.New(fit.Options{}), &Changes{}
+	for sink, object := range map[feed.Sink]func(name string) runtime.Object{
+		&podSink{cluster: cluster, changes: changes}: func(name string) runtime.Object { return pt.Pod(name, pt.On("stays")) },
+		newStore(changes, cluster, func() {}):        func(name string) runtime.Object { return pt.Node(name, "4", time.Time{}) },
+	} {
+		sink.Set(object("old"))
+		sink.Set(object("stays"))
+		sink.BeginList()
+		sink.Set(object("brief"))
+		sink.BeginList()
+		sink.Set(object("stays"))
+		sink.EndList()
+	}
+	assert.Len(t, cluster.Nodes(), 1)
+	assert.Len(t, cluster.PodsOn("stays"), 1)
+}
+
+func TestStatus(t *testing.T) {
+	forbidden := apierrors.NewForbidden(v1.Resource("things"), "", errors.New("no"))
+	for name, c := range map[string]struct {
+		resource string
+		err      error
+		// isLater is whether the kind could be read at first.
+		isLater bool
+		want    Phase
+	}{
+		"a kind that the server lacks":   {"deviceclasses", apierrors.NewNotFound(v1.Resource("things"), ""), false, Current},
+		"no right to storage":            {"persistentvolumes", forbidden, false, Partial},
+		"no right to nodes":              {"nodes", forbidden, false, Unusable},
+		"Events that can go no further":  {"events", forbidden, true, Partial},
+		"storage that can go no further": {"persistentvolumes", forbidden, true, Unusable},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client := fake.NewClientset()
+				var fails atomic.Bool
+				fails.Store(!c.isLater)
+				client.PrependReactor("list", c.resource, func(clienttesting.Action) (bool, runtime.Object, error) { return fails.Load(), nil, c.err })
+				client.PrependWatchReactor(c.resource, func(clienttesting.Action) (bool, watch.Interface, error) { return fails.Load(), nil, c.err })
+				m := New(client, fit.Options{})
+				assert.Equal(t, Loading, m.Status().Phase)
+				go m.Run(t.Context())
+				statusAfter := func(d time.Duration) Status {
+					time.Sleep(d)
+					synctest.Wait()
+					return m.Status()
+				}
+				if c.isLater {
+					assert.Equal(t, Current, statusAfter(time.Minute).Phase)
+					fails.Store(true)
+					assert.Equal(t, Current, statusAfter(50*time.Second).Phase, "its watch has been down for 20 s")
+				}
+				status := statusAfter(20 * time.Second)
+				assert.Equal(t, c.want, status.Phase)
+				if c.want != Current {
+					assert.Equal(t, []string{c.resource}, status.Unread)
+					assert.ErrorIs(t, status.Err, c.err)
+				}
+				fails.Store(false)
+				assert.Equal(t, Status{Phase: Current}, statusAfter(3*time.Minute+10*time.Second))
+			})
+		})
+	}
+}
