@@ -33,7 +33,8 @@ type Status struct {
 // their last known statuses, by namespace and name, whether or not it fails. With
 // [Options.Any], success returns only the first pod to get there.
 //
-// It uses one watch, which it reopens after any error until the time is up. It fails
+// It uses one watch, which it reopens within seconds of any error. Before it reports a time-out
+// it lists the pods once more, which can take up to 5 seconds longer. It fails
 // early only if the first list is answered with 401 or 403, and is again some seconds later.
 func Pods(ctx context.Context, client kubernetes.Interface, options Options) ([]Status, error) {
 	if client == nil {

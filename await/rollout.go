@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // settleTime is allowed for a controller to act on a change, and for the watches to catch up
@@ -60,7 +60,7 @@ func newRollout(namespace string, w explain.Workload, clk clock.Clock) *rollout 
 	}
 }
 
-func (r *rollout) observe(message feed.Message, deleted bool) {
+func (r *rollout) observe(message catalog.Object, deleted bool) {
 	object, ok := message.(workloadObject)
 	if !ok || object.GetName() != r.workload.Name || r.progress.phase != underWay {
 		return

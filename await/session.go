@@ -1,6 +1,7 @@
 package await
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,12 +11,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // denialGrace is how long a 401 or 403 must last to be believed. An API server that
 // is starting denies all until it has loaded its roles.
 const denialGrace = 2 * time.Second
+
+// lastReadLimit is how long a wait may overrun its time-out, to read what it waits for once more.
+const lastReadLimit = 5 * time.Second
 
 // session is the I/O of one wait: its watches and its deadline. Under [CheckOnce] it
 // lists in place of each watch, and starts no goroutine.
@@ -30,7 +35,13 @@ type session struct {
 
 	// mu is held by each handler and each judgement, which so need no lock of their own.
 	mu      sync.Mutex
-	watches []interface{ Err() error }
+	watches []watcher
+}
+
+// watcher is a [feed.Feed] of any kind.
+type watcher interface {
+	Err() error
+	Refresh(context.Context) error
 }
 
 func newSession(ctx context.Context, clk clock.Clock, timeout time.Duration) *session {
@@ -78,37 +89,27 @@ func (s *session) aside(work func()) {
 
 // follow shows observe each version of the objects of source, until the session is closed.
 // It returns once those that exist have been shown.
-func follow[T feed.Message](s *session, source feed.Source[T], observe func(object T, deleted bool)) error {
-	set := func(object T) { s.update(func() { observe(object, false) }) }
+func follow[T catalog.Object](s *session, source feed.Source[T], observe func(object T, deleted bool)) error {
+	objects := feed.New(source, feed.Handler[T]{
+		Set:    func(object T) { s.update(func() { observe(object, false) }) },
+		Delete: func(object T, _ bool) { s.update(func() { observe(object, true) }) },
+	})
 	if s.timeout == CheckOnce {
-		objects, err := source.Read(s.ctx)
-		for _, object := range objects {
-			set(object)
-		}
-		return err
+		return objects.Refresh(s.ctx)
 	}
 
-	objects, err := feed.New(source)
-	if err != nil {
-		return fmt.Errorf("set up the watch of %s: %w", source.Resource, err)
-	}
-	remove := func(object T, _ bool) { s.update(func() { observe(object, true) }) }
-	registration, err := objects.AddEventHandler(feed.Handler[T]{Set: set, Delete: remove})
-	if err != nil {
-		return fmt.Errorf("set up the watch of %s: %w", source.Resource, err)
-	}
 	serving, stopServing := context.WithCancel(s.ctx)
 	s.background.Go(func() {
 		defer stopServing()
 		objects.Serve(serving)
 	})
-	err = objects.WaitForSync(s.ctx, registration)
+	err := objects.WaitForSync(s.ctx)
 	for firstDenial := time.Now(); feed.IsDenied(err) && s.ctx.Err() == nil && time.Since(firstDenial) < denialGrace; {
-		err = objects.WaitForSync(s.ctx, registration)
+		err = objects.WaitForSync(s.ctx)
 	}
 	switch {
 	case errors.Is(err, ErrTimeout): // Nothing is known of the objects, so this must not pass for a time-out.
-		return errors.Join(fmt.Errorf("the %s could not be read within %v", source.Resource, s.timeout), objects.Err())
+		return errors.Join(fmt.Errorf("the %s could not be read within %v", source.Entry.Kind, s.timeout), objects.Err())
 	case err != nil:
 		stopServing()
 		return errors.Join(s.caller.Err(), err)
@@ -161,7 +162,7 @@ func (s *session) run(judge func(now time.Time) judgement, report func()) error 
 		case s.caller.Err() != nil:
 			return s.caller.Err()
 		case s.ctx.Err() != nil:
-			return s.timedOut()
+			return s.judgeAfresh(judge, report)
 		}
 		sleep := s.timeout
 		if !j.recheck.IsZero() {
@@ -177,19 +178,38 @@ func (s *session) run(judge func(now time.Time) judgement, report func()) error 
 	}
 }
 
-func (s *session) timedOut() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.outage(); err != nil {
-		return fmt.Errorf("%w (and what follows may be out of date: %w)", context.Cause(s.ctx), err)
+// judgeAfresh ends a wait whose time is up. A watch may be behind, or dead with no sign
+// of it, so a time-out is reported only on what a new list shows.
+func (s *session) judgeAfresh(judge func(now time.Time) judgement, report func()) error {
+	s.background.Wait() // Nothing else uses the watches now.
+	ctx, cancel := context.WithTimeout(s.caller, lastReadLimit)
+	defer cancel()
+	errs := make([]error, len(s.watches))
+	var reading sync.WaitGroup
+	for i, watch := range s.watches {
+		reading.Go(func() { errs[i] = watch.Refresh(ctx) })
 	}
-	return context.Cause(s.ctx)
+	reading.Wait()
+
+	j := judge(s.clock.Now())
+	report()
+	switch readErr := cmp.Or(errs...); {
+	case j.done:
+		return j.err
+	case s.caller.Err() != nil:
+		return s.caller.Err()
+	case readErr != nil:
+		// readErr may be that of our own time limit, which must not pass for the caller's.
+		return fmt.Errorf("%w (and what follows may be out of date: %w)", context.Cause(s.ctx), cmp.Or(s.outage(), errors.New(readErr.Error())))
+	default:
+		return cmp.Or(j.err, context.Cause(s.ctx))
+	}
 }
 
 // outage returns the error of a watch that is down, if one is. The caller holds mu.
 func (s *session) outage() error {
 	for _, watch := range s.watches {
-		// Any watch is reopened now and then, and a quiet one of Events expires. Neither is a fault.
+		// Any watch is reopened now and then, and may have expired meanwhile. Neither is a fault.
 		if err := watch.Err(); err != nil && !errors.Is(err, feed.ErrNotOpen) && !apierrors.IsResourceExpired(err) {
 			return err
 		}

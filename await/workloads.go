@@ -7,13 +7,13 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
@@ -74,18 +74,9 @@ func Workloads(ctx context.Context, client kubernetes.Interface, options Workloa
 	return g.statuses, nil
 }
 
-func workloadSource(client kubernetes.Interface, namespace string, w explain.Workload) (source feed.Source[feed.Message]) {
-	switch apps, batch := client.AppsV1(), client.BatchV1(); w.Kind {
-	case deployment:
-		source = feed.Of[feed.Message](&appsv1.Deployment{}, "deployments", apps, apps.Deployments(namespace))
-	case statefulSet:
-		source = feed.Of[feed.Message](&appsv1.StatefulSet{}, "statefulsets", apps, apps.StatefulSets(namespace))
-	case daemonSet:
-		source = feed.Of[feed.Message](&appsv1.DaemonSet{}, "daemonsets", apps, apps.DaemonSets(namespace))
-	case job:
-		source = feed.Of[feed.Message](&batchv1.Job{}, "jobs", batch, batch.Jobs(namespace))
-	}
-	source.Namespace, source.FieldSelector = namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, w.Name).String()
+func workloadSource(client kubernetes.Interface, namespace string, w explain.Workload) feed.Source[catalog.Object] {
+	source := feed.Source[catalog.Object]{Collection: feed.Untouched(client, catalog.Named(w.Kind).Kind, namespace)}
+	source.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, w.Name).String()
 	return source
 }
 
@@ -97,8 +88,8 @@ func followDetails(s *session, client kubernetes.Interface, r *rollout, object w
 	}
 	var setsErr error
 	if r.workload.Kind != deployment { // The other controllers tell of a refusal only in an Event.
-		events := feed.Of(&v1.Event{}, "events", client.CoreV1(), client.CoreV1().Events(r.namespace))
-		events.Namespace, events.FieldSelector = r.namespace, "reason=FailedCreate,involvedObject.uid="+string(object.GetUID())
+		events := feed.Source[*v1.Event]{Collection: feed.Untouched(client, catalog.Events, r.namespace)}
+		events.FieldSelector = "reason=FailedCreate,involvedObject.uid=" + string(object.GetUID())
 		s.aside(func() {
 			if err := follow(s, events, r.observeEvent); feed.IsDenied(err) {
 				s.update(func() { r.eventsDenied = true })
@@ -107,11 +98,11 @@ func followDetails(s *session, client kubernetes.Interface, r *rollout, object w
 	}
 	s.aside(func() {
 		if r.workload.Kind == deployment {
-			sets := feed.Of(&appsv1.ReplicaSet{}, "replicasets", client.AppsV1(), client.AppsV1().ReplicaSets(r.namespace))
-			sets.Namespace, sets.LabelSelector = r.namespace, labelSelector
+			sets := feed.Source[*appsv1.ReplicaSet]{Collection: feed.Untouched(client, catalog.ReplicaSets, r.namespace)}
+			sets.LabelSelector = labelSelector
 			setsErr = follow(s, sets, r.observeReplicaSet)
 		}
-		podsErr := follow(s, feed.Pods(client, r.namespace, labelSelector, "", func(pod *v1.Pod) *v1.Pod { return pod }), r.observePod)
+		podsErr := follow(s, feed.Pods(client, r.namespace, labelSelector, "", nil), r.observePod)
 		if s.ctx.Err() == nil {
 			s.update(func() { r.details = &details{setsErr, podsErr} })
 		}

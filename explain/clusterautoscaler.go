@@ -70,7 +70,7 @@ func (d *diagnosis) readTrigger(trigger *event) scaleUp {
 }
 
 // group returns a node group's status, which is empty if that is not known.
-func (r *Related) group(name string) autoscaler.Group {
+func (r *relatedIndex) group(name string) autoscaler.Group {
 	for _, g := range r.groups {
 		if g.Name == name {
 			return g

@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,9 +22,10 @@ func (d *diagnosis) explainResourceClaims() bool {
 		if name == "" {
 			kind, name = claimTemplateKind, ptr.Deref(ref.ResourceClaimTemplateName, "")
 		}
-		classes, exists := d.related.deviceRequests[objectKey{kind, d.pod.Namespace, name}]
+		key := objectKey{kind, d.pod.Namespace, name}
+		classes, exists := d.related.deviceClassesOf(key)
 		switch {
-		case !exists && d.related.complete[kind]:
+		case d.related.isMissing(key):
 			d.addMissingDeviceObject(kind, name, d.related.namesOf(kind, d.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+d.pod.Namespace)
 		case !exists:
 			unread = append(unread, "the "+kind+" "+name)
@@ -34,8 +34,8 @@ func (d *diagnosis) explainResourceClaims() bool {
 			d.advise(FixDevice, costUnblock, "see why the controller manager has not created the claim, such as for a quota")
 		}
 		for _, class := range classes {
-			if d.related.complete[deviceClassKind] && !d.related.deviceClasses[class] {
-				d.addMissingDeviceObject(deviceClassKind, class, slices.Collect(maps.Keys(d.related.deviceClasses)), "install the DRA driver that provides the DeviceClass "+class)
+			if d.related.isMissing(objectKey{kind: deviceClassKind, name: class}) {
+				d.addMissingDeviceObject(deviceClassKind, class, d.related.namesOf(deviceClassKind, ""), "install the DRA driver that provides the DeviceClass "+class)
 			}
 		}
 	}

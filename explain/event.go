@@ -6,17 +6,16 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
-	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 const (
-	failedCreate       = trim.FailedCreate
-	provisioningFailed = trim.ProvisioningFailed
+	failedCreate       = catalog.FailedCreate
+	provisioningFailed = catalog.ProvisioningFailed
 )
 
 // event is what is kept of an Event.
@@ -29,10 +28,7 @@ type event struct {
 	first, last time.Time
 }
 
-func (r *Related) addEvent(e *v1.Event) {
-	if !trim.ExplainsPods(e) {
-		return
-	}
+func (r *relatedIndex) addEvent(e *v1.Event) {
 	source := autoscaler.SourceOf(e)
 	for _, name := range autoscaler.GrownGroups(e.Message) {
 		put(&r.grown, name, true)
@@ -52,20 +48,8 @@ func (r *Related) addEvent(e *v1.Event) {
 	put(&r.events, key, append(r.events[key], event{e.Reason, e.Message, source, e.InvolvedObject.UID, first, last}))
 }
 
-func asCoreEvent(e *eventsv1.Event) *v1.Event {
-	core := &v1.Event{
-		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, Reason: e.Reason, Message: e.Note,
-		Source: e.DeprecatedSource, ReportingController: e.ReportingController,
-		FirstTimestamp: e.DeprecatedFirstTimestamp, LastTimestamp: e.DeprecatedLastTimestamp, EventTime: e.EventTime,
-	}
-	if e.Series != nil {
-		core.Series = &v1.EventSeries{LastObservedTime: e.Series.LastObservedTime}
-	}
-	return core
-}
-
 // eventsAbout leaves out the Events of an earlier object with the same name.
-func (r *Related) eventsAbout(kind string, object metav1.Object) []event {
+func (r *relatedIndex) eventsAbout(kind string, object metav1.Object) []event {
 	return slices.DeleteFunc(slices.Clone(r.events[objectKey{kind, object.GetNamespace(), object.GetName()}]), func(e event) bool {
 		if e.about != "" && object.GetUID() != "" {
 			return e.about != object.GetUID()

@@ -110,7 +110,7 @@ func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	s := newSurvey(cluster, pods, options)
 	var groups []Group
-	for _, g := range divide(pods, s.related) {
+	for _, g := range divide(pods, options.Related) {
 		g.Revision, g.Message = revisionIn(g.oldest.Labels), message(g.oldest)
 		g.Causes, g.Requests = causesIn(g.clauses), Requests(g.Pods)
 		g.Fit = newFit(g.oldest, s.diagnose(&g.Group, g.oldest, g.clauses), options.AllNodes)

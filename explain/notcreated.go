@@ -28,9 +28,9 @@ const refusalLife = 20 * time.Minute
 
 // notCreated returns a group for each workload whose pods are refused.
 func (s *survey) notCreated() []Group {
-	keys := slices.Collect(maps.Keys(s.related.workloads))
+	keys := s.related.workloadsShortOfPods()
 	for key := range s.related.events {
-		if s.related.workloads[key] == nil && !s.related.complete[key.kind] {
+		if s.related.workload(key.namespace, Workload{key.kind, key.name}) == nil && !s.related.isMissing(key) {
 			keys = append(keys, key)
 		}
 	}
@@ -59,7 +59,8 @@ func (s *survey) notCreated() []Group {
 
 func (s *survey) refusedGroup(key objectKey) (Group, bool) {
 	w := Workload{key.kind, key.name}
-	status, isKnown := s.related.workloads[key]
+	status := s.related.workload(key.namespace, w)
+	isKnown := status != nil
 	if !isKnown {
 		status = &workloadStatus{missing: 1}
 	}
@@ -186,7 +187,7 @@ func parseAmounts(list string) map[string]resource.Quantity {
 	amounts := map[string]resource.Quantity{}
 	for item := range strings.SplitSeq(list, ",") {
 		name, text, _ := strings.Cut(item, "=")
-		if amount, err := resource.ParseQuantity(text); err == nil {
+		if amount, err := units.Parse(text); err == nil {
 			amounts[name] = amount
 		}
 	}

@@ -1,12 +1,18 @@
 package explain
 
 import (
+	"cmp"
+
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // The kinds that a [Related] knows, besides those of workloads.
@@ -27,48 +33,86 @@ const (
 //
 // It is a picture of one moment, so nothing can be taken out. The zero value is empty
 // and ready for use. Once it is filled, it may be read from several goroutines.
-type Related struct {
-	events map[objectKey][]event
-	// groups is from Cluster Autoscaler's status.
-	groups []autoscaler.Group
-	// grown has the node groups that its Events say it has asked to grow.
-	grown     map[string]bool
-	workloads map[objectKey]*workloadStatus
-	// deviceRequests has the DeviceClasses that each claim or template cannot do without.
-	deviceRequests map[objectKey][]string
-	deviceClasses  map[string]bool
-	complete       map[string]bool
-}
+type Related store.Store
 
-type objectKey struct{ kind, namespace, name string }
-
-// Set keeps a digest of an object, and ignores one that explains nothing.
+// Set keeps a copy of an object, and ignores one that explains nothing.
 func (r *Related) Set(object runtime.Object) {
-	switch o := object.(type) {
-	case *v1.Event:
-		r.addEvent(o)
-	case *eventsv1.Event:
-		r.addEvent(asCoreEvent(o))
-	case *v1.ConfigMap:
-		if o.Name == autoscaler.StatusName {
-			r.groups = append(r.groups, autoscaler.ParseStatus(o)...)
-		}
-	case *resourcev1.ResourceClaim:
-		put(&r.deviceRequests, objectKey{resourceClaimKind, o.Namespace, o.Name}, classesOf(o.Spec))
-	case *resourcev1.ResourceClaimTemplate:
-		put(&r.deviceRequests, objectKey{claimTemplateKind, o.Namespace, o.Name}, classesOf(o.Spec.Spec))
-	case *resourcev1.DeviceClass:
-		put(&r.deviceClasses, o.Name, true)
-	default:
-		if key, status := workloadStatusOf(object); status != nil {
-			put(&r.workloads, key, status)
-		}
+	if event, ok := object.(*eventsv1.Event); ok && event != nil {
+		object = catalog.AsCoreEvent(event)
+	}
+	entry, typed := catalog.Of(object)
+	if entry == nil || !entry.Has(catalog.ForExplain) {
+		return
+	}
+	copied := typed.DeepCopyObject().(catalog.Object)
+	copied.SetManagedFields(nil)
+	if entry.Reduce(copied) {
+		(*store.Store)(r).Set(copied)
 	}
 }
 
 // MarkComplete says that r has been given every object of a kind, such as "DeviceClass",
 // from the namespaces that are explained. Until then, an absent one is not taken to be missing.
-func (r *Related) MarkComplete(kind string) { put(&r.complete, kind, true) }
+func (r *Related) MarkComplete(kind string) {
+	(*store.Store)(r).MarkWhole(kindNamed(kind), metav1.NamespaceAll)
+}
+
+// objects takes a nil Related for an empty one.
+func (r *Related) objects() *store.Store { return cmp.Or((*store.Store)(r), &store.Store{}) }
+
+// kindNamed lets a name that the catalog lacks stand for itself, since an Event can be about any kind.
+func kindNamed(name string) catalog.Kind {
+	if entry := catalog.Named(name); entry != nil {
+		return entry.Kind
+	}
+	return catalog.Kind(name)
+}
+
+type objectKey struct{ kind, namespace, name string }
+
+// relatedIndex arranges the objects of a [Related] for the questions that are asked of them.
+type relatedIndex struct {
+	*Related
+	// events is by the object that they are about.
+	events map[objectKey][]event
+	// groups is from Cluster Autoscaler's status.
+	groups []autoscaler.Group
+	// grown has the node groups that its Events say it has asked to grow.
+	grown map[string]bool
+}
+
+func newRelatedIndex(related *Related) *relatedIndex {
+	r := &relatedIndex{Related: related}
+	for _, e := range store.Sorted[*v1.Event](related.objects()) {
+		r.addEvent(e)
+	}
+	for _, status := range store.Sorted[*v1.ConfigMap](related.objects()) {
+		r.groups = append(r.groups, autoscaler.ParseStatus(status)...)
+	}
+	return r
+}
+
+// get returns an object, or nil.
+func (r *Related) get(key objectKey) catalog.Object {
+	return r.objects().Get(kindNamed(key.kind), types.NamespacedName{Namespace: key.namespace, Name: key.name})
+}
+
+// isMissing reports whether an object is known not to exist.
+func (r *Related) isMissing(key objectKey) bool {
+	return r.get(key) == nil && r.objects().IsWhole(kindNamed(key.kind), key.namespace)
+}
+
+// deviceClassesOf returns the DeviceClasses that a ResourceClaim or a template of one cannot do without.
+func (r *Related) deviceClassesOf(key objectKey) (classes []string, exists bool) {
+	switch o := r.get(key).(type) {
+	case *resourcev1.ResourceClaim:
+		return classesOf(o.Spec), true
+	case *resourcev1.ResourceClaimTemplate:
+		return classesOf(o.Spec.Spec), true
+	default:
+		return nil, false
+	}
+}
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
@@ -92,9 +136,9 @@ func classesOf(spec resourcev1.ResourceClaimSpec) []string {
 
 func (r *Related) namesOf(kind, namespace string) []string {
 	var names []string
-	for key := range r.deviceRequests {
-		if key.kind == kind && key.namespace == namespace {
-			names = append(names, key.name)
+	for object := range r.objects().All(kindNamed(kind)) {
+		if namespace == "" || object.GetNamespace() == namespace {
+			names = append(names, object.GetName())
 		}
 	}
 	return names

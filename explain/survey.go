@@ -21,7 +21,7 @@ import (
 // cluster is worked out once, when it is first needed. It is for one goroutine.
 type survey struct {
 	cluster *fit.Cluster
-	related *Related
+	related *relatedIndex
 	waiting []*v1.Pod
 	// now is read only by hasPassed, which keeps in validUntil the first time at which it would answer differently.
 	now, validUntil time.Time
@@ -52,11 +52,8 @@ type survey struct {
 func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey {
 	s := &survey{
 		cluster: cluster.Clone(), // All groups are to see the same state.
-		related: options.Related, now: options.Now, waiting: waiting, asIfRefused: options.AsIfRefused,
+		related: newRelatedIndex(options.Related), now: options.Now, waiting: waiting, asIfRefused: options.AsIfRefused,
 		stocks: map[v1.ResourceName][]stock{}, repairs: map[*v1.Node]repair{}, workloads: map[string]map[Workload]members{},
-	}
-	if s.related == nil {
-		s.related = &Related{}
 	}
 	if s.now.IsZero() {
 		s.now = time.Now()

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// workloadStatus is what is kept of a workload.
+// workloadStatus is what the kinds of workload have in common.
 type workloadStatus struct {
 	uid   types.UID
 	owner Workload
@@ -33,7 +33,20 @@ type workloadStatus struct {
 }
 
 func (r *Related) workload(namespace string, w Workload) *workloadStatus {
-	return r.workloads[objectKey{w.Kind, namespace, w.Name}]
+	_, status := workloadStatusOf(r.get(objectKey{w.Kind, namespace, w.Name}))
+	return status
+}
+
+// workloadsShortOfPods returns the workloads that want more pods than they have, or whose pods are refused.
+func (r *Related) workloadsShortOfPods() (keys []objectKey) {
+	for _, kind := range []string{deployment, replicaSet, statefulSet, daemonSet, job} {
+		for object := range r.objects().All(kindNamed(kind)) {
+			if key, status := workloadStatusOf(object); status.missing > 0 || status.refusal != nil {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
 }
 
 // mayBeRollingTo reports whether a revision may be the newest.

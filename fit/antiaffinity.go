@@ -57,7 +57,7 @@ func checkAntiAffinityOfOthers(q *query) filter {
 	// The scheduler skips this whole check, nominated pods and all, for a pod that
 	// has no terms of its own and that no bound pod avoids.
 	applies := len(needs.AffinityTerms(&q.pod.Spec))+len(needs.AntiAffinityTerms(&q.pod.Spec)) > 0
-	for _, g := range q.byAntiAffinity.all() {
+	for _, g := range q.byAntiAffinity.All() {
 		for _, t := range g.value {
 			if !q.isAvoidedBy(t) {
 				continue

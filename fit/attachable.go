@@ -41,17 +41,17 @@ func (m *model) attachablesOf(pod *v1.Pod) []attachable {
 
 // attachableFor gives no driver if the claim needs none, or if that is not known.
 func (m *model) attachableFor(claim *v1.PersistentVolumeClaim) attachable {
-	pv, exists := m.volumes.get(claim.Spec.VolumeName)
+	pv, exists := m.volume(claim.Spec.VolumeName)
 	switch {
 	case exists && pv.Spec.CSI != nil:
 		return attachable{driver: pv.Spec.CSI.Driver, handle: pv.Spec.CSI.VolumeHandle}
 	case exists:
 		plugin, id := inTreeVolume(&pv.Spec.PersistentVolumeSource)
 		return attachable{driver: successorOf(plugin), handle: id}
-	case claim.Spec.VolumeName != "" && !m.complete.Has(PersistentVolumes):
+	case claim.Spec.VolumeName != "" && !m.isComplete(PersistentVolumes):
 		return attachable{}
 	}
-	class, exists := m.classes.get(volume.GetPersistentVolumeClaimClass(claim))
+	class, exists := m.class(volume.GetPersistentVolumeClaimClass(claim))
 	switch {
 	case !exists || class.Provisioner == volume.NotSupportedProvisioner:
 		return attachable{}

@@ -27,11 +27,11 @@ func attachmentKinds() []Kind {
 func (q *query) limitOf(driver string, wanted []attachable) filter {
 	var unread []string
 	for _, kind := range attachmentKinds() {
-		if !q.complete.Has(kind) {
+		if !q.isComplete(kind) {
 			unread = append(unread, notRead(kind))
 		}
 	}
-	knowsCSINodes, noCSINodes := q.complete.Has(CSINodes), notRead(CSINodes)
+	knowsCSINodes, noCSINodes := q.isComplete(CSINodes), notRead(CSINodes)
 
 	return func(h *host, f *findings) {
 		if h.csiNode == nil && !knowsCSINodes {
@@ -59,7 +59,7 @@ func (q *query) limitOf(driver string, wanted []attachable) filter {
 					Object: "CSINode/" + h.name,
 					Needs:  resource.NewQuantity(int64(added), resource.DecimalSI),
 				}
-				if len(unread) == 0 && q.complete.Has(Pods) {
+				if len(unread) == 0 && q.isComplete(Pods) {
 					b.Free = resource.NewQuantity(int64(max(0, limit-attached)), resource.DecimalSI)
 				}
 				return b
@@ -105,7 +105,7 @@ func (m *model) countAttached(h *host, holders []*resident, driver string, wante
 		}
 	}
 	for _, attachment := range h.attachments {
-		pv, exists := m.volumes.get(ptr.Deref(attachment.Spec.Source.PersistentVolumeName, ""))
+		pv, exists := m.volume(ptr.Deref(attachment.Spec.Source.PersistentVolumeName, ""))
 		if !exists || pv.Spec.CSI == nil {
 			continue
 		}

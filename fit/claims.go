@@ -7,10 +7,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // claimRef is a claim that a pod names, or that is made for its generic ephemeral volume.
@@ -33,7 +34,7 @@ func claimRefsOf(pod *v1.Pod) []claimRef {
 }
 
 func (m *model) claim(namespace string, ref claimRef) *v1.PersistentVolumeClaim {
-	claim, _ := m.claims.get(types.NamespacedName{Namespace: namespace, Name: ref.name})
+	claim, _ := store.Get[*v1.PersistentVolumeClaim](&m.objects, namespace, ref.name)
 	return claim
 }
 
@@ -53,8 +54,8 @@ func (m *model) claimUses(pod *v1.Pod) []claimUse {
 	for _, ref := range claimRefsOf(pod) {
 		u := claimUse{claimRef: ref, object: "PersistentVolumeClaim/" + pod.Namespace + "/" + ref.name, claim: m.claim(pod.Namespace, ref)}
 		if u.claim != nil {
-			u.volume, _ = m.volumes.get(u.claim.Spec.VolumeName)
-			u.class, _ = m.classes.get(volume.GetPersistentVolumeClaimClass(u.claim))
+			u.volume, _ = m.volume(u.claim.Spec.VolumeName)
+			u.class, _ = m.class(volume.GetPersistentVolumeClaimClass(u.claim))
 		}
 		uses = append(uses, u)
 	}

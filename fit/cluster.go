@@ -7,7 +7,10 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // ErrNoSuchNode is wrapped by [Cluster.Place] for a node that the model lacks.
@@ -31,9 +34,10 @@ func New(options Options) *Cluster {
 	return &Cluster{model: newModel(slices.Clone(options.Rules))}
 }
 
-// Set adds an object of one of the [Kinds], or replaces its namesake. It ignores
-// other kinds. Of a pod it keeps only what the rules need, and only while the pod
-// takes up room: while it is bound or nominated, and has not finished.
+// Set adds an object, or replaces its namesake. It takes the [Kinds], and for [Objects]
+// the other kinds that docs/dumps.md lists. It ignores the rest. Of a pod it keeps only what
+// the rules need, and only while the pod takes up room: while it is bound or nominated,
+// and has not finished.
 //
 // The model shares memory with the object, which must not be modified afterwards.
 func (c *Cluster) Set(object runtime.Object) {
@@ -53,18 +57,23 @@ func (c *Cluster) Delete(object runtime.Object) {
 // MarkComplete says that the model has been given every object of these kinds,
 // from all namespaces. Until then it does not take an absent object to be missing,
 // and an answer that depends on the kind is [Unknown].
-func (c *Cluster) MarkComplete(kinds ...Kind) {
+func (c *Cluster) MarkComplete(kinds ...Kind) { c.MarkCompleteIn(metav1.NamespaceAll, kinds...) }
+
+// MarkCompleteIn is like [Cluster.MarkComplete] for the objects of one namespace. That
+// can show a pod to be [Blocked]. To say that one [Fits] takes the pods of all namespaces.
+func (c *Cluster) MarkCompleteIn(namespace string, kinds ...Kind) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	complete := c.model.complete.Clone() // Snapshots share the old one.
-	c.model.complete = complete.Insert(kinds...)
+	for _, kind := range kinds {
+		c.model.objects.MarkWhole(catalog.Kind(kind), namespace)
+	}
 }
 
 // IsComplete reports whether a kind has been marked as complete.
 func (c *Cluster) IsComplete(kind Kind) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.model.complete.Has(kind)
+	return c.model.isComplete(kind)
 }
 
 // Clone returns a model that changes independently of c. It takes constant time:
@@ -94,7 +103,7 @@ func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
 	defer c.mu.Unlock()
 	m := &c.model
 	m.buildIndex()
-	if _, takesRoom := m.pods.get(nameOf(pod)); takesRoom { // The query removes it.
+	if _, takesRoom := m.pods.Get(nameOf(pod)); takesRoom { // The query removes it.
 		m = m.fork()
 	}
 	return newQuery(m, pod).firstFit(nodes)

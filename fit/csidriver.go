@@ -1,24 +1,28 @@
 package fit
 
 import (
-	"encoding/json"
+	"reflect"
 
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // driver is what the rules need of a CSIDriver.
 type driver struct{ reportsCapacity, mustBeInstalled bool }
 
-func driverOf(d *storagev1.CSIDriver) driver {
-	// The field is newer than v0.34, which a host may pin, so it is read from the
-	// JSON. A struct of plain fields survives both calls.
-	var newer struct {
-		PreventPodSchedulingIfMissing bool `json:"preventPodSchedulingIfMissing"`
+func (m *model) driver(name string) (_ driver, exists bool) {
+	d, exists := store.Get[*storagev1.CSIDriver](&m.objects, "", name)
+	if !exists {
+		return driver{}, false
 	}
-	encoded, _ := json.Marshal(d.Spec)
-	_ = json.Unmarshal(encoded, &newer)
-	return driver{reportsCapacity: ptr.Deref(d.Spec.StorageCapacity, false), mustBeInstalled: newer.PreventPodSchedulingIfMissing}
+	// The field is newer than v0.34, which a host may pin, so it is looked up by name.
+	var mustBeInstalled *bool
+	if field := reflect.ValueOf(&d.Spec).Elem().FieldByName("PreventPodSchedulingIfMissing"); field.IsValid() {
+		mustBeInstalled, _ = reflect.TypeAssert[*bool](field)
+	}
+	return driver{reportsCapacity: ptr.Deref(d.Spec.StorageCapacity, false), mustBeInstalled: ptr.Deref(mustBeInstalled, false)}, true
 }
 
 // checkCSIDrivers keeps the pod off the nodes that lack a driver of its volumes,
@@ -27,8 +31,8 @@ func checkCSIDrivers(q *query) filter {
 	var filters []filter
 	drivers, _ := q.ownAttachables()
 	for _, name := range drivers {
-		d, known := q.drivers.get(name)
-		if d.mustBeInstalled || (!known && !q.complete.Has(CSIDrivers)) {
+		d, known := q.driver(name)
+		if d.mustBeInstalled || (!known && !q.isComplete(CSIDrivers)) {
 			filters = append(filters, q.requireDriver(name, known))
 		}
 	}
@@ -36,7 +40,7 @@ func checkCSIDrivers(q *query) filter {
 }
 
 func (q *query) requireDriver(name string, known bool) filter {
-	knowsCSINodes := q.complete.Has(CSINodes)
+	knowsCSINodes := q.isComplete(CSINodes)
 	noDrivers, noCSINodes := notRead(CSIDrivers), notRead(CSINodes)
 	return func(h *host, f *findings) {
 		switch {

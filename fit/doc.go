@@ -13,7 +13,8 @@ package fit
 // How the package works:
 //
 //   - A model (model.go) is the state. It has a host for each node, which adds up the
-//     pods there, and groups of pods by their labels and by their anti-affinity.
+//     pods there, and groups of pods by their labels and by their anti-affinity. All
+//     other objects are in its store (objects.go).
 //   - A model is shared, never copied whole. Each part records the epoch that made
 //     it, and is changed in place only in that epoch. Check and Clone end the
 //     epoch, so what they hold stays as it is, and needs no lock. FirstFit holds the lock instead.

@@ -1,6 +1,10 @@
 package fit
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/unschedwatch/unschedwatch/internal/base/cow"
+)
 
 // trait is something that many pods have in common, such as their labels. It is
 // kept once for all of them, and matched once.
@@ -12,34 +16,34 @@ type trait[T any] struct {
 
 // group is the pods that share a trait.
 type group[T any] struct {
-	made *epoch
+	made *cow.Epoch
 	*trait[T]
 	members []*resident
 }
 
 // groups holds the groups that have members, by their trait's key.
-type groups[T any] struct{ table[string, group[T]] }
+type groups[T any] struct{ cow.Table[string, group[T]] }
 
 // join adds pod to the group with t's key, and returns that group's copy of t.
-func (gs *groups[T]) join(now *epoch, t *trait[T], pod *resident) *trait[T] {
+func (gs *groups[T]) join(now *cow.Epoch, t *trait[T], pod *resident) *trait[T] {
 	g := gs.writableGroup(now, t)
 	g.members = append(g.members, pod)
-	gs.set(now, g.key, g)
+	gs.Set(now, g.key, g)
 	return g.trait
 }
 
-func (gs *groups[T]) leave(now *epoch, t *trait[T], pod *resident) {
+func (gs *groups[T]) leave(now *cow.Epoch, t *trait[T], pod *resident) {
 	g := gs.writableGroup(now, t)
 	g.members = without(g.members, pod)
 	if len(g.members) == 0 {
-		gs.delete(now, g.key)
+		gs.Delete(now, g.key)
 		return
 	}
-	gs.set(now, g.key, g)
+	gs.Set(now, g.key, g)
 }
 
-func (gs *groups[T]) writableGroup(now *epoch, t *trait[T]) group[T] {
-	g, exists := gs.get(t.key)
+func (gs *groups[T]) writableGroup(now *cow.Epoch, t *trait[T]) group[T] {
+	g, exists := gs.Get(t.key)
 	switch {
 	case !exists:
 		return group[T]{made: now, trait: t}

@@ -5,6 +5,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/base/cow"
 )
 
 // host is all that refers to one node's name. The node itself may come later or
@@ -17,7 +19,7 @@ type host struct {
 	// used is the total of the bound pods, including their number.
 	allocatable, used amounts
 
-	made *epoch
+	made *cow.Epoch
 	name string
 	// holders are those of the bound pods that have host ports, claims or disks.
 	bound, holders []*resident
@@ -53,22 +55,22 @@ func (h *host) isVacant() bool {
 
 // hostList gives each host a slot, which it keeps while anything refers to it.
 type hostList struct {
-	slots table[string, int32]
+	slots cow.Table[string, int32]
 	// made is the epoch that may change hosts and vacant in place.
-	made   *epoch
+	made   *cow.Epoch
 	hosts  []*host
 	vacant []int32
 }
 
 func (l *hostList) hostNamed(name string) *host {
-	if slot, ok := l.slots.get(name); ok {
+	if slot, ok := l.slots.Get(name); ok {
 		return l.hosts[slot]
 	}
 	return nil
 }
 
 // editHost changes a host, which it makes or frees as needed, and returns its slot.
-func (l *hostList) editHost(now *epoch, name string, edit func(*host)) int32 {
+func (l *hostList) editHost(now *cow.Epoch, name string, edit func(*host)) int32 {
 	if l.made != now {
 		l.made, l.hosts, l.vacant = now, slices.Clone(l.hosts), slices.Clone(l.vacant)
 	}
@@ -76,7 +78,7 @@ func (l *hostList) editHost(now *epoch, name string, edit func(*host)) int32 {
 	switch {
 	case h == nil:
 		h = &host{made: now, name: name, slot: l.takeSlot()}
-		l.slots.set(now, name, h.slot)
+		l.slots.Set(now, name, h.slot)
 	case h.made != now:
 		h = new(*h)
 		h.made = now
@@ -86,7 +88,7 @@ func (l *hostList) editHost(now *epoch, name string, edit func(*host)) int32 {
 	l.hosts[h.slot] = h
 	edit(h)
 	if h.isVacant() {
-		l.slots.delete(now, name)
+		l.slots.Delete(now, name)
 		l.vacant = append(l.vacant, h.slot)
 	}
 	return h.slot

@@ -25,8 +25,9 @@ const (
 	VolumeAttachments      Kind = "volumeattachments"
 )
 
-// Kinds returns every kind, in the order in which they are best read.
-// Later releases may add kinds.
+// Kinds returns the kinds above, in the order in which they are best read. The list
+// never grows, so a program that reads these and calls MarkComplete(Kinds()...) does not
+// declare empty a kind that a later release learns to use.
 func Kinds() []Kind {
 	return []Kind{Nodes, Pods, Namespaces, PersistentVolumeClaims, PersistentVolumes, StorageClasses, CSIDrivers, CSINodes, VolumeAttachments}
 }
@@ -57,14 +58,14 @@ func (c *Cluster) Lacks(pods []*v1.Pod) []Kind {
 			needed.Insert(attachmentKinds()...)
 		}
 	}
-	return slices.DeleteFunc(Kinds(), func(kind Kind) bool { return !needed.Has(kind) || m.complete.Has(kind) })
+	return slices.DeleteFunc(Kinds(), func(kind Kind) bool { return !needed.Has(kind) || m.isComplete(kind) })
 }
 
 // antiAffinityByNamespaceLabels returns the terms of the model's pods that choose
 // namespaces by their labels.
 func (m *model) antiAffinityByNamespaceLabels() []term {
 	var terms []term
-	for _, g := range m.byAntiAffinity.all() {
+	for _, g := range m.byAntiAffinity.All() {
 		terms = append(terms, g.value...)
 	}
 	return slices.DeleteFunc(terms, func(t term) bool { return !t.readsNamespaceLabels() })

@@ -113,7 +113,7 @@ func checkLateBinding(q *query) filter {
 		capacityDoubts[i] = q.capacityDoubt(c)
 	}
 	supplies := askClasses(q.model, nodeset.Traits{Labels: keys}, func(node *v1.Node) []supply { return suppliesOn(claims, node) })
-	knowsVolumes := q.complete.Has(PersistentVolumes)
+	knowsVolumes := q.isComplete(PersistentVolumes)
 
 	return func(h *host, f *findings) {
 		for i, supply := range supplies.on(h) {
@@ -145,11 +145,11 @@ func checkLateBinding(q *query) filter {
 // capacityDoubt names what leaves it open whether there is room to provision c, or is "".
 func (m *model) capacityDoubt(c lateClaim) string {
 	_, hasSize := c.claim.Spec.Resources.Requests[v1.ResourceStorage]
-	d, known := m.drivers.get(c.class.Provisioner)
+	d, known := m.driver(c.class.Provisioner)
 	switch {
 	case hasSize && d.reportsCapacity:
 		return "the storage capacity of " + c.class.Provisioner
-	case hasSize && !known && !m.complete.Has(CSIDrivers):
+	case hasSize && !known && !m.isComplete(CSIDrivers):
 		return notRead(CSIDrivers)
 	default:
 		return ""

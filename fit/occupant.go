@@ -43,7 +43,7 @@ func (m *model) occupant(r *resident) Occupant {
 func (c *Cluster) Pod(name types.NamespacedName) (Occupant, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r, ok := c.model.pods.get(name)
+	r, ok := c.model.pods.Get(name)
 	if !ok {
 		return Occupant{}, false
 	}
@@ -70,11 +70,11 @@ func (c *Cluster) PodsOn(node string) []Occupant {
 func (c *Cluster) PodsIn(namespace string) iter.Seq[Occupant] {
 	m := c.snapshot()
 	return func(yield func(Occupant) bool) {
-		for name, neighbours := range m.byLabels.all() {
+		for name, neighbours := range m.byLabels.All() {
 			if namespace != "" && name != namespace {
 				continue
 			}
-			for _, g := range neighbours.all() {
+			for _, g := range neighbours.All() {
 				for _, r := range g.members {
 					if !yield(m.occupant(r)) {
 						return

@@ -69,7 +69,7 @@ func newQuery(m *model, pod *v1.Pod) *query {
 		}
 	}
 	for _, rule := range m.rules {
-		if check := rule.For(pod); check != nil {
+		if check := m.checkOf(rule, pod); check != nil {
 			q.filters = append(q.filters, check.filter)
 		}
 	}
@@ -78,10 +78,10 @@ func newQuery(m *model, pod *v1.Pod) *query {
 
 // requires reports whether kind is complete. If not, no node can be said to fit.
 func (q *query) requires(kind Kind) bool {
-	if !q.complete.Has(kind) {
+	if !q.isComplete(kind) {
 		q.everywhere.skip(notRead(kind))
 	}
-	return q.complete.Has(kind)
+	return q.isComplete(kind)
 }
 
 func notRead(kind Kind) string {

@@ -103,7 +103,7 @@ func (q *query) rankAll() *ranking {
 // State is [Fits] if the pod fits some node, [Blocked] if it fits none, and
 // otherwise [Unknown].
 func (r *Result) State() State {
-	if !r.query.complete.Has(Nodes) && r.query.everywhere.distance == 0 {
+	if !r.query.isComplete(Nodes) && r.query.everywhere.distance == 0 {
 		return Unknown // It may fit a node that the model lacks.
 	}
 	return r.ranking().best.state()

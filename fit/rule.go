@@ -19,6 +19,20 @@ type RuleFunc func(pod *v1.Pod) NodeCheck
 // For implements [Rule].
 func (f RuleFunc) For(pod *v1.Pod) NodeCheck { return f(pod) }
 
+// RuleWithObjects is a [Rule] that also reads the cluster's objects, such as its
+// ResourceClaims or PriorityClasses. Neither it nor its check may keep them for later.
+type RuleWithObjects func(objects *Objects, pod *v1.Pod) NodeCheck
+
+// For implements [Rule], with no objects and no kind complete. A [Cluster] gives the rule its own.
+func (f RuleWithObjects) For(pod *v1.Pod) NodeCheck { return f(&Objects{}, pod) }
+
+func (m *model) checkOf(rule Rule, pod *v1.Pod) NodeCheck {
+	if withObjects, ok := rule.(RuleWithObjects); ok {
+		return withObjects((*Objects)(&m.objects), pod)
+	}
+	return rule.For(pod)
+}
+
 func (check NodeCheck) filter(h *host, f *findings) {
 	blockers, unchecked := check(h.node)
 	for _, blocker := range blockers {

@@ -22,28 +22,22 @@ type spareVolumes struct {
 
 type label struct{ key, value string }
 
-func (m *model) addVolume(pv *v1.PersistentVolume) {
-	m.volumes.set(m.now, pv.Name, pv)
+func (m *model) indexVolume(pv *v1.PersistentVolume) {
 	if pv.Spec.ClaimRef == nil {
-		m.unclaimed.set(m.now, pv.Name, pv)
+		m.unclaimed.Set(m.now, pv.Name, pv)
 		return
 	}
-	others, _ := m.claimed.get(claimOf(pv))
-	m.claimed.set(m.now, claimOf(pv), append(slices.Clip(others), pv))
+	others, _ := m.claimed.Get(claimOf(pv))
+	m.claimed.Set(m.now, claimOf(pv), append(slices.Clip(others), pv))
 }
 
-func (m *model) removeVolume(name string) {
-	pv, exists := m.volumes.get(name)
-	if !exists {
-		return
-	}
-	m.volumes.delete(m.now, name)
+func (m *model) unindexVolume(pv *v1.PersistentVolume) {
 	if pv.Spec.ClaimRef == nil {
-		m.unclaimed.delete(m.now, name)
-	} else if all, _ := m.claimed.get(claimOf(pv)); len(all) > 1 {
-		m.claimed.set(m.now, claimOf(pv), without(slices.Clone(all), pv))
+		m.unclaimed.Delete(m.now, pv.Name)
+	} else if all, _ := m.claimed.Get(claimOf(pv)); len(all) > 1 {
+		m.claimed.Set(m.now, claimOf(pv), without(slices.Clone(all), pv))
 	} else {
-		m.claimed.delete(m.now, claimOf(pv))
+		m.claimed.Delete(m.now, claimOf(pv))
 	}
 }
 
@@ -54,8 +48,8 @@ func claimOf(pv *v1.PersistentVolume) types.NamespacedName {
 func (m *model) spareVolumesFor(claim *v1.PersistentVolumeClaim) spareVolumes {
 	s := spareVolumes{byLabel: map[label][]*v1.PersistentVolume{}}
 	class := volume.GetPersistentVolumeClaimClass(claim)
-	promised, _ := m.claimed.get(nameOf(claim))
-	for _, pv := range slices.AppendSeq(slices.Clip(promised), m.unclaimed.values()) {
+	promised, _ := m.claimed.Get(nameOf(claim))
+	for _, pv := range slices.AppendSeq(slices.Clip(promised), m.unclaimed.Values()) {
 		reserved := volume.IsVolumeBoundToClaim(pv, claim)
 		if (pv.Spec.ClaimRef != nil && !reserved) || volume.GetPersistentVolumeClass(pv) != class {
 			continue

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // spread is one hard topology spread constraint, with the pods that it counts.
@@ -48,8 +50,8 @@ func checkSpread(q *query) filter {
 	if len(spreads) == 0 {
 		return nil
 	}
-	// A pod or a node that is not known could raise or lower any skew.
-	countable := q.requires(Pods) && q.requires(Nodes)
+	// A node that is not known could raise or lower any skew, and so could a pod of the same namespace.
+	countable := (q.objects.IsWhole(catalog.Pods, q.pod.Namespace) || q.requires(Pods)) && q.requires(Nodes)
 	for _, s := range spreads {
 		s.count(q, spreads)
 	}
@@ -113,8 +115,8 @@ func (s *spread) count(q *query, all []*spread) {
 		s.eligible[slot], exists[domain] = true, true
 	}
 
-	neighbours, _ := q.byLabels.get(q.pod.Namespace)
-	for _, g := range neighbours.all() {
+	neighbours, _ := q.byLabels.Get(q.pod.Namespace)
+	for _, g := range neighbours.All() {
 		if s.selector.Empty() || !s.selector.Matches(g.value) { // The scheduler counts no pod for an empty selector.
 			continue
 		}

@@ -7,6 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // term is a required term of pod affinity or anti-affinity. It has no
@@ -66,7 +68,10 @@ func (m *model) covers(t term, namespace string) bool {
 	if t.namespaceSelector == nil {
 		return false
 	}
-	set, _ := m.namespaces.get(namespace)
+	var set labels.Set
+	if object, exists := store.Get[*v1.Namespace](&m.objects, "", namespace); exists {
+		set = object.Labels
+	}
 	return t.namespaceSelector.Matches(set)
 }
 
@@ -78,11 +83,11 @@ func (m *model) matchesAll(terms []term, namespace string, set labels.Set) bool 
 // matching yields the pods that every term selects, a group at a time.
 func (m *model) matching(terms ...term) iter.Seq[[]*resident] {
 	return func(yield func([]*resident) bool) {
-		for namespace, neighbours := range m.byLabels.all() {
+		for namespace, neighbours := range m.byLabels.All() {
 			if !m.covers(terms[0], namespace) {
 				continue
 			}
-			for _, g := range neighbours.all() {
+			for _, g := range neighbours.All() {
 				if m.matchesAll(terms, namespace, g.value) && !yield(g.members) {
 					return
 				}

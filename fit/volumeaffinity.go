@@ -66,7 +66,7 @@ func labelsOnly(node *v1.Node) *v1.Node {
 func (m *model) translationMayMatter(h *host, plugin string, keys []string) bool {
 	lacksKey := slices.ContainsFunc(keys, func(key string) bool { return !metav1.HasLabel(h.node.ObjectMeta, key) })
 	if h.csiNode == nil {
-		return lacksKey && !m.complete.Has(CSINodes)
+		return lacksKey && !m.isComplete(CSINodes)
 	}
 	migrated := slices.Contains(strings.Split(h.csiNode.Annotations[v1.MigratedPluginsAnnotationKey], ","), plugin)
 	return migrated && (lacksKey || h.csiDriver(successorOf(plugin)) == nil)

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
 // Fetch reads the pods in the given states once, with no watch and no cache.
@@ -28,12 +28,9 @@ func Fetch(ctx context.Context, client kubernetes.Interface, options Options, st
 	if err != nil {
 		return nil, err
 	}
-	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool {
-		state := conditions.StateOf(pod)
-		return state == conditions.None || !slices.Contains(states, state) || !options.selection().Has(pod)
-	})
-	podset.Sort(pods, conditions.TransitionTime)
-	return pods, nil
+	return slices.DeleteFunc(source.Waiting(pods, options.selection()), func(pod *v1.Pod) bool {
+		return !slices.Contains(states, conditions.StateOf(pod))
+	}), nil
 }
 
 func verdictStates() []conditions.State {

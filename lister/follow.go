@@ -9,6 +9,7 @@ import (
 	storageinformers "k8s.io/client-go/informers/storage"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
@@ -30,18 +31,8 @@ func FollowCluster(ctx context.Context, factory InformerFactory, options fit.Opt
 	}
 	cluster := fit.New(options)
 	handler := feed.Handler[runtime.Object]{Set: cluster.Set, Delete: func(object runtime.Object, _ bool) { cluster.Delete(object) }}
-	core, storage := factory.Core().V1(), factory.Storage().V1()
-	for kind, informer := range map[fit.Kind]Informer{
-		fit.Nodes:                  core.Nodes().Informer(),
-		fit.Pods:                   core.Pods().Informer(),
-		fit.Namespaces:             core.Namespaces().Informer(),
-		fit.PersistentVolumeClaims: core.PersistentVolumeClaims().Informer(),
-		fit.PersistentVolumes:      core.PersistentVolumes().Informer(),
-		fit.StorageClasses:         storage.StorageClasses().Informer(),
-		fit.CSIDrivers:             storage.CSIDrivers().Informer(),
-		fit.CSINodes:               storage.CSINodes().Informer(),
-		fit.VolumeAttachments:      storage.VolumeAttachments().Informer(),
-	} {
+	for _, kind := range fit.Kinds() {
+		informer := catalog.Kind(kind).Entry().Informer(factory)
 		registration, err := informer.AddEventHandler(handler)
 		if err != nil {
 			return nil, fmt.Errorf("follow %s: %w", kind, err)

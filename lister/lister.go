@@ -70,14 +70,14 @@ func New(client kubernetes.Interface, options Options) (*Lister, error) {
 		return nil, err
 	}
 	l := &Lister{selection: options.selection(), informer: options.Informer, byName: map[types.NamespacedName]*item{}}
-	var err error
+	handler := feed.Handler[*v1.Pod]{Set: l.set, Delete: l.delete}
 	if l.informer == nil {
-		if l.own, err = feed.New(options.source(client)); err != nil {
-			return nil, fmt.Errorf("set up the pod watch: %w", err)
-		}
-		l.informer = l.own
+		l.own = feed.New(options.source(client), handler)
+		l.synced = l.own.HasSynced
+		return l, nil
 	}
-	if l.registration, err = l.informer.AddEventHandler(feed.Handler[*v1.Pod]{Set: l.set, Delete: l.delete}); err != nil {
+	var err error
+	if l.registration, err = l.informer.AddEventHandler(handler); err != nil {
 		return nil, fmt.Errorf("follow the pod informer: %w", err)
 	}
 	l.synced = feed.SyncState(l.informer, l.registration)
@@ -85,7 +85,7 @@ func New(client kubernetes.Interface, options Options) (*Lister, error) {
 }
 
 // Run keeps the cache current until ctx ends, and then returns nil. It retries
-// every API error with backoff: see [Lister.Err]. It may be called once.
+// every API error, after at most 6 seconds: see [Lister.Err]. It may be called once.
 //
 // On a host's informer Run is optional. It only detaches the Lister from that
 // informer when ctx ends.
@@ -108,7 +108,7 @@ func (l *Lister) Run(ctx context.Context) error {
 func (l *Lister) WaitForSync(ctx context.Context) error {
 	var err error
 	if l.own != nil {
-		err = l.own.WaitForSync(ctx, l.registration)
+		err = l.own.WaitForSync(ctx)
 	} else {
 		err = feed.Poll(ctx, l.synced)
 	}
@@ -121,7 +121,7 @@ func (l *Lister) WaitForSync(ctx context.Context) error {
 // Err returns nil while the cache is synced and its watch is open, and
 // otherwise why it may be out of date, as it is once Run has returned.
 //
-// A healthy watch is reopened every few minutes, so a brief error is normal. A
+// A healthy watch is reopened now and then, so a brief error is normal. A
 // watch that dies silently goes unnoticed for 90 seconds, and is then replaced.
 // Err cannot see the health of a host's informer.
 func (l *Lister) Err() error {

@@ -210,8 +210,8 @@ func TestARequestThatGetsNoAnswerIsRetried(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 		defer cancel()
 		require.NoError(t, l.Run(ctx))
-		assert.EqualValues(t, 1, server.watches.Load())
-		assert.EqualValues(t, 3, server.lists.Load(), "one that hangs, one before the watch and one after")
+		assert.EqualValues(t, 3, server.watches.Load(), "each is given a minute")
+		assert.EqualValues(t, 2, server.lists.Load(), "one that hangs, and one from which every watch resumes")
 		assert.Error(t, l.Err())
 	})
 }

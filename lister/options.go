@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
-	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 )
 
 // ErrInvalidOptions is wrapped by every error about a bad argument or option.
@@ -69,23 +67,6 @@ func (o Options) selection() podset.Selection {
 	return podset.Selection{Namespace: o.Namespace, Labels: o.Selector, SchedulerName: o.SchedulerName}
 }
 
-// source has the server leave out bound and finished pods, which in a large
-// cluster are nearly all of them.
 func (o Options) source(client kubernetes.Interface) feed.Source[*v1.Pod] {
-	terms := []fields.Selector{
-		fields.OneTermEqualSelector("spec.nodeName", ""),
-		fields.OneTermNotEqualSelector("status.phase", string(v1.PodSucceeded)),
-		fields.OneTermNotEqualSelector("status.phase", string(v1.PodFailed)),
-	}
-	if o.SchedulerName != "" {
-		terms = append(terms, fields.OneTermEqualSelector("spec.schedulerName", o.SchedulerName))
-	}
-	labelSelector, fieldSelector := o.selection().LabelSelector(), fields.AndSelectors(terms...).String()
-	if !o.Trim {
-		return feed.Pods(client, o.Namespace, labelSelector, fieldSelector, func(pod *v1.Pod) *v1.Pod { return pod })
-	}
-	trimmer := trim.NewPods()
-	source := feed.Pods(client, o.Namespace, labelSelector, fieldSelector, trimmer.Trim)
-	source.Decode = trimmer.Decode
-	return source
+	return feed.UnboundPods(client, o.selection(), o.Trim)
 }

@@ -13,7 +13,7 @@ items:
   spec: {taints: [{key: dedicated, value: batch, effect: NoSchedule}]}
   status: *size
 - kind: Pod
-  metadata: {namespace: shop, name: search}
+  metadata: {namespace: catalog, name: search}
   spec:
     nodeName: general-b
     priority: 1000

@@ -25,6 +25,8 @@ type clusterFlags struct {
 	kubeconfig string
 	overrides  clientcmd.ConfigOverrides
 	timeout    string
+	// requestTimeout is timeout, once a client has been made.
+	requestTimeout time.Duration
 }
 
 func (f *clusterFlags) bind(root *cobra.Command) {
@@ -75,6 +77,7 @@ func (a *app) client() (*cluster, error) {
 	if err != nil || timeout < 0 {
 		return nil, badInputf("--request-timeout is %q, but must be a duration such as 30s, or 0", a.cluster.timeout)
 	}
+	a.cluster.requestTimeout = timeout
 	loader := a.cluster.loader()
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -107,18 +110,6 @@ func (a *app) client() (*cluster, error) {
 		return nil, badInputf("use the kubeconfig: %w", err)
 	}
 	return &cluster{client, config.Host, namespace, timeout}, nil
-}
-
-// get starts a request for objects of a core or a workload's kind.
-func (c *cluster) get(kind string) *rest.Request {
-	group := c.AppsV1().RESTClient()
-	switch kind {
-	case "Pod", "Namespace":
-		group = c.CoreV1().RESTClient()
-	case "Job", "CronJob":
-		group = c.BatchV1().RESTClient()
-	}
-	return group.Get().Resource(strings.ToLower(kind) + "s")
 }
 
 // probe tells whether the server answers. An informer would retry in silence.

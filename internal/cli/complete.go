@@ -14,6 +14,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // A press of Tab must not hang, nor cost the API server much.
@@ -96,7 +97,8 @@ func (a *app) namesOf(ctx context.Context, kind string, selector fields.Selector
 	}
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	reply, _ := c.get(kind).NamespaceIfScoped(c.namespace, kind != "Namespace").MaxRetries(0).
+	entry := catalog.Named(kind)
+	reply, _ := entry.Client(c, c.namespace).Group.RESTClient().Get().Resource(string(entry.Kind)).NamespaceIfScoped(c.namespace, !entry.ClusterScoped).MaxRetries(0).
 		Param("fieldSelector", selector.String()).Param("limit", maxCompletions).
 		SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json").DoRaw(ctx)
 	var list metav1.PartialObjectMetadataList

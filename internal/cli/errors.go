@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/unschedwatch/unschedwatch/await"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
@@ -40,7 +41,8 @@ func exitCode(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.code
 	}
-	if errors.Is(err, lister.ErrInvalidOptions) || errors.Is(err, reset.ErrInvalidOptions) || errors.Is(err, await.ErrInvalidOptions) {
+	_, isInput := errors.AsType[source.InputError](err)
+	if isInput || errors.Is(err, lister.ErrInvalidOptions) || errors.Is(err, reset.ErrInvalidOptions) || errors.Is(err, await.ErrInvalidOptions) {
 		return exitBadInput
 	}
 	return exitCluster

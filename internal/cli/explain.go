@@ -1,20 +1,14 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"slices"
-	"time"
-
 	"github.com/spf13/cobra"
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/app/answers"
+	"github.com/unschedwatch/unschedwatch/internal/app/explainer"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
 type explainCommand struct {
@@ -44,15 +38,6 @@ func (a *app) explainCommand() *cobra.Command {
 	return cmd
 }
 
-// subject is what is to be explained: everything that is selected, or some pods and workloads.
-type subject struct {
-	isNamed   bool
-	pods      []*v1.Pod
-	workloads []explain.Workload
-	// selected has the waiting pods of the selection, unless only pods are named.
-	selected []*v1.Pod
-}
-
 func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	targets, err := parseTargets(args)
@@ -62,140 +47,40 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if len(targets) > 0 && (c.source.selector != "" || c.source.schedulerName != "") {
 		return badInputf("give either names, or -l and --scheduler-name")
 	}
-	if c.source.modelKinds, c.source.withRelated = fit.Kinds(), !c.quick; c.quick {
-		c.source.modelKinds = []fit.Kind{fit.Nodes}
+	needs := sourceNeeds{kinds: explainer.Kinds(), needsCluster: true}
+	if c.quick {
+		needs.kinds = []catalog.Kind{catalog.Nodes}
 	}
-	c.source.refusesManifests = true
-	var names []types.NamespacedName
 	for _, t := range targets {
-		names = append(names, t.pod, types.NamespacedName{Name: t.workload.Name})
+		needs.podNames = append(needs.podNames, t.Pod.Name, t.Workload.Name)
 	}
-	src, err := c.source.open(ctx, c.app, names...)
+	defer c.showProgress("Reading the input")()
+	src, err := c.source.open(ctx, c.app, needs)
 	if err != nil {
 		return err
 	}
-	s, err := c.subject(ctx, src, targets)
+
+	e := c.newExplainer(src.Source, src.selection, explain.Options{AllNodes: c.allNodes, Now: c.source.now.Time})
+	subject, err := e.Find(ctx, targets)
 	if err != nil {
 		return err
 	}
-
-	found, err := c.explainSubject(ctx, src, s, explain.Options{AllNodes: c.allNodes, Now: c.source.now.Time})
+	answer, err := e.Explain(ctx, subject)
 	if err != nil {
 		return err
 	}
-	if err := c.noteNothingFound(ctx, src, s, found.groups, found.related); err != nil {
-		return err
-	}
-	return found.view.output(found.groups).print(c.stdout, c.format)
-}
-
-// findings are the groups of a subject, and what it takes to show them.
-type findings struct {
-	groups  []explain.Group
-	related *explain.Related
-	view    explanationView
-}
-
-// explainSubject reads what else it needs from src. If options has no time, it takes that after the reads.
-func (a *app) explainSubject(ctx context.Context, src *source, s subject, options explain.Options) (findings, error) {
-	related, unread, err := a.related(ctx, src, slices.Concat(s.pods, s.selected), s.namespaces(src))
-	if err != nil {
-		return findings{}, err
-	}
-	pods := s.podsToExplain(related)
-	cluster, err := a.model(ctx, src, pods, unread)
-	if err != nil {
-		return findings{}, err
-	}
-	if src.dump == nil && a.favorMemory != nil {
-		a.favorMemory() // The model is at its largest now, and the trials leave much garbage.
-	}
-	options.Related, options.Now = related, cmp.Or(options.Now, time.Now())
-	groups := slices.DeleteFunc(answers.Selected(explain.GroupsIn(cluster, pods, options), src.selection), func(g explain.Group) bool {
-		return g.State == explain.NotCreated && s.isNamed && !slices.Contains(s.workloads, g.Workload)
-	})
-	view := explanationView{nodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), allNodes: options.AllNodes, allGroups: s.isNamed, now: options.Now}
-	return findings{groups, related, view}, nil
-}
-
-func (c *explainCommand) subject(ctx context.Context, src *source, targets []target) (s subject, err error) {
-	s.isNamed = len(targets) > 0
-	for _, t := range targets {
-		pods, workload, err := src.resolve(ctx, t)
-		if err != nil {
-			return s, err
-		}
-		if workload.Kind != "" {
-			s.workloads = append(s.workloads, workload)
-		}
-		for _, pod := range pods {
-			switch {
-			case pod.Spec.NodeName != "":
-				c.notef("%s/%s is already scheduled, on the node %s.", pod.Namespace, pod.Name, pod.Spec.NodeName)
-			case conditions.StateOf(pod) == conditions.None:
-				c.notef("%s/%s is terminating or has finished, and does not wait for a node.", pod.Namespace, pod.Name)
-			case !hasPod(s.pods, pod):
-				s.pods = append(s.pods, pod)
-			}
-		}
-	}
-	if !s.isNamed || len(s.workloads) > 0 {
-		s.selected, err = src.pods(ctx)
-	}
-	return s, err
-}
-
-func hasPod(pods []*v1.Pod, pod *v1.Pod) bool {
-	return slices.ContainsFunc(pods, func(other *v1.Pod) bool { return other.Namespace == pod.Namespace && other.Name == pod.Name })
-}
-
-// namespaces returns those that the subject is in, where "" stands for all.
-func (s subject) namespaces(src *source) []string {
-	var namespaces []string
-	if !s.isNamed || len(s.workloads) > 0 {
-		namespaces = append(namespaces, src.selection.Namespace)
-	}
-	for _, pod := range s.pods {
-		namespaces = append(namespaces, pod.Namespace)
-	}
-	slices.Sort(namespaces)
-	return slices.Compact(namespaces)
-}
-
-func (s subject) podsToExplain(related *explain.Related) []*v1.Pod {
-	if !s.isNamed {
-		return s.selected
-	}
-	pods := slices.Clip(s.pods)
-	for _, pod := range s.selected {
-		if !hasPod(s.pods, pod) && slices.ContainsFunc(s.workloads, func(w explain.Workload) bool { return belongsTo(pod, w, related) }) {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
-}
-
-// noteNothingFound says so if nothing waits, and fails for a named workload that does not exist.
-func (c *explainCommand) noteNothingFound(ctx context.Context, src *source, s subject, groups []explain.Group, related *explain.Related) error {
-	scope := describeScope(src.selection)
-	if !s.isNamed && len(groups) == 0 {
+	if !subject.IsNamed && len(answer.Groups) == 0 {
 		c.noteNoPodsWait(ctx, src)
 	}
-	for _, w := range s.workloads {
-		if slices.ContainsFunc(groups, func(g explain.Group) bool {
-			return g.Workload == w || (len(g.Pods) > 0 && belongsTo(g.Pods[0], w, related))
-		}) ||
-			slices.ContainsFunc(s.selected, func(pod *v1.Pod) bool { return belongsTo(pod, w, related) }) {
-			continue
-		}
-		switch exists, err := src.checkExists(ctx, w); {
-		case err != nil:
-			return err
-		case exists:
-			c.notef("No pod of %s waits for a node %s.", w, scope)
-		default:
-			c.notef("No pod of %s waits for a node %s. Whether it exists is not known.", w, scope)
-		}
+	if err := e.NoteIdleWorkloads(ctx, subject, answer); err != nil {
+		return err
 	}
-	return nil
+	c.endProgress()
+	view := explanationView{nodesKnown: answer.NodesKnown, allNodes: c.allNodes, allGroups: subject.IsNamed, now: answer.Now}
+	return view.output(answer.Groups).print(c.stdout, c.format)
+}
+
+func (a *app) newExplainer(src *source.Source, selection podset.Selection, options explain.Options) explainer.Explainer {
+	// The search for fixes leaves much garbage.
+	return explainer.Explainer{Source: src, Selection: selection, Options: options, AfterReading: a.favorMemory}
 }

@@ -99,15 +99,16 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.isWatching && (len(c.source.files) > 0 || c.failIfStale || policy.nodes != nil) {
 		return badInputf("--watch does not go with -f, --fail-if-stale or --on-new-nodes")
 	}
-	c.source.modelKinds = policy.kindsNeeded()
-	src, err := c.source.open(ctx, c.app)
+	endProgress := c.showProgress("Reading the input")
+	src, err := c.source.open(ctx, c.app, sourceNeeds{kinds: policy.kindsNeeded(), isGate: c.failIfStale})
+	endProgress()
 	if err != nil {
 		return err
 	}
 	if c.view.namespaces = src.selection.Namespace == ""; c.isWatching {
 		return c.watch(ctx, src, policy, states)
 	}
-	pods, err := src.pods(ctx)
+	pods, err := src.WaitingPods(ctx, src.selection)
 	if err != nil {
 		return err
 	}
@@ -130,7 +131,7 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	if len(pods) == 0 {
-		c.notef("No %s found %s.", c.describeWanted(), describeScope(src.selection))
+		c.notef("No %s found %s.", c.describeWanted(), src.selection.Scope())
 	}
 	c.noteHidden(hidden)
 	c.noteUnchecked(src, policy.nodes)

@@ -18,8 +18,8 @@ import (
 const healthInterval = 2 * time.Second
 
 // watch prints the pods in some states, and then each change to them, until ctx ends.
-func (c *listCommand) watch(ctx context.Context, src *source, policy reset.Policy, states []conditions.State) error {
-	pods, err := lister.New(src.cluster, listerOptions(src.selection))
+func (c *listCommand) watch(ctx context.Context, src *openSource, policy reset.Policy, states []conditions.State) error {
+	pods, err := lister.New(src.Facts().Client, listerOptions(src.selection))
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (c *listCommand) watch(ctx context.Context, src *source, policy reset.Polic
 		queue = nil
 		mu.Unlock()
 		if isFirst && len(changes) == 0 {
-			c.notef("No %s %s yet.", c.describeWanted(), describeScope(src.selection))
+			c.notef("No %s %s yet.", c.describeWanted(), src.selection.Scope())
 		}
 		if isFirst || len(changes) > 0 {
 			if err := c.printChanges(changes, policy, isFirst); err != nil {

@@ -71,7 +71,7 @@ func TestPlanRefusesBadInput(t *testing.T) {
 		changed("replicas: 1", "replicas: -1"):                                "negative number of pods",
 		changed("replicas: 1", "replicas: many"):                              "Deployment/web",
 		changed("replicas: 1", "replicas: 9999999"):                           "more pods than the limit",
-		changed(`"2"`, "2 cores"):                                             "not written like 500m",
+		changed(`"2"`, "2 cores"):                                             `resources.limits.cpu is "2 cores": write an amount like 500m`,
 		changed(`"2"`, `"-2"`):                                                "negative request",
 		changed("apps/v1", "extensions/v1beta1"):                              `where "apps/v1" is wanted`,
 		changed("Deployment", "Deploymnet"):                                   "no such kind",
@@ -107,7 +107,7 @@ func TestNodesPolicySaysWhatADumpLacks(t *testing.T) {
   status: {allocatable: {cpu: "4", pods: "9"}, conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-12-25T06:50:00Z"}]}}`
 		waiting = `{kind: Pod, metadata: {name: web %s}, spec: {containers: [{name: c}]},
   status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, lastTransitionTime: "2026-12-25T06:00:00Z"}]}}`
-		running = `{kind: Pod, metadata: {name: other}, spec: {nodeName: new, containers: [{name: c}]}}`
+		running = `{kind: Pod, metadata: {name: other, namespace: kube-system}, spec: {nodeName: new, containers: [{name: c}]}}`
 		written = `, managedFields: [{manager: kube-scheduler, subresource: status, time: "2026-12-25T06:00:00Z",
   fieldsV1: {"f:status": {"f:conditions": {'k:{"type":"PodScheduled"}': {"f:message": {}}}}}}]`
 	)

@@ -8,13 +8,12 @@ import (
 	"strconv"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/app/planner"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
@@ -23,39 +22,27 @@ import (
 // refusedByAdmission is the code of the pods that would never be created.
 const refusedByAdmission = demand.Reason(explain.Admission)
 
-// planView is a plan, and what goes with it.
-type planView struct {
-	plan *demand.Plan
-	// The rest is for --add. added has the pods of the manifests.
-	hasManifests bool
-	added        sets.Set[*v1.Pod]
-	refused      []manifest.Refusal
-	explained    []explain.Group
-}
-
-// shortPods returns the pods that count, and that were found no place on the nodes that exist.
-func (v planView) shortPods() []*v1.Pod {
-	return slices.DeleteFunc(report.ShortPods(v.plan), func(pod *v1.Pod) bool { return v.hasManifests && !v.added.Has(pod) })
-}
+// planView shows a plan.
+type planView struct{ *planner.Answer }
 
 // output also returns the number of pods that are short.
 func (v planView) output() (_ output, short int) {
-	r := report.NewPlan(v.plan)
+	r := report.NewPlan(v.Plan, v.Groups)
 	r.Unplaced = v.withRefused(r.Unplaced)
 	var names []string
-	for _, pod := range v.shortPods() {
+	for _, pod := range v.ShortPods() {
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
 	r.Short = len(names) + v.refusedCount()
-	r.Explained = report.NewGroups(v.explained)
+	r.Explained = report.NewGroups(v.Explained)
 	return output{
-		data: whole(r), names: names, hasUnnamed: v.hasManifests || r.FitNow+len(r.Unplaced) > 0,
+		data: whole(r), names: names, hasUnnamed: v.HasManifests || r.FitNow+len(r.Unplaced) > 0,
 		text: func(w io.Writer, wide bool) { v.write(w, r, wide) },
 	}, r.Short
 }
 
 func (v planView) refusedCount() (count int) {
-	for _, r := range v.refused {
+	for _, r := range v.Refused {
 		count += r.Count
 	}
 	return count
@@ -63,7 +50,7 @@ func (v planView) refusedCount() (count int) {
 
 // withRefused adds the pods that would never be created.
 func (v planView) withRefused(items []report.Unplaced) []report.Unplaced {
-	for _, r := range v.refused {
+	for _, r := range v.Refused {
 		item := report.Unplaced{Code: demand.Unknown, Reason: r.Err.Error()}
 		item.WorkloadPods = report.WorkloadPods{Namespace: r.Namespace, Workload: explain.Workload{Kind: r.Kind, Name: r.Name}, Count: r.Count}
 		if !errors.Is(r.Err, manifest.ErrUnknown) {
@@ -78,8 +65,11 @@ func (v planView) withRefused(items []report.Unplaced) []report.Unplaced {
 func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 	line := func(text string) { _, _ = fmt.Fprintln(w, escape.Line(text)) }
 	line(r.Summary())
-	if total := v.added.Len() + v.refusedCount(); v.hasManifests {
+	if total := v.Added.Len() + v.refusedCount(); v.HasManifests {
 		line(fmt.Sprintf("Of the %s that the manifests add, %d found a place on the nodes that exist.", units.Count(total, "pod"), total-r.Short))
+	}
+	if doubt := r.Doubt(); doubt != "" {
+		line(doubt)
 	}
 	if len(r.Add) > 0 {
 		line("")

@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/source/dump"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -62,37 +62,30 @@ func (f *policyFlags) policy(cmd *cobra.Command, clk clock.PassiveClock) (policy
 	}
 }
 
-// kindsNeeded returns the kinds that the policy needs of a dump.
-func (p policy) kindsNeeded() []fit.Kind {
+// kindsNeeded returns the kinds that the policy may read.
+func (p policy) kindsNeeded() []catalog.Kind {
 	if p.nodes == nil {
 		return nil
 	}
-	return fit.Kinds()
+	return source.KindsFor(catalog.ForFit)
 }
 
-// loadNodes gives the nodes policy its snapshot. Other policies have no tracker.
-func (s *source) loadNodes(ctx context.Context, tracker *reset.NodeTracker, pods []*v1.Pod) error {
-	switch {
-	case tracker == nil:
-		return nil
-	case s.dump == nil:
-		return tracker.Fetch(ctx, s.cluster, pods)
-	case s.dump.Nodes() == nil:
-		return badInputf("--on-new-nodes needs nodes, and the input has none; save them with: %s", dump.SaveAll)
-	default:
-		tracker.LoadCluster(s.dump.Filled(), pods)
+// loadNodes gives the nodes policy what it needs. Other policies have no tracker.
+func (s *openSource) loadNodes(ctx context.Context, tracker *reset.NodeTracker, pods []*v1.Pod) error {
+	if tracker == nil {
 		return nil
 	}
+	return s.Feed(ctx, tracker, pods)
 }
 
 // noteUnchecked says what the nodes policy could not see, once it has judged the pods.
-func (a *app) noteUnchecked(src *source, tracker *reset.NodeTracker) {
+func (a *app) noteUnchecked(src *openSource, tracker *reset.NodeTracker) {
 	if tracker == nil || len(tracker.Unchecked()) == 0 {
 		return
 	}
 	a.notef("A pod whose fit is unknown does not count as stale. Not known: %s.", strings.Join(tracker.Unchecked(), "; "))
-	if src.dump != nil {
-		a.notef("Save all that can be checked with: %s", dump.SaveAll)
+	if advice := src.Facts().Advice; advice != "" {
+		a.notef("%s", advice)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
@@ -80,8 +79,9 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(c.source.files) > 0 && !options.DryRun {
 		return badInputf("-f needs --dry-run: a file cannot be reset")
 	}
-	c.source.modelKinds = policy.kindsNeeded()
-	src, err := c.source.open(ctx, c.app)
+	endProgress := c.showProgress("Reading the input")
+	src, err := c.source.open(ctx, c.app, sourceNeeds{kinds: policy.kindsNeeded()})
+	endProgress()
 	if err != nil {
 		return err
 	}
@@ -89,14 +89,14 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	if !options.DryRun {
 		c.outliveReaders()
 	}
-	ticker := c.startProgress("looking for stale verdicts")
-	options.OnResult, options.OnEnd = narratePass(ticker, c.wait)
+	c.showProgress("looking for stale verdicts")
+	options.OnResult, options.OnEnd = c.narratePass()
 	pass := passOnce
 	if c.wait && !options.DryRun {
-		pass = passAndWait
+		pass = c.passAndWait
 	}
 	results, err := pass(ctx, src, options)
-	ticker.end()
+	c.endProgress()
 	c.flushStderr()
 	if err != nil && len(results) == 0 {
 		return err
@@ -112,21 +112,21 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-// narratePass returns hooks that keep a count on ticker. They also say once why a
+// narratePass returns hooks that keep a count on the line of progress. They also say once why a
 // pass that waits is taking longer than its deadline.
-func narratePass(ticker *progress, waits bool) (func(reset.Result), func(reset.Ending)) {
+func (c *resetCommand) narratePass() (func(reset.Result), func(reset.Ending)) {
 	const failuresBeforeNote = 3
 	sofar := tally{}
 	count := func(outcome reset.Outcome) {
 		sofar[outcome]++
-		ticker.set(sofar.String())
+		c.progress.set(sofar.String())
 	}
 	var noted sync.Once
 	onResult := func(r reset.Result) {
 		count(r.Outcome)
-		if waits && r.Failures == failuresBeforeNote {
+		if c.wait && r.Failures == failuresBeforeNote {
 			noted.Do(func() {
-				ticker.note(fmt.Sprintf("Requests for %s/%s keep failing: %s. Trying again until the resets are restored, or until stopped.",
+				c.note(fmt.Sprintf("Requests for %s/%s keep failing: %s. Trying again until the resets are restored, or until stopped.",
 					r.Pod.Namespace, r.Pod.Name, r.Detail))
 			})
 		}
@@ -139,23 +139,19 @@ func narratePass(ticker *progress, waits bool) (func(reset.Result), func(reset.E
 	return onResult, onEnd
 }
 
-func passOnce(ctx context.Context, src *source, options reset.Options) ([]reset.Result, error) {
-	pods, err := src.pods(ctx)
+func passOnce(ctx context.Context, src *openSource, options reset.Options) ([]reset.Result, error) {
+	pods, err := src.WaitingPods(ctx, src.selection)
 	if err != nil {
 		return nil, err
 	}
 	if err := src.loadNodes(ctx, options.Nodes, pods); err != nil {
 		return nil, err
 	}
-	var client kubernetes.Interface
-	if src.cluster != nil {
-		client = src.cluster
-	}
-	return reset.Once(ctx, client, pods, options)
+	return reset.Once(ctx, src.Facts().Client, pods, options)
 }
 
-func passAndWait(ctx context.Context, src *source, options reset.Options) ([]reset.Result, error) {
-	cache, err := lister.New(src.cluster, listerOptions(src.selection))
+func (c *resetCommand) passAndWait(ctx context.Context, src *openSource, options reset.Options) ([]reset.Result, error) {
+	cache, err := lister.New(src.Facts().Client, listerOptions(src.selection))
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +163,7 @@ func passAndWait(ctx context.Context, src *source, options reset.Options) ([]res
 	background.Go(func() { _ = cache.Run(watching) }) // Its own watch ends with nil.
 
 	syncing := ctx
-	if limit := src.cluster.timeout; limit > 0 {
+	if limit := c.cluster.requestTimeout; limit > 0 {
 		var cancel context.CancelFunc
 		syncing, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("watch pods: %w", noAnswerError{limit}))
 		defer cancel()
@@ -182,21 +178,21 @@ func passAndWait(ctx context.Context, src *source, options reset.Options) ([]res
 	if err := src.loadNodes(ctx, options.Nodes, pods); err != nil {
 		return nil, err
 	}
-	loop, err := reset.NewLoop(src.cluster, cache, options)
+	loop, err := reset.NewLoop(src.Facts().Client, cache, options)
 	if err != nil {
 		return nil, err
 	}
 	return loop.RunOnce(ctx)
 }
 
-func (c *resetCommand) summarize(results []reset.Result, src *source) {
+func (c *resetCommand) summarize(results []reset.Result, src *openSource) {
 	total := tally{}
 	for _, r := range results {
 		total[r.Outcome]++
 	}
 	switch {
 	case len(results) == 0:
-		c.notef("Nothing is stale or due for restore %s.", describeScope(src.selection))
+		c.notef("Nothing is stale or due for restore %s.", src.selection.Scope())
 	case c.writes.dryRun:
 		c.notef("Dry run, nothing was written: %s.", total)
 	case total[reset.Reset] > 0:

@@ -26,7 +26,8 @@ type app struct {
 	// flushStderr then lets its text come before stdout's.
 	outliveReaders, flushStderr func()
 
-	cluster clusterFlags
+	cluster  clusterFlags
+	progress progress
 	// parsed is set once cobra has accepted the command line.
 	parsed bool
 }
@@ -61,10 +62,12 @@ func (a *app) run(ctx context.Context, args []string) int {
 	return exitCode(err)
 }
 
-// notef writes one line to stderr.
-func (a *app) notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.stderr, escape.Line(fmt.Sprintf(format, args...)))
+// note writes one line to stderr, above the line of progress if there is one.
+func (a *app) note(line string) {
+	a.progress.above(func() { _, _ = fmt.Fprintln(a.stderr, escape.Line(line)) })
 }
+
+func (a *app) notef(format string, args ...any) { a.note(fmt.Sprintf(format, args...)) }
 
 func (a *app) rootCommand() *cobra.Command {
 	var verbosity int
@@ -77,7 +80,7 @@ Only "reset" and "monitor --reset" write to the cluster.
 
 Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 2 bad flags or input; 3 the check did not hold.`,
-		Example:       a.examples("explain -A", "plan -A", "list -A --fail-if-stale", "reset -A --dry-run"),
+		Example:       a.examples("explain -A", "plan -A", "snapshot cluster.json.gz", "list -A --fail-if-stale", "reset -A --dry-run"),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name()},
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(*cobra.Command, []string) error {
@@ -93,7 +96,7 @@ Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 	root.PersistentFlags().IntVarP(&verbosity, "v", "v", 0, "Log verbosity; 6 shows each request")
 	a.cluster.bind(root)
 	a.completeClusterFlags(root)
-	root.AddCommand(a.listCommand(), a.explainCommand(), a.planCommand(), a.resetCommand(), a.monitorCommand(), a.waitCommand(), a.versionCommand())
+	root.AddCommand(a.listCommand(), a.explainCommand(), a.planCommand(), a.snapshotCommand(), a.resetCommand(), a.monitorCommand(), a.waitCommand(), a.versionCommand())
 
 	// Left alone, cobra answers an unknown shell with help and exit code 0.
 	root.InitDefaultCompletionCmd()

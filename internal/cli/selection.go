@@ -77,13 +77,6 @@ func podNames(args []string) ([]types.NamespacedName, error) {
 	return names, nil
 }
 
-func describeScope(s podset.Selection) string {
-	if s.Namespace == "" {
-		return "in any namespace"
-	}
-	return "in namespace " + s.Namespace
-}
-
 // noPodNames refuses arguments, for a command that selects pods only by flags.
 func noPodNames(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/app/explainer"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
@@ -111,7 +112,7 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 		c.options.Timeout = await.CheckOnce
 	}
 	// Flags are checked before the kubeconfig, which gives the default namespace.
-	if !slices.ContainsFunc(targets, target.isAmbiguous) {
+	if !slices.ContainsFunc(targets, explainer.Target.IsAmbiguous) {
 		if _, err := c.prepare(targets, c.selection.within(&cluster{namespace: metav1.NamespaceDefault}, podset.Selection{}).Namespace); err != nil {
 			return err
 		}
@@ -135,18 +136,18 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // prepare checks the flags against the targets, none of which is ambiguous, and returns the wait.
-func (c *waitCommand) prepare(targets []target, namespace string) (func(context.Context, *cluster) error, error) {
+func (c *waitCommand) prepare(targets []explainer.Target, namespace string) (func(context.Context, *cluster) error, error) {
 	var pods []types.NamespacedName
 	var workloads []explain.Workload
 	for _, t := range targets {
-		switch t.workload.Kind {
+		switch t.Workload.Kind {
 		case "":
-			pods = append(pods, t.pod)
+			pods = append(pods, t.Pod)
 		case "Pod":
-			pods = append(pods, types.NamespacedName{Name: t.workload.Name})
+			pods = append(pods, types.NamespacedName{Name: t.Workload.Name})
 		default:
-			if !slices.Contains(workloads, t.workload) {
-				workloads = append(workloads, t.workload)
+			if !slices.Contains(workloads, t.Workload) {
+				workloads = append(workloads, t.Workload)
 			}
 		}
 	}

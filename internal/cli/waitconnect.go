@@ -16,11 +16,12 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/app/explainer"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 )
 
 // connect waits for the API server to answer, and returns what the targets mean there.
-func (c *waitCommand) connect(ctx context.Context, client *cluster, targets []target, namespace string) ([]target, error) {
+func (c *waitCommand) connect(ctx context.Context, client *cluster, targets []explainer.Target, namespace string) ([]explainer.Target, error) {
 	targets = slices.Clone(targets)
 	try := func(ctx context.Context) error {
 		err := client.probe(ctx)
@@ -66,13 +67,13 @@ func isOutage(err error) bool {
 
 // disambiguate decides between the pod NAME in the namespace PREFIX, and the workload PREFIX/NAME. The pod
 // comes first. Since a pod may yet be created, it also wins if there may be such a namespace, and is no such workload.
-func (c *waitCommand) disambiguate(ctx context.Context, client *cluster, t target, namespace string) (target, error) {
-	if !t.isAmbiguous() {
+func (c *waitCommand) disambiguate(ctx context.Context, client *cluster, t explainer.Target, namespace string) (explainer.Target, error) {
+	if !t.IsAmbiguous() {
 		return t, nil
 	}
-	pod, workload := target{pod: t.pod}, target{workload: t.workload}
-	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, t.pod.Name).String()}
-	switch pods, err := client.CoreV1().Pods(t.pod.Namespace).List(ctx, byName); {
+	pod, workload := explainer.Target{Pod: t.Pod}, explainer.Target{Workload: t.Workload}
+	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, t.Pod.Name).String()}
+	switch pods, err := client.CoreV1().Pods(t.Pod.Namespace).List(ctx, byName); {
 	case feed.IsDenied(err):
 		return workload, nil
 	case err != nil:
@@ -80,17 +81,17 @@ func (c *waitCommand) disambiguate(ctx context.Context, client *cluster, t targe
 	case len(pods.Items) > 0:
 		return pod, nil
 	}
-	if _, err := client.CoreV1().Namespaces().Get(ctx, t.pod.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+	if _, err := client.CoreV1().Namespaces().Get(ctx, t.Pod.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		return workload, nil
 	}
-	statuses, err := await.Workloads(ctx, client, await.WorkloadOptions{Namespace: namespace, Workloads: []explain.Workload{t.workload}, Timeout: await.CheckOnce})
+	statuses, err := await.Workloads(ctx, client, await.WorkloadOptions{Namespace: namespace, Workloads: []explain.Workload{t.Workload}, Timeout: await.CheckOnce})
 	switch {
 	case len(statuses) > 0:
 		return workload, nil
 	case isOutage(err):
 		return t, err
 	default:
-		c.notef("Found no %s, so this waits for a pod %s in a namespace %q. To mean only the workload, write %[1]s.", t.workload, t.pod.Name, t.pod.Namespace)
+		c.notef("Found no %s, so this waits for a pod %s in a namespace %q. To mean only the workload, write %[1]s.", t.Workload, t.Pod.Name, t.Pod.Namespace)
 		return pod, nil
 	}
 }

@@ -30,13 +30,13 @@ func (c *waitCommand) podOptions(names []types.NamespacedName, namespace string)
 }
 
 func (c *waitCommand) waitForPods(ctx context.Context, client *cluster, options await.Options) error {
-	ticker := c.startProgress("reading pods")
+	c.showProgress("reading pods")
 	var told []await.Status
 	options.OnChange = func(statuses []await.Status) {
 		if len(told) == 0 && options.Selector != nil {
-			suggestWorkload(ticker, statuses)
+			c.suggestWorkload(statuses)
 		}
-		narrate(ticker, told, statuses)
+		c.narrate(told, statuses)
 		told = statuses
 		reached := 0
 		for i := range statuses {
@@ -44,10 +44,10 @@ func (c *waitCommand) waitForPods(ctx context.Context, client *cluster, options 
 				reached++
 			}
 		}
-		ticker.set(fmt.Sprintf("%d of %s %s", reached, units.Count(max(len(statuses), options.Count, 1), "pod"), options.For))
+		c.progress.set(fmt.Sprintf("%d of %s %s", reached, units.Count(max(len(statuses), options.Count, 1), "pod"), options.For))
 	}
 	statuses, err := await.Pods(ctx, client, options)
-	ticker.end()
+	c.endProgress()
 	if err = waitError(ctx, err); err != nil && exitCode(err) != exitCheckFailed {
 		return err
 	}
@@ -55,19 +55,19 @@ func (c *waitCommand) waitForPods(ctx context.Context, client *cluster, options 
 }
 
 // suggestWorkload is for someone who may take ready pods for a finished rollout or Job.
-func suggestWorkload(ticker *progress, statuses []await.Status) {
+func (c *waitCommand) suggestWorkload(statuses []await.Status) {
 	if len(statuses) == 0 {
 		return
 	}
 	w := explain.WorkloadOf(statuses[0].Pod)
 	isOther := func(s await.Status) bool { return explain.WorkloadOf(s.Pod) != w }
 	if slices.Contains(awaitableKinds(), w.Kind) && !slices.ContainsFunc(statuses, isOther) {
-		ticker.note(fmt.Sprintf("-l goes by the pods that exist, old or new. To wait for the %s to finish, give %s instead.", strings.ToLower(w.Kind), w))
+		c.note(fmt.Sprintf("-l goes by the pods that exist, old or new. To wait for the %s to finish, give %s instead.", strings.ToLower(w.Kind), w))
 	}
 }
 
 // narrate notes each pod whose status is not as it was told. Both lists are in the order of names.
-func narrate(ticker *progress, told, statuses []await.Status) {
+func (c *waitCommand) narrate(told, statuses []await.Status) {
 	for _, s := range statuses {
 		for len(told) > 0 && cmp.Or(cmp.Compare(told[0].Namespace, s.Namespace), cmp.Compare(told[0].Name, s.Name)) < 0 {
 			told = told[1:]
@@ -81,7 +81,7 @@ func narrate(ticker *progress, told, statuses []await.Status) {
 		if !s.Reached {
 			line += " (" + s.Reason + ")"
 		}
-		ticker.note(line)
+		c.note(line)
 	}
 }
 

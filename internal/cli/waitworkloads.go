@@ -13,9 +13,10 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/app/explainer"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
 // diagnosisTimeout bounds the search for the root cause, which comes after the wait's own deadline.
@@ -46,23 +47,23 @@ func (c *waitCommand) workloadOptions(workloads []explain.Workload, namespace st
 }
 
 func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, options await.WorkloadOptions) error {
-	ticker := c.startProgress("reading workloads")
+	c.showProgress("reading workloads")
 	told := make([]await.WorkloadStatus, len(options.Workloads))
 	options.OnChange = func(statuses []await.WorkloadStatus) {
 		var left []string
 		for i, s := range statuses {
 			if s.Reached != told[i].Reached || s.Reason != told[i].Reason {
-				ticker.note(s.Workload.String() + ": " + cmp.Or(s.Reason, "done"))
+				c.note(s.Workload.String() + ": " + cmp.Or(s.Reason, "done"))
 			}
-			if narrate(ticker, told[i].Pods, s.Pods); !s.Reached {
+			if c.narrate(told[i].Pods, s.Pods); !s.Reached {
 				left = append(left, s.Workload.String())
 			}
 		}
 		told = statuses
-		ticker.set("waiting for " + strings.Join(left, ", "))
+		c.progress.set("waiting for " + strings.Join(left, ", "))
 	}
 	statuses, err := await.Workloads(ctx, client, options)
-	ticker.end()
+	c.endProgress()
 	if err = waitError(ctx, err); err != nil && exitCode(err) != exitCheckFailed {
 		return err
 	}
@@ -83,26 +84,27 @@ func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, opt
 func (c *waitCommand) diagnose(ctx context.Context, client *cluster, namespace string, statuses []await.WorkloadStatus) ([]explain.Group, explanationView) {
 	ctx, cancel := context.WithTimeoutCause(ctx, diagnosisTimeout, noAnswerError{diagnosisTimeout})
 	defer cancel()
-	s := subject{isNamed: true}
+	s := explainer.Subject{IsNamed: true}
 	for _, status := range statuses {
 		if status.Refused {
-			s.workloads = append(s.workloads, status.Workload)
+			s.Workloads = append(s.Workloads, status.Workload)
 		}
 		for _, pod := range status.Pods {
 			if pod.Pod.Spec.NodeName == "" {
-				s.pods = append(s.pods, pod.Pod)
+				s.Pods = append(s.Pods, pod.Pod)
 			}
 		}
 	}
-	if len(s.pods)+len(s.workloads) == 0 {
+	if len(s.Pods)+len(s.Workloads) == 0 {
 		return nil, explanationView{}
 	}
-	src := &source{cluster: client, selection: podset.Selection{Namespace: namespace}, modelKinds: fit.Kinds(), withRelated: true}
-	found, err := c.explainSubject(ctx, src, s, explain.Options{})
+	defer c.showProgress("Looking for the root cause")()
+	src := source.FromCluster(client, c.sourceOptions(explainer.Kinds()))
+	answer, err := c.newExplainer(src, podset.Selection{Namespace: namespace}, explain.Options{}).Explain(ctx, s)
 	if err != nil {
 		c.notef("The root cause is not known: %v", err)
 	}
-	return found.groups, found.view
+	return answer.Groups, explanationView{nodesKnown: answer.NodesKnown, allGroups: true, now: answer.Now}
 }
 
 func workloadsOutput(statuses []await.WorkloadStatus, view explanationView, explained []report.Group) output {

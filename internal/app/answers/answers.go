@@ -47,7 +47,7 @@ func (q question) answer() *Answers {
 	a := &Answers{At: q.now, Model: q.model}
 	a.Groups = Selected(explain.GroupsIn(cluster, q.pods, explain.Options{Related: q.related, Now: q.now}), q.selection)
 	if q.cluster != nil {
-		a.Plan = new(report.NewPlan(demand.NewPlan(cluster, q.pods, demand.PlanOptions{})))
+		a.Plan = new(report.NewPlan(demand.NewPlan(cluster, q.pods, demand.PlanOptions{}), a.Groups))
 	}
 	return a
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -41,7 +42,7 @@ type Keeper struct {
 	// passing is held during a pass, and guards the rest.
 	passing sync.Mutex
 	// pending is the most urgent change that latest does not show.
-	pending mirror.Urgency
+	pending catalog.Urgency
 	// ended is when the last pass did, and cost how long it took.
 	ended time.Time
 	cost  time.Duration
@@ -55,7 +56,7 @@ type outcome struct {
 
 // NewKeeper returns a keeper of the answers for pods, which are those of selection. The mirror may be nil.
 func NewKeeper(pods *lister.Lister, selection podset.Selection, cluster *mirror.Mirror) *Keeper {
-	k := &Keeper{pods: pods, selection: selection, mirror: cluster, pending: mirror.Prompt}
+	k := &Keeper{pods: pods, selection: selection, mirror: cluster, pending: catalog.Prompt}
 	k.latest.Store(&outcome{err: errNoPassYet})
 	pods.Subscribe(func(change lister.Change) {
 		switch {
@@ -119,14 +120,14 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	modelHasChanged := last != nil && (last.Model.Phase != model.Phase || !slices.Equal(last.Model.Unread, model.Unread))
 	switch {
 	case last == nil, modelHasChanged, last.hasExpired(now):
-		k.pending = mirror.Prompt
-	case k.pending == mirror.Routine && len(last.Groups) == 0 && k.waiting.Load() == 0:
-		k.pending = mirror.Irrelevant
+		k.pending = catalog.Prompt
+	case k.pending == catalog.Routine && len(last.Groups) == 0 && k.waiting.Load() == 0:
+		k.pending = catalog.Irrelevant
 	}
-	k.lags.Store(k.pending != mirror.Irrelevant)
+	k.lags.Store(k.pending != catalog.Irrelevant)
 	// Answers from a model that has just become usable, or unusable, replace the others at once.
 	isOverdue := modelHasChanged && last.Model.Phase.HasModel() != model.Phase.HasModel()
-	if k.pending == mirror.Irrelevant || (now.Sub(k.ended) < pauseAfter(k.cost, k.pending) && !isOverdue) {
+	if k.pending == catalog.Irrelevant || (now.Sub(k.ended) < pauseAfter(k.cost, k.pending) && !isOverdue) {
 		return
 	}
 
@@ -145,7 +146,7 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	result := pass(logger, q)
 	k.latest.Store(&result)
 	k.lags.Store(false)
-	k.pending, k.ended, k.cost = mirror.Irrelevant, time.Now(), time.Since(now)
+	k.pending, k.ended, k.cost = catalog.Irrelevant, time.Now(), time.Since(now)
 	if result.err != nil { // The next pass would fail too, so it can wait.
 		k.ended = k.ended.Add(longestPause)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
@@ -96,11 +97,11 @@ func TestVerdictIsPromptOnlyWithAnotherCause(t *testing.T) {
 		return pt.Pod("stuck", pt.Verdict(time.Unix(1, 0)), pt.Message("0/9 nodes are available: "+clauses+"."))
 	}
 	const first = "1 Insufficient cpu, 8 node(s) were unschedulable"
-	for clauses, want := range map[string]mirror.Urgency{
-		first: mirror.Irrelevant,
-		"2 Insufficient cpu, 7 node(s) were unschedulable":    mirror.Routine,
-		"1 Insufficient memory, 8 node(s) were unschedulable": mirror.Prompt,
-		"9 Insufficient cpu": mirror.Prompt,
+	for clauses, want := range map[string]catalog.Urgency{
+		first: catalog.Irrelevant,
+		"2 Insufficient cpu, 7 node(s) were unschedulable":    catalog.Routine,
+		"1 Insufficient memory, 8 node(s) were unschedulable": catalog.Prompt,
+		"9 Insufficient cpu": catalog.Prompt,
 	} {
 		assert.Equal(t, want, urgencyOf(lister.Change{Previous: saying(first), Pod: saying(clauses)}), clauses)
 	}
@@ -180,6 +181,6 @@ func TestPauseFollowsTheCost(t *testing.T) {
 		2 * time.Second:        {time.Minute, 4 * time.Minute},
 		12 * time.Second:       {2 * time.Minute, 8 * time.Minute},
 	} {
-		assert.Equal(t, want, [2]time.Duration{pauseAfter(cost, mirror.Prompt), pauseAfter(cost, mirror.Routine)}, cost)
+		assert.Equal(t, want, [2]time.Duration{pauseAfter(cost, catalog.Prompt), pauseAfter(cost, catalog.Routine)}, cost)
 	}
 }

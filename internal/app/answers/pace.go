@@ -9,7 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
@@ -26,16 +26,16 @@ const (
 )
 
 // pauseAfter returns how long a change of some urgency has to wait after a pass that took cost.
-func pauseAfter(cost time.Duration, urgency mirror.Urgency) time.Duration {
+func pauseAfter(cost time.Duration, urgency catalog.Urgency) time.Duration {
 	pause := max(shortestPause, min(pauseFactor*cost, longestPause), leastPauseFactor*cost)
-	if urgency == mirror.Routine {
+	if urgency == catalog.Routine {
 		return max(shortestRoutinePause, routineFactor*pause)
 	}
 	return pause
 }
 
 // urgencyOf judges a change to a waiting pod.
-func urgencyOf(change lister.Change) mirror.Urgency {
+func urgencyOf(change lister.Change) catalog.Urgency {
 	before, after := change.Previous, change.Pod
 	if change.Departure != "" {
 		after = nil
@@ -43,11 +43,11 @@ func urgencyOf(change lister.Change) mirror.Urgency {
 	areAlike := before != nil && after != nil && areExplainedAlike(before, after)
 	switch {
 	case areAlike && conditions.StateOf(before) == conditions.StateOf(after) && verdictOf(before).Message == verdictOf(after).Message:
-		return mirror.Irrelevant
+		return catalog.Irrelevant
 	case areAlike, isPassingThrough(before) && isPassingThrough(after):
-		return mirror.Routine
+		return catalog.Routine
 	default:
-		return mirror.Prompt
+		return catalog.Prompt
 	}
 }
 

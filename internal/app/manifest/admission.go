@@ -8,19 +8,25 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // ErrUnknown is wrapped by a refusal that only means that the pod cannot be judged.
 var ErrUnknown = errors.New("not checked")
 
 // admission is what the API server would know once the manifests are applied.
-type admission struct{ added, existing *Objects }
+type admission struct{ objects *store.Store }
+
+func admissionIn(cluster *fit.Cluster) admission { return admission{(*store.Store)(cluster.Objects())} }
 
 // admit changes pod as the API server would on creating it, or says why that would refuse it.
 func (a admission) admit(pod *v1.Pod) error {
@@ -105,9 +111,9 @@ func (a admission) applyRuntimeClass(spec *v1.PodSpec) error {
 		return nil
 	}
 	name := *spec.RuntimeClassName
-	class := cmp.Or(a.added.runtimeClasses[name], a.existing.runtimeClasses[name])
+	class, _ := store.Get[*nodev1.RuntimeClass](a.objects, "", name)
 	switch {
-	case class == nil && a.existing.complete.Has("RuntimeClass"):
+	case class == nil && a.objects.IsWhole(catalog.RuntimeClasses, ""):
 		return fmt.Errorf("the RuntimeClass %q does not exist", name)
 	case class == nil:
 		return fmt.Errorf("%w: the RuntimeClass %q (not read)", ErrUnknown, name)
@@ -130,18 +136,15 @@ func (a admission) applyRuntimeClass(spec *v1.PodSpec) error {
 
 // applyPriority leaves the priority at 0 if the classes were not read, which only costs the pod its turn.
 func (a admission) applyPriority(spec *v1.PodSpec) error {
-	classes := map[string]*schedulingv1.PriorityClass{}
-	maps.Copy(classes, a.existing.priorityClasses)
-	maps.Copy(classes, a.added.priorityClasses)
-	for _, class := range classes {
+	for class := range store.All[*schedulingv1.PriorityClass](a.objects) {
 		if spec.PriorityClassName == "" && class.GlobalDefault && (spec.Priority == nil || class.Value < *spec.Priority) {
 			spec.Priority = &class.Value
 		}
 	}
-	switch class := classes[spec.PriorityClassName]; {
+	switch class, _ := store.Get[*schedulingv1.PriorityClass](a.objects, "", spec.PriorityClassName); {
 	case class != nil:
 		spec.Priority = &class.Value
-	case spec.PriorityClassName != "" && a.existing.complete.Has("PriorityClass"):
+	case spec.PriorityClassName != "" && a.objects.IsWhole(catalog.PriorityClasses, ""):
 		return fmt.Errorf("the PriorityClass %q does not exist", spec.PriorityClassName)
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // addDaemonSet makes a pod for each node that suits it. An old pod goes first, unless the set may surge.
@@ -79,15 +80,16 @@ func (w workload) newDaemonPod() *v1.Pod {
 	return pod
 }
 
-// DaemonPods returns a pod of each DaemonSet in a cluster's objects, tied to no node.
-func (o *Objects) DaemonPods() (pods []*v1.Pod) {
-	for _, w := range o.workloads {
-		if w.Kind != "DaemonSet" {
+// DaemonPods returns a pod of each of a cluster's DaemonSets, tied to no node.
+func DaemonPods(cluster *fit.Cluster) (pods []*v1.Pod) {
+	a := admissionIn(cluster)
+	for _, set := range store.Sorted[*appsv1.DaemonSet](a.objects) {
+		if len(set.Spec.Template.Spec.Containers) == 0 { // It was saved without its template.
 			continue
 		}
 		// One that admission would refuse takes no room, but one that cannot be judged may.
-		pod := w.newDaemonPod()
-		if err := (admission{NewObjects(""), o}).admit(pod); err == nil || errors.Is(err, ErrUnknown) {
+		pod := workloadOf(set).newDaemonPod()
+		if err := a.admit(pod); err == nil || errors.Is(err, ErrUnknown) {
 			pods = append(pods, pod)
 		}
 	}

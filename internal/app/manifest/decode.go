@@ -3,39 +3,18 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/kubernetes/scheme"
-)
 
-// versionOf returns the API version in which a kind is understood, or "" if the kind has no bearing on pods.
-func versionOf(kind string) schema.GroupVersion {
-	switch kind {
-	case "Pod", "Node", "Namespace", "LimitRange", "PersistentVolumeClaim", "PersistentVolume":
-		return schema.GroupVersion{Version: "v1"}
-	case "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet":
-		return schema.GroupVersion{Group: "apps", Version: "v1"}
-	case "Job", "CronJob":
-		return schema.GroupVersion{Group: "batch", Version: "v1"}
-	case "StorageClass", "CSIDriver":
-		return schema.GroupVersion{Group: "storage.k8s.io", Version: "v1"}
-	case "RuntimeClass":
-		return schema.GroupVersion{Group: "node.k8s.io", Version: "v1"}
-	case "PriorityClass":
-		return schema.GroupVersion{Group: "scheduling.k8s.io", Version: "v1"}
-	case "HorizontalPodAutoscaler":
-		return schema.GroupVersion{Group: "autoscaling", Version: "v2"}
-	default:
-		return schema.GroupVersion{}
-	}
-}
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
+)
 
 // Decode makes an object of a kind from its JSON. It returns none for one that applying would
 // not act on, or that has no bearing on pods. A warning says what the answer may miss.
@@ -50,7 +29,10 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 		} `json:"metadata"`
 	}
 	_ = json.Unmarshal(raw, &head) // Other kinds may have other types here. For ours, the decoder will say.
-	name, wanted := kind+"/"+head.Metadata.Name, versionOf(kind)
+	name, entry, wanted := kind+"/"+head.Metadata.Name, catalog.Named(kind), schema.GroupVersion{}
+	if entry != nil && entry.Has(catalog.InManifests) {
+		wanted = entry.GroupVersionKind.GroupVersion()
+	}
 	given, _ := schema.ParseGroupVersion(head.APIVersion)
 	hasContainers := bytes.Contains(raw, []byte(`"containers"`)) && kind != "CustomResourceDefinition"
 	switch {
@@ -66,13 +48,14 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 	case head.APIVersion != "" && given != wanted && head.APIVersion != "autoscaling/v1":
 		return nil, "", fmt.Errorf("%s has the apiVersion %q, where %q is wanted", name, head.APIVersion, wanted)
 	}
+	if err := dump.Unmarshal(raw, entry.New()); err != nil { // Its errors name the field, and it does not hang on an absurd amount.
+		return nil, "", fmt.Errorf("%s: %w", name, err)
+	}
 	decoder := serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
 	object, _, err = decoder.Decode(raw, new(wanted.WithKind(kind)), nil)
 	switch {
 	case runtime.IsStrictDecodingError(err):
 		return object, name + ": " + strings.TrimPrefix(err.Error(), "strict decoding error: "), nil
-	case errors.Is(err, resource.ErrFormatWrong), errors.Is(err, resource.ErrSuffix):
-		return nil, "", fmt.Errorf("%s has an amount that is not written like 500m, 2 or 4Gi", name)
 	case err != nil:
 		return nil, "", fmt.Errorf("%s: %w", name, err)
 	default:

@@ -19,7 +19,7 @@ import (
 const newRevision = "new"
 
 func (f *forecaster) addDeployment(w workload, d *appsv1.Deployment, replicas int) {
-	old, stored := crowdedFirst(f.running[w.Key]), f.existing.find(w.Key)
+	old, stored := crowdedFirst(f.running[w.Key]), f.stored(w.Key)
 	if d.Spec.Paused {
 		f.notef("%s is paused, so its template makes no pods.", w)
 	}
@@ -63,7 +63,7 @@ func revisionOf(o fit.Occupant) string { return o.Labels[appsv1.DefaultDeploymen
 // scaleUpOld places what it can of the pods that a Deployment adds to its old revision, and returns the
 // rest as waiting. If the number of replicas changes along with the template, the controller scales first.
 func (f *forecaster) scaleUpOld(w workload, old []fit.Occupant, replicas int) (placed []types.NamespacedName, waiting []*v1.Pod) {
-	stored := f.existing.find(w.Key)
+	stored := f.stored(w.Key)
 	if stored == nil || !isRolledOut(stored) || replicas <= len(old) {
 		return nil, slices.DeleteFunc(slices.Clone(f.waiting[w.Key]), func(pod *v1.Pod) bool {
 			return !slices.ContainsFunc(old, func(o fit.Occupant) bool { return revisionOf(o) == pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] })

@@ -10,7 +10,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -18,6 +17,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // Forecast is what would follow from applying some manifests.
@@ -44,28 +45,44 @@ type Refusal struct {
 // forecaster makes a Forecast.
 type forecaster struct {
 	Forecast
+	Options
 	admission
 	*storage
+	added *Objects
 	// running has the pods of the manifests' workloads that have a node, by name.
 	running map[Key][]fit.Occupant
 	waiting map[Key][]*v1.Pod
 	count   int
 }
 
-// Apply forecasts the pods of o in cluster, which has the objects in existing. waiting has the pods that
-// wait now. Of those that belong to o's workloads, the forecast has the ones that stay, or others in their place.
-func (o *Objects) Apply(cluster *fit.Cluster, existing *Objects, waiting []*v1.Pod) (*Forecast, error) {
-	f := &forecaster{Forecast: Forecast{Cluster: cluster.Clone()}, admission: admission{o, existing}}
+// Options say what [Objects.Apply] should know of a cluster, beyond its model.
+type Options struct {
+	// Waiting has the pods that wait now. Of those that belong to the manifests'
+	// workloads, the forecast has the ones that stay, or others in their place.
+	Waiting []*v1.Pod
+	// TemplatesAreTrimmed is set if the cluster's workloads have only the fields of the catalog, as in a snapshot.
+	TemplatesAreTrimmed bool
+}
+
+// Apply forecasts the pods of o in cluster. That should have the [catalog.ForAdmission] kinds, and the namesakes of o's workloads.
+func (o *Objects) Apply(cluster *fit.Cluster, options Options) (*Forecast, error) {
+	f := &forecaster{Forecast: Forecast{Cluster: cluster.Clone()}, Options: options, added: o}
+	for _, entry := range catalog.Used(catalog.ForAdmission) {
+		for object := range o.others.All(entry.Kind) {
+			f.Cluster.Set(object)
+		}
+	}
+	f.admission = admissionIn(f.Cluster)
 	f.findRunning()
 	f.waiting = map[Key][]*v1.Pod{}
-	for _, pod := range waiting {
+	for _, pod := range options.Waiting {
 		f.waiting[KeyOf(pod)] = append(f.waiting[KeyOf(pod)], pod)
 	}
 	if len(o.workloads) > 0 && !cluster.IsComplete(fit.Pods) {
 		f.notef("The running pods were not read, so all pods of the manifests count as new.")
 	}
-	f.storage = newStorage(f.Cluster, o.modelled, f.notef)
-	for _, claim := range o.claims {
+	f.storage = newStorage(f.Cluster, &o.others, f.notef)
+	for _, claim := range store.Sorted[*v1.PersistentVolumeClaim](&o.others) {
 		f.createClaim(claim)
 	}
 	for _, w := range o.workloads {
@@ -129,27 +146,27 @@ func (f *forecaster) replicasOf(w workload) int {
 	}
 	// Where none is stated, applying leaves the number as it is.
 	present := int32(max(1, len(f.running[w.Key])))
-	if old := f.existing.find(w.Key); old != nil {
-		present = ptr.Deref(statedReplicas(old.object), 1)
+	if old := f.stored(w.Key); old != nil {
+		present = ptr.Deref(old.replicas, 1)
 	}
-	replicas := ptr.Deref(statedReplicas(w.object), present)
+	replicas := ptr.Deref(w.replicas, present)
 	if replicas == 0 { // An autoscaler leaves that alone.
 		return 0
 	}
-	return int(max(replicas, f.added.minReplicas[w.Key]))
+	return int(max(replicas, f.added.minReplicas(w.Key)))
 }
 
-func statedReplicas(object runtime.Object) *int32 {
-	switch typed := object.(type) {
-	case *appsv1.Deployment:
-		return typed.Spec.Replicas
-	case *appsv1.ReplicaSet:
-		return typed.Spec.Replicas
-	case *appsv1.StatefulSet:
-		return typed.Spec.Replicas
-	default:
+// stored returns the cluster's namesake of a workload that can roll out. It returns nil if
+// there is none, or if that was not read, or was saved without its template.
+func (f *forecaster) stored(key Key) *workload {
+	if !key.CanRollOut() {
 		return nil
 	}
+	w := workloadOf(f.objects.Get(catalog.Named(key.Kind).Kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name}))
+	if w == nil || len(w.template.Spec.Containers) == 0 {
+		return nil
+	}
+	return w
 }
 
 func podsOfJob(job *batchv1.JobSpec) int {

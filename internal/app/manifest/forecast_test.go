@@ -11,10 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
@@ -30,9 +32,7 @@ func workload(kind, spec string) string {
 	return fmt.Sprintf("{kind: %s, metadata: {name: app}, spec: {%s}}", kind, spec)
 }
 
-func objectsOf(t *testing.T, documents []string) *manifest.Objects {
-	objects := manifest.NewObjects(pt.Pod("any").Namespace)
-	objects.MarkComplete("LimitRange")
+func decoded(t *testing.T, documents []string) (objects []runtime.Object) {
 	for _, document := range documents {
 		raw, err := yaml.YAMLToJSON([]byte(document))
 		require.NoError(t, err)
@@ -41,7 +41,7 @@ func objectsOf(t *testing.T, documents []string) *manifest.Objects {
 		object, warning, err := manifest.Decode(head.Kind, raw)
 		require.NoError(t, err)
 		require.Empty(t, warning)
-		require.NoError(t, objects.Add(object))
+		objects = append(objects, object)
 	}
 	return objects
 }
@@ -56,7 +56,17 @@ func forecast(t *testing.T, applied, stored []string, running []*v1.Pod) *manife
 		cluster.Set(pod)
 	}
 	cluster.MarkComplete(fit.Kinds()...)
-	f, err := objectsOf(t, applied).Apply(cluster, objectsOf(t, stored), nil)
+	cluster.MarkComplete(fit.Kind(catalog.LimitRanges))
+	namespace := pt.Pod("any").Namespace
+	for _, object := range decoded(t, stored) {
+		object.(metav1.Object).SetNamespace(namespace)
+		cluster.Set(object)
+	}
+	objects := manifest.NewObjects(namespace)
+	for _, object := range decoded(t, applied) {
+		require.NoError(t, objects.Add(object))
+	}
+	f, err := objects.Apply(cluster, manifest.Options{})
 	require.NoError(t, err)
 	return f
 }

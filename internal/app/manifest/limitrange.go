@@ -8,16 +8,15 @@ import (
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // applyLimitRanges gives the containers their defaults, and checks their bounds and the pod's.
 func (a admission) applyLimitRanges(pod *v1.Pod) error {
-	ranges := slices.DeleteFunc(slices.Clone(a.existing.limitRanges), func(old *v1.LimitRange) bool {
-		return slices.ContainsFunc(a.added.limitRanges, func(r *v1.LimitRange) bool { return areNamesakes(r, old) })
-	})
 	items := map[v1.LimitType][]v1.LimitRangeItem{}
-	for _, r := range append(ranges, a.added.limitRanges...) {
+	for _, r := range store.Sorted[*v1.LimitRange](a.objects) {
 		for _, item := range r.Spec.Limits {
 			if r.Namespace == pod.Namespace {
 				items[item.Type] = append(items[item.Type], item)
@@ -26,7 +25,7 @@ func (a admission) applyLimitRanges(pod *v1.Pod) error {
 	}
 	for _, c := range containersOf(&pod.Spec) {
 		_, hasCPU := c.Resources.Requests[v1.ResourceCPU]
-		if _, hasMemory := c.Resources.Requests[v1.ResourceMemory]; (!hasCPU || !hasMemory) && !a.existing.complete.Has("LimitRange") {
+		if _, hasMemory := c.Resources.Requests[v1.ResourceMemory]; (!hasCPU || !hasMemory) && !a.objects.IsWhole(catalog.LimitRanges, pod.Namespace) {
 			return fmt.Errorf("%w: the defaults of LimitRanges (not read)", ErrUnknown)
 		}
 		for _, item := range items[v1.LimitTypeContainer] {

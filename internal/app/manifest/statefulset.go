@@ -28,7 +28,7 @@ func (f *forecaster) addStatefulSet(w workload, set *appsv1.StatefulSet, replica
 	}
 	isChanged, isOrdered := f.rollsOut(w), set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	replaces := isChanged && set.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
-	current := *cmp.Or(f.existing.find(w.Key), &w)
+	current := *cmp.Or(f.stored(w.Key), &w)
 	updated, unchanged := f.newMember(w, isChanged), f.newMember(current, false)
 	if !f.admitted(w, updated, replicas) || !f.admitted(w, unchanged, replicas) {
 		return

@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/ephemeral"
@@ -17,6 +16,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // storage creates claims in a model, and binds those that would be bound before any pod is scheduled.
@@ -30,24 +31,24 @@ type storage struct {
 	defaultClass *string
 }
 
-// newStorage gives cluster those of objects that it lacks.
-func newStorage(cluster *fit.Cluster, objects []runtime.Object, note func(string, ...any)) *storage {
+// newStorage gives cluster the storage and namespaces of the manifests. It leaves a volume that exists as it is.
+func newStorage(cluster *fit.Cluster, added *store.Store, note func(string, ...any)) *storage {
 	s := &storage{cluster: cluster, note: note, claims: sets.New[types.NamespacedName](), classes: map[string]*storagev1.StorageClass{}}
-	volumes := sets.New[string]()
-	for pv := range cluster.Volumes() {
-		volumes.Insert(pv.Name)
-	}
-	for _, object := range objects {
-		switch o := object.(type) {
-		case *v1.PersistentVolume:
-			if volumes.Has(o.Name) {
-				continue
-			}
-			o.Status.Phase = v1.VolumeAvailable
-		case *v1.Namespace:
-			metav1.SetMetaDataLabel(&o.ObjectMeta, v1.LabelMetadataName, o.Name)
+	existing := cluster.Objects()
+	for pv := range store.All[*v1.PersistentVolume](added) {
+		if existing.Get(fit.PersistentVolumes, "", pv.Name) == nil {
+			pv.Status.Phase = v1.VolumeAvailable
+			cluster.Set(pv)
 		}
-		cluster.Set(object)
+	}
+	for namespace := range store.All[*v1.Namespace](added) {
+		metav1.SetMetaDataLabel(&namespace.ObjectMeta, v1.LabelMetadataName, namespace.Name)
+		cluster.Set(namespace)
+	}
+	for _, kind := range []catalog.Kind{catalog.StorageClasses, catalog.CSIDrivers} {
+		for object := range added.All(kind) {
+			cluster.Set(object)
+		}
 	}
 
 	for claim := range cluster.Claims() {
@@ -57,7 +58,7 @@ func newStorage(cluster *fit.Cluster, objects []runtime.Object, note func(string
 	slices.SortFunc(s.spare, func(a, b *v1.PersistentVolume) int { return cmp.Compare(a.Name, b.Name) })
 	for _, class := range slices.SortedFunc(cluster.StorageClasses(), oldestFirst) {
 		s.classes[class.Name] = class
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" || class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true" {
+		if class.Annotations[catalog.DefaultClassAnnotation] == "true" || class.Annotations[catalog.BetaDefaultClassAnnotation] == "true" {
 			s.defaultClass = &class.Name // The newest wins.
 		}
 	}

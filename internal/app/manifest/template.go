@@ -6,15 +6,29 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // rollsOut reports whether applying w would replace the pods that it has.
 func (f *forecaster) rollsOut(w workload) bool {
-	old := f.existing.find(w.Key)
-	if old == nil && len(f.running[w.Key]) > 0 {
+	old, hasPods := f.stored(w.Key), len(f.running[w.Key]) > 0
+	switch {
+	case old != nil && !f.TemplatesAreTrimmed:
+		return !isSameTemplate(w.template, old.template)
+	case !hasPods:
+	case old == nil:
 		f.notef("%s has pods, but was not read itself, so its template is taken to have changed.", w)
+	case isSameTemplate(w.trimmed().template, old.trimmed().template):
+		f.notef("A snapshot keeps no images, commands or variables, so the template of %s is taken to have changed.", w)
 	}
-	return old == nil || !isSameTemplate(w.template, old.template)
+	return true
+}
+
+// trimmed returns w as a snapshot would have it.
+func (w workload) trimmed() *workload {
+	object, _ := catalog.Named(w.Kind).Trim(w.object)
+	return workloadOf(object)
 }
 
 // isSameTemplate compares a manifest's template with a stored one, which has the API server's

@@ -7,21 +7,25 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // Plan is a released format: fields may be added, but not changed or removed.
 type Plan struct {
-	FitNow    int        `json:"fitNow"`
-	Add       []NewNodes `json:"add"`
-	Unplaced  []Unplaced `json:"unplaced"`
-	Short     int        `json:"short"`
-	AtRisk    int        `json:"atRisk"`
-	Explained []Group    `json:"explained,omitempty"`
+	FitNow    int            `json:"fitNow"`
+	Add       []NewNodes     `json:"add"`
+	Unplaced  []Unplaced     `json:"unplaced"`
+	Short     int            `json:"short"`
+	AtRisk    int            `json:"atRisk"`
+	Disputed  []WorkloadPods `json:"disputed,omitempty"`
+	Explained []Group        `json:"explained,omitempty"`
 }
 
 // NewNodes is a [demand.Addition].
@@ -51,9 +55,10 @@ type Unplaced struct {
 	Reason string        `json:"reason"`
 }
 
-// NewPlan describes plan. The result keeps no model in memory.
-func NewPlan(plan *demand.Plan) Plan {
+// NewPlan describes plan. groups must explain the pods of [PlacedDespiteVerdict]. The result keeps no model in memory.
+func NewPlan(plan *demand.Plan, groups []explain.Group) Plan {
 	r := Plan{FitNow: len(plan.FitNow), Add: []NewNodes{}, Unplaced: unplaced(plan.Unplaced), Short: len(ShortPods(plan)), AtRisk: plan.AtRisk}
+	r.Disputed = disputed(plan, groups)
 	for _, add := range plan.Add {
 		const name = "new node"
 		like := add.Kind.Nodes[0]
@@ -66,6 +71,40 @@ func NewPlan(plan *demand.Plan) Plan {
 		r.Add = append(r.Add, nodes)
 	}
 	return r
+}
+
+// PlacedDespiteVerdict returns the pods that the scheduler has refused, and that plan places on the nodes that exist.
+func PlacedDespiteVerdict(plan *demand.Plan) (pods []*v1.Pod) {
+	for _, placed := range plan.FitNow {
+		if conditions.StateOf(placed.Pod).IsDemand() {
+			pods = append(pods, placed.Pod)
+		}
+	}
+	return pods
+}
+
+// disputed counts those of them that fit the cluster as it is, though nothing shows that their verdict is outdated.
+func disputed(plan *demand.Plan, groups []explain.Group) []WorkloadPods {
+	fitting := sets.New[*v1.Pod]()
+	for _, g := range groups {
+		if g.State.IsDemand() && g.Fit.State == fit.Fits && g.RootCause.Code != explain.Outdated {
+			fitting.Insert(g.Pods...)
+		}
+	}
+	return countByWorkload(slices.DeleteFunc(slices.Clone(plan.FitNow), func(placed demand.Placement) bool { return !fitting.Has(placed.Pod) }))
+}
+
+// Doubt says that the plan and the scheduler disagree, or is "" if they do not.
+func (r Plan) Doubt() string {
+	if len(r.Disputed) == 0 {
+		return ""
+	}
+	count, first := 0, r.Disputed[0]
+	for _, w := range r.Disputed {
+		count += w.Count
+	}
+	return fmt.Sprintf("The scheduler and this plan disagree about %s that the plan places (first: %s in %s): room may have come free "+
+		"since the verdict, a dump may lack running pods, or the scheduler may have plugins of its own.", units.Count(count, "pod"), first.Workload, first.Namespace)
 }
 
 // ShortPods returns the pods that ask for a node, and were found no place on the nodes that exist.

@@ -2,9 +2,11 @@
 package units
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -49,6 +51,26 @@ func (u Unit) write(count float64) string {
 		return "0"
 	}
 	return fmt.Sprintf("%.0f%s", count, u.suffix)
+}
+
+// maxDigits bounds the length of a quantity and its exponent. No real amount comes near it.
+const maxDigits = 1000
+
+// Parse is [resource.ParseQuantity], but refuses a number such as 1e99999999,
+// which would take hours to parse or to compare with another.
+func Parse(text string) (resource.Quantity, error) {
+	exponent := int64(0)
+	if at := strings.LastIndexAny(text, "eE"); at >= 0 {
+		exponent, _ = strconv.ParseInt(text[at+1:], 10, 64) // It is 0 for a suffix, and a limit if out of range.
+	}
+	if len(text) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
+		return resource.Quantity{}, errors.New("the amount is out of range")
+	}
+	amount, err := resource.ParseQuantity(text)
+	if err != nil {
+		return resource.Quantity{}, errors.New("write an amount like 500m, 2 or 4Gi")
+	}
+	return amount, nil
 }
 
 // Minus returns a - b.

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"reflect"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,14 +15,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
-	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
-	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
-	"k8s.io/client-go/rest"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
 )
 
@@ -33,22 +30,14 @@ const pageSize = 5000
 // answer. The API server itself gives up on a list after a minute.
 const pageTimeout = 2 * time.Minute
 
-// Message is an object of a built-in kind, all of which decode from protobuf.
-type Message interface {
-	runtime.Object
-	Unmarshal([]byte) error
-}
-
 // Collection is a selection of objects of one kind on an API server.
 type Collection struct {
-	// Resource is the kind's name in a URL, and Example is an empty object of it.
-	Resource string
-	Example  Message
-	// Group is the client of the kind's API group, such as CoreV1(). If it is not
-	// client-go's own, but a fake or a wrapper, pages are read whole with its method List.
-	Group interface{ RESTClient() rest.Interface }
-	List  func(context.Context, metav1.ListOptions) (runtime.Object, error)
-	watch func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	Entry *catalog.Entry
+	// Client is for Namespace. If it is not client-go's own, but a fake or a wrapper,
+	// pages are read whole with its method List.
+	Client catalog.Client
+	// clientIn returns the client for another namespace.
+	clientIn func(namespace string) catalog.Client
 
 	Namespace, LabelSelector, FieldSelector string
 
@@ -56,32 +45,31 @@ type Collection struct {
 	// set, does for an object that came in another form what Decode would have done.
 	Decode func(item []byte) (runtime.Object, error)
 	Reduce func(runtime.Object) runtime.Object
+	// keep, if set, may finish an object in place, and says whether to pass it on.
+	keep func(catalog.Object) bool
 }
 
-// Masked returns a [Collection.Decode] that makes objects like example, with the
+// masked returns a [Collection.Decode] that makes objects of a kind, with the
 // fields that mask leaves. It is safe for concurrent use, since a watch
 // that has been stopped may still be decoding when the next request starts.
-func Masked(example Message, mask *wire.Mask) func([]byte) (runtime.Object, error) {
+func masked(entry *catalog.Entry, mask *wire.Mask) func([]byte) (runtime.Object, error) {
 	var (
 		mu     sync.Mutex
-		masked []byte
+		buffer []byte
 	)
 	return func(item []byte) (_ runtime.Object, err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if masked, err = mask.Append(masked[:0], item); err != nil {
+		if buffer, err = mask.Append(buffer[:0], item); err != nil {
 			return nil, err
 		}
-		object := example.DeepCopyObject().(Message)
-		return object, object.Unmarshal(masked)
+		object := entry.New()
+		return object, object.Unmarshal(buffer)
 	}
 }
 
-// Untyped adapts a typed client's List method to [Collection.List].
-func Untyped[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error)) func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return list(ctx, options)
-	}
+func (c Collection) keeps(object runtime.Object) bool {
+	return c.keep == nil || c.keep(object.(catalog.Object))
 }
 
 // Each passes the objects to visit as they arrive. It calls begin before the first,
@@ -92,7 +80,11 @@ func (c Collection) Each(ctx context.Context, begin func(), visit func(runtime.O
 		// This asks for the latest version, because at version 0 the server ignores the limit.
 		options := metav1.ListOptions{LabelSelector: c.LabelSelector, FieldSelector: c.FieldSelector, Limit: pageSize}
 		for {
-			position, err := c.readPage(ctx, options, visit)
+			position, err := c.readPage(ctx, options, func(object runtime.Object) {
+				if c.keeps(object) {
+					visit(object)
+				}
+			})
 			if err != nil {
 				return err
 			}
@@ -103,16 +95,34 @@ func (c Collection) Each(ctx context.Context, begin func(), visit func(runtime.O
 		}
 	})
 	if err != nil {
-		return "", fmt.Errorf("list %s: %w", c.Resource, err)
+		return "", fmt.Errorf("list %s: %w", c.Entry.Kind, err)
 	}
 	return resourceVersion, nil
+}
+
+// ReadOnce is like [Collection.Each] for a reader that will not watch. If it may not list
+// a kind of which one object is read, it gets that from its usual place, as a narrower role allows.
+func (c Collection) ReadOnce(ctx context.Context, begin func(), visit func(runtime.Object)) error {
+	_, err := c.Each(ctx, begin, visit)
+	usual := c.Entry.UsualPlace
+	if err == nil || usual.Name == "" {
+		return err
+	}
+	object, getErr := c.clientIn(usual.Namespace).Get(ctx, usual.Name)
+	if getErr != nil {
+		return err
+	}
+	if trimmed, keep := c.Entry.Trim(object); keep {
+		visit(trimmed)
+	}
+	return nil
 }
 
 func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, visit func(runtime.Object)) (metav1.ListInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
 	if !c.canStream() {
-		page, err := c.List(ctx, options)
+		page, err := c.Client.List(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -138,22 +148,19 @@ func (c Collection) readPage(ctx context.Context, options metav1.ListOptions, vi
 	return &position, err
 }
 
+// canStream reports whether the client is one of client-go's own, which has a connection to read from.
 func (c Collection) canStream() bool {
-	switch c.Group.(type) {
-	case *corev1client.CoreV1Client, *storagev1client.StorageV1Client, *appsv1client.AppsV1Client, *batchv1client.BatchV1Client:
-		return true
-	default:
-		return false
-	}
+	t := reflect.TypeOf(c.Client.Group)
+	return t.Kind() == reflect.Pointer && strings.HasPrefix(t.Elem().PkgPath(), "k8s.io/client-go/kubernetes/typed/") && !strings.HasSuffix(t.Elem().PkgPath(), "/fake")
 }
 
 // open tries again if the connection breaks, as client-go does for other reads.
 func (c Collection) open(ctx context.Context, options metav1.ListOptions) (body io.ReadCloser, err error) {
 	isBroken := func(err error) bool { return utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) }
 	err = retry(ctx, isBroken, func() error {
-		body, err = c.Group.RESTClient().Get().
+		body, err = c.Client.Group.RESTClient().Get().
 			NamespaceIfScoped(c.Namespace, c.Namespace != "").
-			Resource(c.Resource).
+			Resource(string(c.Entry.Kind)).
 			VersionedParams(&options, scheme.ParameterCodec).
 			SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).
 			Stream(ctx)
@@ -187,11 +194,7 @@ func (c Collection) readJSON(reply io.Reader, visit func(runtime.Object)) (metav
 	if err != nil {
 		return nil, err
 	}
-	kinds, _, err := scheme.Scheme.ObjectKinds(c.Example)
-	if err != nil {
-		return nil, err
-	}
-	listKind := kinds[0].GroupVersion().WithKind(kinds[0].Kind + "List") // A reply may leave its kind out.
+	listKind := c.Entry.GroupVersionKind.GroupVersion().WithKind(c.Entry.Name() + "List") // A reply may leave its kind out.
 	format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeJSON)
 	page, _, err := format.Serializer.Decode(text, &listKind, nil)
 	if err != nil {

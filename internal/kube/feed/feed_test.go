@@ -2,6 +2,8 @@ package feed_test
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -34,7 +36,7 @@ type server struct {
 
 func newServer(objects ...runtime.Object) *server {
 	s := &server{Clientset: fake.NewClientset(objects...)}
-	s.PrependWatchReactor("pods", func(action clienttesting.Action) (bool, watch.Interface, error) {
+	s.PrependWatchReactor("*", func(action clienttesting.Action) (bool, watch.Interface, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		w := watch.NewRaceFreeFake()
@@ -68,13 +70,44 @@ func (s *server) source() feed.Source[*v1.Pod] {
 	})
 }
 
-func (s *server) serve(t *testing.T) (f *feed.Feed[*v1.Pod], syncErr error) {
-	f, err := feed.New(s.source())
-	require.NoError(t, err)
-	registration, err := f.AddEventHandler(feed.Handler[*v1.Pod]{Set: func(*v1.Pod) {}, Delete: func(*v1.Pod, bool) {}})
-	require.NoError(t, err)
+// pods is a feed, and what its handler has been shown.
+type pods struct {
+	*feed.Feed[*v1.Pod]
+	mu     sync.Mutex
+	byName map[string]*v1.Pod
+	// missed has those that a list found to be gone.
+	missed []string
+}
+
+func newPods(source feed.Source[*v1.Pod]) *pods {
+	p := &pods{byName: map[string]*v1.Pod{}}
+	p.Feed = feed.New(source, feed.Handler[*v1.Pod]{
+		Set: func(pod *v1.Pod) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.byName[pod.Name] = pod
+		},
+		Delete: func(pod *v1.Pod, missed bool) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if delete(p.byName, pod.Name); missed {
+				p.missed = append(p.missed, pod.Name)
+			}
+		},
+	})
+	return p
+}
+
+func (p *pods) list() []*v1.Pod {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.byName))
+}
+
+func (s *server) serve(t *testing.T) (f *pods, syncErr error) {
+	f = newPods(s.source())
 	go f.Serve(t.Context())
-	return f, f.WaitForSync(t.Context(), registration)
+	return f, f.WaitForSync(t.Context())
 }
 
 func version(v string) pt.Option { return func(p *v1.Pod) { p.ResourceVersion = v } }
@@ -93,7 +126,7 @@ func TestSilentWatchIsReplacedWithoutAList(t *testing.T) {
 		assert.Equal(t, 1, s.count("list"))
 
 		s.send(watch.Added, pt.Pod("after", version("8")))
-		assert.ElementsMatch(t, []string{"default/before", "default/after"}, f.GetStore().ListKeys())
+		assert.ElementsMatch(t, []string{"before", "after"}, pt.Names(f.list()))
 		assert.NoError(t, f.Err())
 	})
 }
@@ -117,10 +150,10 @@ func TestListedAndWatchedObjectsAreReduced(t *testing.T) {
 		f, err := s.serve(t)
 		require.NoError(t, err)
 		s.send(watch.Added, pt.Pod("watched"))
-		pods := f.GetStore().List()
+		pods := f.list()
 		require.Len(t, pods, 2)
 		for _, pod := range pods {
-			assert.Empty(t, pod.(*v1.Pod).Spec)
+			assert.Empty(t, pod.Spec)
 		}
 	})
 }
@@ -130,10 +163,13 @@ func TestExpiredWatchIsAnErrorUntilTheNextList(t *testing.T) {
 		s := newServer()
 		f, err := s.serve(t)
 		require.NoError(t, err)
+		s.send(watch.Added, pt.Pod("gone"))
 		s.send(watch.Error, &apierrors.NewResourceExpired("too old").ErrStatus)
 		assert.True(t, apierrors.IsResourceExpired(f.Err()))
 		time.Sleep(time.Minute)
 		assert.Equal(t, 2, s.count("list"))
+		assert.Empty(t, f.list())
+		assert.Equal(t, []string{"gone"}, f.missed)
 		assert.NoError(t, f.Err())
 	})
 }
@@ -154,8 +190,7 @@ func TestRequestCutShortByStoppingIsNoError(t *testing.T) {
 				stop()
 				return true, nil, ctx.Err()
 			})
-			f, err := feed.New(s.source())
-			require.NoError(t, err)
+			f := newPods(s.source())
 			f.Serve(ctx)
 			require.Equal(t, 1, s.count(verb))
 			assert.ErrorIs(t, f.Err(), feed.ErrNotOpen, verb)

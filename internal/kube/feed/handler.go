@@ -2,7 +2,6 @@ package feed
 
 import (
 	"context"
-	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -10,7 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Handler adapts typed functions to client-go's untyped event handler.
+// Handler receives the objects of a [Feed], or of a host's informer.
 type Handler[T runtime.Object] struct {
 	// Set receives an object that was added or changed.
 	Set func(object T)
@@ -61,26 +60,4 @@ func SyncState(informer Informer, registration cache.ResourceEventHandlerRegistr
 func Poll(ctx context.Context, synced func() bool) error {
 	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true,
 		func(context.Context) (bool, error) { return synced(), nil })
-}
-
-// syncSignal returns a channel that is closed once the handler behind registration
-// has seen the first list. Recent versions of client-go have one. It is looked up by
-// name because a host may pin v0.34, which has to be polled until ctx ends.
-func syncSignal(ctx context.Context, registration cache.ResourceEventHandlerRegistration) <-chan struct{} {
-	if method := reflect.ValueOf(registration).MethodByName("HasSyncedChecker"); method.IsValid() {
-		if checker, ok := reflect.TypeAssert[interface{ Done() <-chan struct{} }](method.Call(nil)[0]); ok {
-			return checker.Done()
-		}
-	}
-	synced := make(chan struct{})
-	if registration.HasSynced() {
-		close(synced)
-		return synced
-	}
-	go func() {
-		if Poll(ctx, registration.HasSynced) == nil {
-			close(synced)
-		}
-	}()
-	return synced
 }

@@ -18,7 +18,7 @@ func (c Collection) plainClient() *rest.RESTClient {
 	if !c.canStream() {
 		return nil
 	}
-	client, _ := c.Group.RESTClient().(*rest.RESTClient)
+	client, _ := c.Client.Group.RESTClient().(*rest.RESTClient)
 	return client
 }
 
@@ -29,7 +29,7 @@ func (c Collection) watchMasked(ctx context.Context, options metav1.ListOptions)
 	options.LabelSelector, options.FieldSelector = c.LabelSelector, c.FieldSelector
 	client := c.plainClient()
 	if client == nil {
-		return c.watch(ctx, options)
+		return c.Client.Watch(ctx, options)
 	}
 	options.Watch = true
 	content := rest.ClientContentConfig{
@@ -41,7 +41,7 @@ func (c Collection) watchMasked(ctx context.Context, options metav1.ListOptions)
 	return rest.NewRequestWithClient(client.Get().URL(), "", content, client.Client).
 		Verb("GET").
 		NamespaceIfScoped(c.Namespace, c.Namespace != "").
-		Resource(c.Resource).
+		Resource(string(c.Entry.Kind)).
 		VersionedParams(&options, scheme.ParameterCodec).
 		Watch(ctx)
 }

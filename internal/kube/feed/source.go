@@ -1,86 +1,124 @@
-// Package feed lists objects, and watches them with client-go's informer.
-// It adds what client-go lacks: lists that are decoded as they arrive, time limits,
-// a way to ask whether the watch is open, and a [Stream], which keeps no objects.
+// Package feed lists and watches the kinds of the catalog.
+//
+// A [Collection] says which objects, and how much of each. Its lists are decoded as they
+// arrive. A [Stream] keeps a sink current with one and holds no objects, and a [Feed] is
+// a stream that remembers them. Every watch in this module is a stream, so all share its
+// time limits and its backoff. client-go's informer is not used, because its backoff
+// grows to a minute and cannot be set.
 package feed
 
 import (
 	"context"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
 )
 
-// Source is a [Collection] whose objects are of the type T.
-type Source[T Message] struct{ Collection }
-
-// Client is client-go's typed client for one kind, whose lists are of the type L.
-type Client[L runtime.Object] interface {
-	List(context.Context, metav1.ListOptions) (L, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
-
-// Of selects whole objects like example. If client is for one namespace, the caller must set Namespace too.
-func Of[T Message, L runtime.Object](example T, resource string, group interface{ RESTClient() rest.Interface }, client Client[L]) Source[T] {
-	s := Source[T]{newCollection(example, resource, group, client)}
-	return s.reduced(wire.Drop[metav1.PartialObjectMetadata](), func(object T) T { return object })
-}
-
-func newCollection[L runtime.Object](example Message, resource string, group interface{ RESTClient() rest.Interface }, client Client[L]) Collection {
-	return Collection{Resource: resource, Example: example, Group: group, List: Untyped(client.List), watch: client.Watch}
-}
-
-// Pods selects pods. Each passes through reduce.
-func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector string, reduce func(*v1.Pod) *v1.Pod) Source[*v1.Pod] {
-	s := Of(&v1.Pod{}, "pods", client.CoreV1(), client.CoreV1().Pods(namespace))
-	s.Namespace, s.LabelSelector, s.FieldSelector = namespace, labelSelector, fieldSelector
-	return s.reduced(wire.Drop[v1.Pod](), reduce)
-}
-
-// Nodes selects all nodes, trimmed.
-func Nodes(client kubernetes.Interface) Source[*v1.Node] {
-	return Of(&v1.Node{}, "nodes", client.CoreV1(), client.CoreV1().Nodes()).reduced(trim.NodeMask(), trim.Node)
-}
-
-// reduced passes each object through reduce, which reads only what mask leaves.
-func (s Source[T]) reduced(mask *wire.Mask, reduce func(T) T) Source[T] {
-	decode := Masked(s.Example, mask)
-	s.Reduce = func(object runtime.Object) runtime.Object {
-		if typed, ok := object.(T); ok {
-			return reduce(typed)
-		}
-		return object
+// Untouched selects the objects of a kind as the API server has them. The namespace "" stands for all.
+func Untouched(client kubernetes.Interface, kind catalog.Kind, namespace string) Collection {
+	entry := kind.Entry()
+	namespace = entry.Scope(namespace)
+	return Collection{
+		Entry: entry, Client: entry.Client(client, namespace), Namespace: namespace, FieldSelector: entry.FieldSelector,
+		Decode:   masked(entry, wire.Drop[metav1.PartialObjectMetadata]()),
+		clientIn: func(namespace string) catalog.Client { return entry.Client(client, namespace) },
 	}
-	s.Decode = func(item []byte) (runtime.Object, error) {
-		object, err := decode(item)
-		if err != nil {
-			return nil, err
+}
+
+// Untrimmed is like [Untouched], but leaves out the bulk that no rule can need: managedFields, and a node's images.
+func Untrimmed(client kubernetes.Interface, kind catalog.Kind, namespace string) Collection {
+	c, mask := Untouched(client, kind, namespace), wire.Drop[metav1.PartialObjectMetadata]("ObjectMeta.ManagedFields")
+	if kind == catalog.Nodes {
+		mask = wire.Drop[v1.Node]("ObjectMeta.ManagedFields", "Status.Images")
+	}
+	c.Decode = masked(c.Entry, mask)
+	return c
+}
+
+// Trimmed selects only the objects and the fields that the catalog says are read.
+func Trimmed(client kubernetes.Interface, kind catalog.Kind, namespace string) Collection {
+	c := Untouched(client, kind, namespace)
+	c.Decode, c.keep = masked(c.Entry, c.Entry.Mask()), c.Entry.Reduce
+	c.Reduce = func(object runtime.Object) runtime.Object {
+		trimmed, _ := c.Entry.Trim(object.(catalog.Object))
+		return trimmed
+	}
+	return c
+}
+
+// RunningPods selects the unfinished pods that match all of some field selectors, with what a model reads of them.
+func RunningPods(client kubernetes.Interface, fieldSelectors ...string) Collection {
+	c := Untouched(client, catalog.Pods, metav1.NamespaceAll)
+	c.FieldSelector = strings.Join(append(fieldSelectors, unfinished), ",")
+	c.Decode = trim.NewRunningPods().Decode
+	return c
+}
+
+const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
+
+// Source is a [Collection] whose objects are of the type T.
+type Source[T catalog.Object] struct{ Collection }
+
+// Pods selects pods. Each passes through reduce, unless that is nil.
+func Pods(client kubernetes.Interface, namespace, labelSelector, fieldSelector string, reduce func(*v1.Pod) *v1.Pod) Source[*v1.Pod] {
+	c := Untouched(client, catalog.Pods, namespace)
+	c.LabelSelector, c.FieldSelector = labelSelector, fieldSelector
+	if decode := c.Decode; reduce != nil {
+		c.Reduce = func(object runtime.Object) runtime.Object { return reduce(object.(*v1.Pod)) }
+		c.Decode = func(item []byte) (runtime.Object, error) {
+			object, err := decode(item)
+			if err != nil {
+				return nil, err
+			}
+			return c.Reduce(object), nil
 		}
-		return s.Reduce(object), nil
+	}
+	return Source[*v1.Pod]{c}
+}
+
+// UnboundPods selects the unfinished pods that have no node. It has the server leave
+// out the others, which in a large cluster are nearly all.
+func UnboundPods(client kubernetes.Interface, selection podset.Selection, trimmed bool) Source[*v1.Pod] {
+	fieldSelector := "spec.nodeName=," + unfinished
+	if selection.SchedulerName != "" {
+		fieldSelector += "," + fields.OneTermEqualSelector("spec.schedulerName", selection.SchedulerName).String()
+	}
+	s := Pods(client, selection.Namespace, selection.LabelSelector(), fieldSelector, nil)
+	if trimmed {
+		trimmer := trim.NewPods()
+		s.Decode = trimmer.Decode
+		s.Reduce = func(object runtime.Object) runtime.Object { return trimmer.Trim(object.(*v1.Pod)) }
 	}
 	return s
 }
 
-// Read lists the selection once.
-func (s Source[T]) Read(ctx context.Context) ([]T, error) {
-	items, _, err := s.read(ctx)
-	return items, err
+// Nodes selects all nodes, trimmed.
+func Nodes(client kubernetes.Interface) Source[*v1.Node] {
+	return Source[*v1.Node]{Trimmed(client, catalog.Nodes, metav1.NamespaceAll)}
 }
 
-func (s Source[T]) read(ctx context.Context) (items []T, resourceVersion string, err error) {
-	resourceVersion, err = s.Each(ctx, func() { items = nil }, func(object runtime.Object) {
+// Read lists the selection once.
+func (s Source[T]) Read(ctx context.Context) (items []T, err error) {
+	_, err = s.Each(ctx, func() { items = nil }, func(object runtime.Object) {
 		if typed, ok := object.(T); ok {
 			items = append(items, typed)
 		}
 	})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	return items, resourceVersion, nil
+	return items, nil
 }
+
+// IsDenied reports whether err is a 401 or a 403.
+func IsDenied(err error) bool { return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) }

@@ -7,24 +7,16 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/klog/v2"
 )
 
-// The pause before a Stream's next request doubles from leastPause while its requests end early.
-const (
-	leastPause = 500 * time.Millisecond
-	mostPause  = 20 * time.Second
-	// refusedPause is the most for a kind that is denied or not served, which seldom changes.
-	refusedPause = 2 * time.Minute
+var (
+	// ErrNotListed is the error of a [Stream] whose first list has neither ended nor failed.
+	ErrNotListed = errors.New("the first list is under way")
+	// ErrNotOpen is the error between two watches, while no request has failed.
+	ErrNotOpen = errors.New("the watch is not open")
 )
-
-// ErrNotListed is the error of a [Stream] whose first list has neither ended nor failed.
-var ErrNotListed = errors.New("the first list is under way")
 
 // Sink receives the objects of a [Stream], one call at a time. They are its to keep or change.
 type Sink interface {
@@ -41,148 +33,114 @@ type Sink interface {
 type Stream struct {
 	collection Collection
 	sink       Sink
+	backoff    backoff
+
 	// version is where the next watch resumes. It means nothing unless isResumable.
 	version     string
 	isResumable bool
 
+	// allowed is closed once a watch has been tried and not denied. denied holds the latest error, if that is a denial.
+	allowed     chan struct{}
+	markAllowed func()
+	denied      chan error
+
 	mu    sync.Mutex
 	state StreamState
+	// isProven is set while a watch is open that has shown itself to work.
+	isProven bool
 }
 
 // StreamState says how far a [Stream] has kept its sink current.
 type StreamState struct {
 	// Err is nil while the watch is open.
 	Err error
-	// LastCurrent is the last time that the sink was known to be current, if Err is set.
-	// It is zero if no list has ended.
+	// LastCurrent is the last time that the sink was known to be current. It is zero if no list has ended.
 	LastCurrent time.Time
 }
 
 // NewStream returns a stream that has not started.
 func NewStream(collection Collection, sink Sink) *Stream {
-	return &Stream{collection: collection, sink: sink, state: StreamState{Err: ErrNotListed}}
+	s := &Stream{collection: collection, sink: sink, state: StreamState{Err: ErrNotListed}, allowed: make(chan struct{}), denied: make(chan error, 1)}
+	s.markAllowed = sync.OnceFunc(func() { close(s.allowed) })
+	return s
+}
+
+// NewOptionalStream is like [NewStream] for a kind that its reader can do without for good.
+// It asks seldom while the kind is denied or not served.
+func NewOptionalStream(collection Collection, sink Sink) *Stream {
+	s := NewStream(collection, sink)
+	s.backoff.isOptional = true
+	return s
 }
 
 // State returns the stream's state.
 func (s *Stream) State() StreamState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.isProven {
+		s.state.LastCurrent = time.Now()
+	}
 	return s.state
 }
 
-func (s *Stream) setState(change func(*StreamState)) {
+// setErr records that the watch has opened, if err is nil, and otherwise why it is not open.
+func (s *Stream) setErr(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	change(&s.state)
+	if s.isProven {
+		s.state.LastCurrent = time.Now()
+	}
+	s.state.Err, s.isProven = err, false
+	select {
+	case <-s.denied:
+	default:
+	}
+	if IsDenied(err) {
+		s.denied <- err
+	}
+}
+
+func (s *Stream) markProven() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.isProven = true
 }
 
 // Run retries every error until ctx ends. It lists again only if a watch cannot be resumed.
+// The errors of a stream that is being stopped are no fault of the server, and are not recorded.
 func (s *Stream) Run(ctx context.Context) {
-	var pause time.Duration
-	for {
+	for ctx.Err() == nil {
 		start := time.Now()
 		err := s.listAndWatch(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		s.setState(func(state *StreamState) { state.Err = err })
-		klog.FromContext(ctx).V(2).Info("Watch ended and will be retried", "resource", s.collection.Resource, "err", err)
-		switch {
-		case s.State().LastCurrent.Sub(start) > mostPause:
-			pause = 0
-		case IsDenied(err) || apierrors.IsNotFound(err):
-			pause = min(max(2*pause, leastPause), refusedPause)
-		default:
-			pause = min(max(2*pause, leastPause), mostPause)
-		}
+		s.setErr(err)
+		klog.FromContext(ctx).V(2).Info("Watch ended and will be retried", "resource", s.collection.Entry.Kind, "err", err)
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(wait.Jitter(pause, 0.2)):
+		case <-time.After(s.backoff.next(err, s.State().LastCurrent.Sub(start))):
 		}
 	}
 }
 
 // listAndWatch returns why the watch is not open.
-func (s *Stream) listAndWatch(ctx context.Context) (err error) {
+func (s *Stream) listAndWatch(ctx context.Context) error {
 	if !s.isResumable {
-		if s.version, err = s.collection.Each(ctx, s.sink.BeginList, s.sink.Set); err != nil {
+		if err := s.list(ctx); err != nil {
 			return err
 		}
-		s.sink.EndList()
-		s.isResumable = true
-		s.setState(func(state *StreamState) { *state = StreamState{ErrNotOpen, time.Now()} })
 	}
-	return fmt.Errorf("watch %s: %w", s.collection.Resource, s.watch(ctx))
+	return fmt.Errorf("watch %s: %w", s.collection.Entry.Kind, s.watch(ctx))
 }
 
-func (s *Stream) watch(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	options := metav1.ListOptions{ResourceVersion: s.version, AllowWatchBookmarks: true}
-	opened, err := openInTime(cancel, func() (watch.Interface, error) { return s.collection.watchMasked(ctx, options) })
-	if err != nil {
-		s.isResumable = !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err)
+func (s *Stream) list(ctx context.Context) (err error) {
+	if s.version, err = s.collection.Each(ctx, s.sink.BeginList, s.sink.Set); err != nil {
 		return err
 	}
-	defer func() {
-		opened.Stop()
-		for range opened.ResultChan() { //nolint:revive // Its goroutine must be done with Decode before the next request uses that.
-		}
-	}()
-
-	// client-go gives a watch that ends at once, and no error, if the connection breaks as it opens.
-	// So only a watch that has lasted, or has delivered something, shows that the sink is current.
-	proven := time.After(time.Second)
-	isProven := false
-	markCurrent := func() {
-		isProven, proven = true, nil
-		s.setState(func(state *StreamState) { state.Err = nil })
-	}
-	defer func() {
-		if isProven {
-			s.setState(func(state *StreamState) { *state = StreamState{ErrNotOpen, time.Now()} })
-		}
-	}()
-	silence := time.NewTimer(maxSilence)
-	defer silence.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-proven:
-			markCurrent()
-		case <-silence.C:
-			return ErrNotOpen
-		case event, isOpen := <-opened.ResultChan():
-			if !isOpen {
-				return ErrNotOpen
-			}
-			if err := s.deliver(s.collection.finish(event)); err != nil {
-				return err
-			}
-			if !isProven {
-				markCurrent()
-			}
-			silence.Reset(maxSilence)
-		}
-	}
-}
-
-func (s *Stream) deliver(event watch.Event) error {
-	object, isObject := event.Object.(metav1.Object)
-	if event.Type == watch.Error || !isObject {
-		err := apierrors.FromObject(event.Object)
-		// A server that is busy or starting says so in an event. Any other error could recur at the same version.
-		s.isResumable = apierrors.IsTooManyRequests(err) || apierrors.IsServiceUnavailable(err)
-		return err
-	}
-	s.version = object.GetResourceVersion()
-	switch event.Type {
-	case watch.Added, watch.Modified:
-		s.sink.Set(event.Object)
-	case watch.Deleted:
-		s.sink.Delete(event.Object)
-	}
+	s.sink.EndList()
+	s.isResumable = true
+	s.markProven()
+	s.setErr(ErrNotOpen)
 	return nil
 }

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,12 +15,14 @@ import (
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -41,7 +45,7 @@ func (d diary) take() (calls []string) {
 
 func (s *server) stream(t *testing.T) (*feed.Stream, diary) {
 	calls := make(diary, 100)
-	stream := feed.NewStream(feed.RunningPods(s), calls)
+	stream := feed.NewOptionalStream(feed.RunningPods(s), calls)
 	assert.ErrorIs(t, stream.State().Err, feed.ErrNotListed)
 	go stream.Run(t.Context())
 	return stream, calls
@@ -85,7 +89,7 @@ func TestStreamThatCannotWatchIsNotCurrentAndBacksOff(t *testing.T) {
 		"denied": {func() (watch.Interface, error) {
 			return nil, apierrors.NewForbidden(v1.Resource("pods"), "", errors.New("no"))
 		}, 40},
-		"cut at once": {func() (watch.Interface, error) { return watch.NewEmptyWatch(), nil }, 190},
+		"cut at once": {func() (watch.Interface, error) { return watch.NewEmptyWatch(), nil }, 730},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -123,4 +127,57 @@ func TestStreamFollowsAServerThatSpeaksOnlyJSON(t *testing.T) {
 	t.Cleanup(running.Wait)
 	running.Go(func() { feed.NewStream(feed.RunningPods(client), calls).Run(t.Context()) })
 	assert.Equal(t, []string{"begin", "set a", "end", "delete a"}, []string{<-calls, <-calls, <-calls, <-calls})
+}
+
+func TestStreamIsCurrentWithinSecondsOfAnOutage(t *testing.T) {
+	for _, outage := range []time.Duration{10 * time.Second, time.Minute, time.Hour} {
+		synctest.Test(t, func(t *testing.T) {
+			s, end := newServer(pt.Pod("a")), time.Now().Add(outage)
+			stream, calls := s.stream(t)
+			calls.take()
+			// Once it is back, the server has yet to load its roles, and then has lost its history.
+			answers := []error{apierrors.NewForbidden(v1.Resource("pods"), "", errors.New("no")), apierrors.NewResourceExpired("too old")}
+			s.PrependWatchReactor("pods", func(clienttesting.Action) (handled bool, _ watch.Interface, err error) {
+				if time.Now().Before(end) {
+					return true, nil, syscall.ECONNREFUSED
+				}
+				if len(answers) > 0 {
+					err, answers = answers[0], answers[1:]
+				}
+				return err != nil, nil, err
+			})
+			s.send(watch.Error, &apierrors.NewServiceUnavailable("stopping").ErrStatus)
+			time.Sleep(outage + 8*time.Second)
+			assert.Equal(t, []string{"begin", "set a", "end"}, calls.take(), outage)
+			assert.NoError(t, stream.State().Err, outage)
+		})
+	}
+}
+
+func TestQuietEventsAreWatchedFromACheckpoint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, latest := newServer(), 0
+		s.PrependReactor("list", "events", func(clienttesting.Action) (bool, runtime.Object, error) {
+			latest += 100 // Other kinds are being written.
+			return true, &v1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(latest)}}, nil
+		})
+		calls := make(diary, 100)
+		go feed.NewStream(feed.Trimmed(s, catalog.Events, ""), calls).Run(t.Context())
+		endWatchAfter := func(d time.Duration) {
+			time.Sleep(d)
+			s.mu.Lock()
+			s.watches[len(s.watches)-1].Stop()
+			s.mu.Unlock()
+			time.Sleep(time.Second)
+		}
+		endWatchAfter(time.Minute)
+		endWatchAfter(time.Minute)
+		endWatchAfter(time.Second) // It may not have caught up.
+		s.send(watch.Added, &v1.Event{ObjectMeta: metav1.ObjectMeta{Name: "of no use", ResourceVersion: "350"}})
+		endWatchAfter(time.Minute)
+		time.Sleep(100 * time.Second) // The server does not end this one, so it may be dead.
+		require.Equal(t, 6, s.count("watch"))
+		assert.Equal(t, []string{"100", "200", "300", "300", "350", "350"}, s.resumedFrom)
+		assert.Equal(t, []string{"begin", "end"}, calls.take())
+	})
 }

@@ -22,6 +22,14 @@ func (s Selection) Has(pod *v1.Pod) bool {
 		(s.Labels == nil || s.Labels.Matches(labels.Set(pod.Labels)))
 }
 
+// Scope says where the pods are, as in "in namespace shop".
+func (s Selection) Scope() string {
+	if s.Namespace == "" {
+		return "in any namespace"
+	}
+	return "in namespace " + s.Namespace
+}
+
 // LabelSelector returns the label selector as the API server takes it.
 func (s Selection) LabelSelector() string {
 	if s.Labels == nil {

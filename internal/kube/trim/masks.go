@@ -9,26 +9,29 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
 )
 
-// waitingTemplateMask has what a waiting pod is likely to share with its siblings.
-func waitingTemplateMask() *wire.Mask {
-	return templateMask(wire.Under("ObjectMeta", "Namespace", "Labels", "OwnerReferences"), []string{"Spec.NodeName"}, waitingSpec())
+// waitingTemplate has what a waiting pod is likely to share with its siblings.
+func waitingTemplate() []string {
+	return slices.Concat(wire.Under("ObjectMeta", "Namespace", "Labels", "OwnerReferences"), []string{"Spec.NodeName"}, waitingSpec())
 }
 
-// waitingOwnMask has the rest of what [Pods.Trim] reads.
-func waitingOwnMask() *wire.Mask {
-	mask := wire.Keep[v1.Pod](slices.Concat(
+// waitingOwn has the rest of what [Pods.Trim] reads.
+func waitingOwn() []string {
+	return slices.Concat(
 		wire.Under("ObjectMeta", "Name", "UID", "ResourceVersion", "CreationTimestamp", "DeletionTimestamp",
-			"Annotations", "ManagedFields.Time", "ManagedFields.FieldsV1"),
+			"Annotations["+record.Annotation+"]", "ManagedFields.Time", "ManagedFields.FieldsV1"),
 		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions", "ResourceClaimStatuses"),
-	)...)
-	return wire.Where[v1.Pod](mask, "ObjectMeta.ManagedFields", record.MayOwnMessage)
+	)
 }
 
-// runningTemplateMask and runningOwnMask have all that the package fit reads of a
+func waitingOwnMask() *wire.Mask {
+	return wire.Where[v1.Pod](wire.Keep[v1.Pod](waitingOwn()...), "ObjectMeta.ManagedFields", record.MayOwnMessage)
+}
+
+// runningTemplate and runningOwnMask have all that the package fit reads of a
 // pod that takes up room on a node.
-func runningTemplateMask() *wire.Mask {
+func runningTemplate() []string {
 	status := []string{"Name", "AllocatedResources", "Resources"}
-	return templateMask(
+	return slices.Concat(
 		wire.Under("ObjectMeta", "Namespace", "Labels", "OwnerReferences.Kind", "OwnerReferences.Name", "OwnerReferences.Controller"),
 		occupyingSpec(),
 		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions.Type", "Conditions.Reason", "AllocatedResources", "Resources"),
@@ -43,20 +46,42 @@ func runningOwnMask() *wire.Mask {
 
 // templateMask drops a volume of which only the name is left. One of those, for the
 // service account's token, has another name in every pod.
-func templateMask(paths ...[]string) *wire.Mask {
-	return wire.Where[v1.Pod](wire.Keep[v1.Pod](slices.Concat(paths...)...), "Spec.Volumes", wire.HasSeveralFields)
+func templateMask(paths []string) *wire.Mask {
+	return wire.Where[v1.Pod](wire.Keep[v1.Pod](paths...), "Spec.Volumes", wire.HasSeveralFields)
 }
 
-// NodeMask leaves out the bulk of a node, which no rule needs.
-func NodeMask() *wire.Mask { return wire.Drop[v1.Node]("ObjectMeta.ManagedFields", "Status.Images") }
+// PodMask leaves [PodFields].
+func PodMask() *wire.Mask {
+	return wire.Where[v1.Pod](templateMask(PodFields()), "ObjectMeta.ManagedFields", record.MayOwnMessage)
+}
 
-// WorkloadMask leaves what the package explain reads of a workload of the type T.
-func WorkloadMask[T any]() *wire.Mask {
-	return wire.Keep[T](slices.Concat(
-		wire.Under("ObjectMeta", "Name", "Namespace", "UID", "ResourceVersion", "OwnerReferences", "DeletionTimestamp"),
-		wire.Under("Spec", "Replicas", "Strategy", "UpdateStrategy", "Parallelism", "Completions", "Template.ObjectMeta.Labels", "Template.Spec.SchedulerName"),
-		[]string{"Status"},
-	)...)
+// PodFields has all that is read of a pod, whether it waits or runs.
+func PodFields() []string {
+	return slices.Concat(waitingTemplate(), waitingOwn(), runningTemplate())
+}
+
+// TemplateFields has all that is read of a workload's pod template. Admission turns
+// a limit, a class or a container's port into a request, a priority or a host port.
+func TemplateFields() []string {
+	return slices.Concat(
+		waitingSpec(),
+		[]string{"ObjectMeta.Labels", "Spec.NodeName", "Spec.PriorityClassName"},
+		ofContainers("Resources.Limits", "Ports.ContainerPort"),
+	)
+}
+
+// ClaimSpecFields has all that is read of the spec of a PersistentVolumeClaim.
+func ClaimSpecFields() []string {
+	return []string{"AccessModes", "Selector", "Resources.Requests", "VolumeName", "StorageClassName", "VolumeMode", "VolumeAttributesClassName"}
+}
+
+// DiskFields has what tells one disk from another, of the in-tree kinds that count
+// towards a node's limit. The paths are those within a volume's source.
+func DiskFields() []string {
+	return []string{
+		"AWSElasticBlockStore.VolumeID", "GCEPersistentDisk.PDName", "GCEPersistentDisk.ReadOnly",
+		"AzureDisk.DataDiskURI", "Cinder.VolumeID", "PortworxVolume.VolumeID",
+	}
 }
 
 // occupyingSpec is the part of a pod's spec that affects other pods.
@@ -65,8 +90,10 @@ func occupyingSpec() []string {
 		wire.Under("Spec", "SchedulerName", "Priority", "Overhead", "Resources", "Volumes.Name",
 			"Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution"),
 		ofContainers("Name", "RestartPolicy", "Resources.Requests", "Ports.HostPort", "Ports.HostIP", "Ports.Protocol"),
-		wire.Under("Spec.Volumes.VolumeSource", "PersistentVolumeClaim", "Ephemeral",
-			"AWSElasticBlockStore", "GCEPersistentDisk", "AzureDisk", "Cinder", "PortworxVolume", "ISCSI", "RBD"),
+		wire.Under("Spec.Volumes.VolumeSource", DiskFields()...),
+		wire.Under("Spec.Volumes.VolumeSource", "PersistentVolumeClaim", "ISCSI.IQN", "ISCSI.ReadOnly",
+			"RBD.CephMonitors", "RBD.RBDPool", "RBD.RBDImage", "RBD.ReadOnly"),
+		wire.Under("Spec.Volumes.VolumeSource.Ephemeral.VolumeClaimTemplate.Spec", ClaimSpecFields()...),
 	)
 }
 

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
@@ -50,11 +51,10 @@ func TestTrimmingChangesNoAnswerOfTheModel(t *testing.T) {
 		generated := clustergen.Small(seed)
 		objects := generated.Objects()
 		for i, object := range objects {
-			switch o := object.(type) {
-			case *v1.Pod:
-				objects[i] = throughWire(t, running, o)
-			case *v1.Node:
-				objects[i] = trim.Node(o)
+			entry, typed := catalog.Of(object)
+			objects[i], _ = entry.Trim(typed)
+			if pod, isPod := object.(*v1.Pod); isPod && seed%2 == 0 {
+				objects[i] = throughWire(t, running, pod)
 			}
 		}
 		pods := append(rarePods(), generated.Waiting...)

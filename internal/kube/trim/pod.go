@@ -27,7 +27,7 @@ type Pods struct {
 // NewPods returns a Pods that has seen no pod.
 func NewPods() *Pods {
 	return &Pods{
-		decoder: newDecoder(waitingTemplateMask(), waitingOwnMask(), remembered),
+		decoder: newDecoder(templateMask(waitingTemplate()), waitingOwnMask(), remembered),
 		texts:   lru.New(remembered), owners: lru.New(remembered), messageFields: record.MessageFields(),
 	}
 }

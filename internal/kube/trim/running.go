@@ -11,7 +11,7 @@ func NewRunningPods() *RunningPods {
 	// A model keeps nothing of a template, so each one that is remembered costs memory.
 	// A few are enough, since a list has a workload's pods together.
 	const templates = 256
-	return &RunningPods{newDecoder(runningTemplateMask(), runningOwnMask(), templates)}
+	return &RunningPods{newDecoder(templateMask(runningTemplate()), runningOwnMask(), templates)}
 }
 
 // Decode decodes a pod in protobuf.

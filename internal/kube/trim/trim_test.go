@@ -10,6 +10,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -38,7 +39,8 @@ func TestTrimKeepsWhatIsReadAndSharesIt(t *testing.T) {
 	assert.Empty(t, trimmed.Spec.Volumes)
 
 	nodes := []*v1.Node{pt.Node("n", "1", noon, pt.Tainted)}
-	want, got := explain.Groups([]*v1.Pod{pod}, nodes), explain.Groups([]*v1.Pod{trimmed}, []*v1.Node{trim.Node(nodes[0])})
+	trimmedNode, _ := catalog.Nodes.Entry().Trim(nodes[0])
+	want, got := explain.Groups([]*v1.Pod{pod}, nodes), explain.Groups([]*v1.Pod{trimmed}, []*v1.Node{trimmedNode.(*v1.Node)})
 	want[0].Pods, got[0].Pods = nil, nil
 	assert.Equal(t, want, got)
 	for _, p := range []*v1.Pod{pod, trimmed} {

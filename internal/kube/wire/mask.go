@@ -22,9 +22,19 @@ type Mask struct {
 }
 
 // Keep returns a mask that leaves only some fields of the API type T. Each path is
-// Go field names, as in "Spec.Containers.Name". A path that T lacks is passed over,
+// Go field names, as in "Spec.Containers.Name". It may end in one key of a map, as in
+// "ObjectMeta.Annotations[example.com/key]". A path that T lacks is passed over,
 // so one mask serves several versions of k8s.io/api.
-func Keep[T any](paths ...string) *Mask { return newMask(reflect.TypeFor[T](), paths, true) }
+func Keep[T any](paths ...string) *Mask { return KeepOf(reflect.TypeFor[T](), paths...) }
+
+// KeepOf is [Keep] for a type that is known only at run time.
+func KeepOf(t reflect.Type, paths ...string) *Mask { return newMask(t, paths, true) }
+
+// CutKey separates a path from the key of a map that it may end in.
+func CutKey(path string) (fields, key string) {
+	fields, key, _ = strings.Cut(strings.TrimSuffix(path, "]"), "[")
+	return fields, key
+}
 
 // Drop is like [Keep], but leaves all other fields.
 func Drop[T any](paths ...string) *Mask { return newMask(reflect.TypeFor[T](), paths, false) }
@@ -40,10 +50,11 @@ func Where[T any](m *Mask, path string, wanted func(message []byte) bool) *Mask 
 	return m
 }
 
-// HasSeveralFields reports whether a well-formed message has more than one field.
+// HasSeveralFields reports whether a well-formed message has more than its first field and an empty one.
 func HasSeveralFields(message []byte) bool {
+	const emptyField = 2
 	_, _, length := protowire.ConsumeField(message)
-	return length < len(message)
+	return length+emptyField < len(message)
 }
 
 // Under returns paths with a common start put before each.
@@ -57,9 +68,11 @@ func Under(start string, paths ...string) []string {
 
 func newMask(t reflect.Type, paths []string, keep bool) *Mask {
 	root := &Mask{keepsNamed: keep}
-	for _, path := range paths {
+	for _, path := range Outermost(paths) {
 		m := root
-		for _, number := range fieldNumbers(t, path) {
+		fields, key := CutKey(path)
+		numbers := fieldNumbers(t, fields)
+		for _, number := range numbers {
 			for len(m.named) <= number {
 				m.named = append(m.named, nil)
 			}
@@ -68,8 +81,40 @@ func newMask(t reflect.Type, paths []string, keep bool) *Mask {
 			}
 			m = m.named[number]
 		}
+		if key != "" && numbers != nil {
+			m.keepEntry(key)
+		}
 	}
 	return root
+}
+
+// Outermost returns paths in order, without those that repeat another or lie within one.
+func Outermost(paths []string) (outermost []string) {
+	for _, path := range slices.Sorted(slices.Values(paths)) {
+		covers := func(outer string) bool {
+			return path == outer || strings.HasPrefix(path, outer+".") || strings.HasPrefix(path, outer+"[")
+		}
+		if !slices.ContainsFunc(outermost, covers) {
+			outermost = append(outermost, path)
+		}
+	}
+	return outermost
+}
+
+// A map is a repeated message of these two fields.
+const (
+	mapKeyField   = 1
+	mapValueField = 2
+)
+
+// keepEntry makes the mask of a map leave one more of its keys.
+func (m *Mask) keepEntry(key string) {
+	isEarlierKey := m.wanted
+	m.named = []*Mask{mapKeyField: {}, mapValueField: {}}
+	m.wanted = func(entry []byte) bool {
+		found, _ := field(entry, mapKeyField)
+		return string(found) == key || (isEarlierKey != nil && isEarlierKey(entry))
+	}
 }
 
 // fieldNumbers reads the numbers along path from tags such as `protobuf:"bytes,2,opt"`.
@@ -90,7 +135,7 @@ func fieldNumbers(t reflect.Type, path string) (numbers []int) {
 }
 
 // Append appends to out the fields of message that m leaves. An inner message that
-// loses all of its fields goes too.
+// loses all of its fields goes too. One that had none stays, since its presence may mean something.
 func (m *Mask) Append(out, message []byte) ([]byte, error) {
 	for len(message) > 0 {
 		number, kind, length := protowire.ConsumeField(message)
@@ -126,7 +171,7 @@ func (m *Mask) appendField(out, field []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(out) == start || (m.wanted != nil && !m.wanted(out[start:])) {
+	if (len(out) == start && len(message) > 0) || (m.wanted != nil && !m.wanted(out[start:])) {
 		return out[:start], nil
 	}
 	var buffer [20]byte

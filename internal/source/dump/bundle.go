@@ -11,6 +11,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // layout is the way in which a tool arranges the files that it saves.
@@ -67,20 +69,23 @@ func locate(path string) place {
 	return place{}
 }
 
-// namespacedKinds are those that have a bearing on an answer.
-func namespacedKinds() []string {
-	return []string{"Pod", "PersistentVolumeClaim", "Event", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "LimitRange", "ConfigMap"}
-}
-
 // kindStoredAs returns the kind that a bundle keeps under a name, if it has a bearing on an answer.
 func kindStoredAs(name string) string {
-	kinds := append(namespacedKinds(), "Node", "Namespace", "PersistentVolume", "StorageClass", "CSIDriver", "CSINode", "VolumeAttachment")
-	if i := slices.IndexFunc(kinds, func(kind string) bool { return name == strings.ToLower(kind)+"s" }); i >= 0 {
-		return kinds[i]
+	for _, entry := range catalog.Used(catalog.ForFit | catalog.ForExplain | catalog.ForAdmission) {
+		if strings.ReplaceAll(name, "-", "") == string(entry.Kind) || (entry.ShortName != "" && name == entry.ShortName+"s") {
+			return entry.Name()
+		}
 	}
-	return map[string]string{
-		"pvcs": "PersistentVolumeClaim", "pvs": "PersistentVolume", "storageclasses": "StorageClass", "storage-classes": "StorageClass",
-	}[name]
+	return ""
+}
+
+func namespacedKinds() (names []string) {
+	for _, entry := range catalog.All() {
+		if !entry.ClusterScoped {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 // bundle is what the paths of the inputs have shown.
@@ -92,6 +97,8 @@ type bundle struct {
 	// emptyNodes is the path of a file of nodes that is empty, as it is when they could not be listed.
 	emptyNodes string
 }
+
+func newBundle() bundle { return bundle{files: sets.New[[2]string](), unlisted: sets.New[string]()} }
 
 func (b *bundle) add(at place) {
 	if at.kindInBundle() != "" {
@@ -116,19 +123,19 @@ func (s *Reader) noteErrorReport(at place, report []byte) {
 func (s *Reader) checkBundle() error {
 	b := &s.bundle
 	if b.emptyNodes != "" && !b.unlisted.Has("Node") {
-		return fmt.Errorf("%s: %w%s", b.emptyNodes, errEmpty, s.advice())
+		return fmt.Errorf("%s: %w%s", b.emptyNodes, errEmpty, saveAgain)
 	}
-	if b.layout == noLayout || s.visitsOnly {
+	if b.layout == noLayout || s.visitsOnly() {
 		return nil
 	}
 	for name := range s.pods {
 		if !b.has("PersistentVolumeClaim", name.Namespace) {
-			s.partial.Insert("PersistentVolumeClaim")
+			s.coverage.partial.Insert(catalog.PersistentVolumeClaims)
 		}
 	}
 	// Every cluster has kube-public, which nobody picks when they narrow a bundle.
-	namespaces := s.related.namespaces.Clone()
-	if b.layout == mustGather || s.model.sawNamespace || b.unlisted.Has("Namespace") {
+	namespaces := s.namespaces.named.Clone()
+	if b.layout == mustGather || s.coverage.seen.Has(catalog.Namespaces) || b.unlisted.Has("Namespace") {
 		namespaces.Insert(metav1.NamespacePublic)
 	}
 	for _, namespace := range sets.List(namespaces) {

@@ -124,14 +124,10 @@ func asFile(t *testing.T, text string) string {
 	return filepath.Join(asFolder(t, files{"input": text}), "input")
 }
 
-func readPath(path string) (s *dump.Reader, told string, err error) {
-	s = dump.New()
-	s.Fill(fit.New(fit.Options{}), fit.Kinds())
-	if err := s.ReadPath(path); err != nil {
-		return nil, "", err
-	}
-	notes, err := s.Finish()
-	return s, strings.Join(notes, "\n"), err
+func readPath(path string) (s *reader, told string, err error) {
+	s = newReader()
+	s, err = s.finish(s.ReadPath(path))
+	return s, s.told, err
 }
 
 func TestBundles(t *testing.T) {
@@ -165,7 +161,7 @@ func TestBundles(t *testing.T) {
 		"pods in a README":            {files{"all.json": list, "README.md": "```\n" + toYAML(podB) + "```\n"}, all[:2], "README.md could not be read in full: line 1: other text", ""},
 		"pods in a wrapper":           {files{"all.json": list, "pods.json": `{"resources":[]}`}, all[:2], "pods.json could not be read", ""},
 		"any name": {
-			files{"saved.txt": toYAML(listOf(podA)), "more.log": warning + listOf(node), "shop/b.YAML.gz": zipped(toYAML(boundB)), "README.md": "```\nkind: Pod\n```\n", "._saved.json": "\x00", "pods.txt": "NAME  READY\n"},
+			files{"saved.txt": toYAML(listOf(podA, system)), "more.log": warning + listOf(node), "shop/b.YAML.gz": zipped(toYAML(boundB)), "README.md": "```\nkind: Pod\n```\n", "._saved.json": "\x00", "pods.txt": "NAME  READY\n"},
 			all[:2], "read 3 files, and passed over 3 unrelated files", "",
 		},
 
@@ -193,8 +189,7 @@ func TestBundles(t *testing.T) {
 				require.NoError(t, err)
 				assert.Equal(t, []string{"a"}, pt.Names(s.Pods()))
 				assert.Contains(t, told, c.tells)
-				cluster := s.Filled()
-				assert.Equal(t, c.complete, slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return !cluster.IsComplete(kind) }))
+				assert.Equal(t, c.complete, s.completeKinds())
 			})
 		}
 	}
@@ -203,7 +198,7 @@ func TestBundles(t *testing.T) {
 func TestLinksInAFolderAreFollowed(t *testing.T) {
 	dir, elsewhere := asFolder(t, files{"nodes.json": node}), asFolder(t, files{"pods.json": listOf(podA, boundB)})
 	require.NoError(t, cmp.Or(os.Symlink(elsewhere, filepath.Join(dir, "shop")), os.Symlink(dir, filepath.Join(elsewhere, "back"))))
-	s := dump.New("b")
+	s := dump.New(dump.Options{PodNames: []string{"b"}})
 	require.NoError(t, s.ReadPath(dir))
 	assert.ElementsMatch(t, []string{"a", "b"}, pt.Names(s.Pods()), "b is bound, but named")
 

@@ -1,60 +1,87 @@
-// Package dump reads pods and nodes from the files that people save.
+// Package dump reads objects from the files that people save.
 //
-// It streams, and keeps only trimmed nodes, the pods that wait for one, and on
-// request a model of the rest. Memory follows those and not the size of the input.
+// It streams, and keeps only what is read of the kinds that are asked for. Memory
+// follows those and not the size of the input.
 //
 // An input passes through input.go, and a file within a folder or an archive also
 // through member.go and bundle.go. text.go makes lines of it, and json.go or yaml.go
-// objects. list.go and object.go take those in.
+// objects. list.go and object.go take those in, and keep.go stores them. At the end,
+// coverage.go and namespaces.go work out which kinds the inputs have in full.
 package dump
 
 import (
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
+	"github.com/unschedwatch/unschedwatch/internal/source/snapshot"
 )
 
-// Reader is the pods and nodes read so far. If one appears twice, the last counts.
+// Options say what a [Reader] keeps, besides the pods that wait for a node.
+type Options struct {
+	// Cluster gets the objects of Kinds. It may be nil if there are none.
+	Cluster *fit.Cluster
+	Kinds   []catalog.Kind
+	// PodNames has the names of pods to keep even if they are bound.
+	PodNames []string
+	// Untrimmed, if set, picks the objects to keep with all of their fields.
+	Untrimmed func(catalog.Kind, types.NamespacedName) bool
+}
+
+// Reader has what has been read so far. If an object appears twice, the last counts.
 type Reader struct {
-	named   []string
+	options Options
 	trimmer *trim.Pods
 	pods    map[types.NamespacedName]*v1.Pod
-	nodes   map[string]*v1.Node
-	model   model
-	related related
-	sawPods bool
-	// visit, if set, is shown each object. With visitsOnly, nothing is kept.
-	visit      func(Object) error
-	visitsOnly bool
-	// unapplied counts the workloads that no API server has stored.
-	unapplied int
+	// kept counts the objects that the cluster was given.
+	kept int
 
-	file   file
-	pages  pages
-	bundle bundle
-	// partial has the kinds of which the inputs are known to lack some objects.
-	partial sets.Set[string]
-	notes   []string
+	// visit, if set, is shown each object, and nothing is kept.
+	visit func(Object) error
+
+	file       file
+	pages      pages
+	bundle     bundle
+	coverage   coverage
+	namespaces namespaces
+	// snapshots has the summary of each input that is one.
+	snapshots []snapshot.Summary
+	// manifests names each file that has a pod or a workload which no API server has stored.
+	manifests []string
+	notes     []string
 }
 
-// New returns an empty Reader. It keeps the named pods even if they are bound.
-func New(named ...string) *Reader {
-	s := &Reader{
-		named: named, trimmer: trim.NewPods(), pods: map[types.NamespacedName]*v1.Pod{}, nodes: map[string]*v1.Node{}, related: newRelated(),
-		pages: pages{}, bundle: bundle{files: sets.New[[2]string](), unlisted: sets.New[string]()}, partial: sets.New[string](),
+// New returns a Reader that has read nothing.
+func New(options Options) *Reader {
+	options.Cluster = cmp.Or(options.Cluster, fit.New(fit.Options{}))
+	return &Reader{
+		options: options, trimmer: trim.NewPods(), pods: map[types.NamespacedName]*v1.Pod{}, pages: pages{},
+		bundle: newBundle(), coverage: newCoverage(), namespaces: newNamespaces(),
 	}
-	s.Fill(nil, nil)
+}
+
+// Object is one object of an input. Its JSON must not be kept.
+type Object struct {
+	Kind string
+	JSON []byte
+}
+
+// NewVisitor returns a Reader that keeps nothing, and only shows visit each object. It is for manifests.
+func NewVisitor(visit func(Object) error) *Reader {
+	s := New(Options{})
+	s.visit = visit
 	return s
 }
+
+func (s *Reader) visitsOnly() bool { return s.visit != nil }
 
 // Pods returns the pods in the lister's order.
 func (s *Reader) Pods() []*v1.Pod {
@@ -63,12 +90,8 @@ func (s *Reader) Pods() []*v1.Pod {
 	return pods
 }
 
-// Nodes returns the nodes by name, or nil if the input had none.
-func (s *Reader) Nodes() []*v1.Node {
-	return slices.SortedFunc(maps.Values(s.nodes), func(a, b *v1.Node) int { return strings.Compare(a.Name, b.Name) })
-}
+// Snapshots returns the summaries of those inputs that are snapshots.
+func (s *Reader) Snapshots() []snapshot.Summary { return s.snapshots }
 
-// SawPods reports whether the input had any pod, or shows that there was none to save.
-func (s *Reader) SawPods() bool {
-	return s.sawPods || (s.isWhole() && !s.model.implied.Has(fit.Pods))
-}
+// Manifests names the files that have a pod or a workload which does not come from a cluster.
+func (s *Reader) Manifests() []string { return s.manifests }

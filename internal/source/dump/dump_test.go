@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,6 +18,8 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -27,9 +30,11 @@ const (
 	podA    = `{"apiVersion":"v1","kind":"Pod",` + bareA + `}`
 	podB    = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"b"},` + verdict + `}`
 	boundB  = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"b"},"spec":{"nodeName":"n"}}`
+	// system shows that a dump is of more than one namespace.
+	system  = `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"dns","namespace":"kube-system"},"spec":{"nodeName":"other"}}`
 	node    = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"n"},"status":{"allocatable":{"cpu":"1"}}}`
 	other   = `{"apiVersion":"example.com/v1","kind":"Pod","metadata":{"name":"x"},"spec":"text","status":7}`
-	list    = `{"apiVersion":"v1","items":[` + podA + "," + other + "," + boundB + "," + node + `],"kind":"List"}`
+	list    = `{"apiVersion":"v1","items":[` + podA + "," + other + "," + boundB + "," + system + "," + node + `],"kind":"List"}`
 	warning = "Warning: v1 Endpoints is deprecated in v1.33+: use EndpointSlice\n"
 	logs    = "==== START logs for container c of pod a/b ====\n{\"kind\": \"Pod\n--- [ \x00==== END logs for container c of pod a/b ====\n"
 )
@@ -101,14 +106,39 @@ func forms() map[string]string {
 	}
 }
 
-func read(text string) (*dump.Reader, error) {
-	s := dump.New()
-	s.Fill(fit.New(fit.Options{}), fit.Kinds())
-	err := s.Read("dump", strings.NewReader(text))
-	if err == nil {
-		_, err = s.Finish()
+// reader is a Reader with the model that it fills.
+type reader struct {
+	*dump.Reader
+	*fit.Cluster
+	// told has the notes of Finish.
+	told string
+}
+
+// newReader keeps every kind, unless it is given some.
+func newReader(kinds ...catalog.Kind) *reader {
+	if len(kinds) == 0 {
+		kinds = source.KindsFor(^0)
 	}
+	cluster := fit.New(fit.Options{})
+	return &reader{Reader: dump.New(dump.Options{Cluster: cluster, Kinds: kinds}), Cluster: cluster}
+}
+
+func (s *reader) finish(readErr error) (*reader, error) {
+	if readErr != nil {
+		return s, readErr
+	}
+	notes, err := s.Finish()
+	s.told = strings.Join(notes, "\n")
 	return s, err
+}
+
+func (s *reader) completeKinds() []fit.Kind {
+	return slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return !s.IsComplete(kind) })
+}
+
+func read(text string, kinds ...catalog.Kind) (*reader, error) {
+	s := newReader(kinds...)
+	return s.finish(s.Read("dump", strings.NewReader(text)))
 }
 
 func TestForms(t *testing.T) {
@@ -178,7 +208,6 @@ func TestBadInput(t *testing.T) {
 		require.Error(t, err, "%.200q", c[0])
 		assert.ErrorContains(t, err, c[1])
 		assert.ErrorContains(t, err, "dump: ")
-		assert.ErrorContains(t, err, "kubectl get")
 	}
 }
 
@@ -189,10 +218,7 @@ func TestWhatIsLeftOutIsTold(t *testing.T) {
 	} {
 		s, err := read(text)
 		require.NoError(t, err)
-		notes, err := s.Finish()
-		require.NoError(t, err)
-		require.NotEmpty(t, notes)
-		assert.Contains(t, notes[0], want)
+		assert.Contains(t, s.told, want)
 	}
 }
 
@@ -267,17 +293,17 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, pod := range s.Pods() {
 			require.NotEmpty(t, pod.Name)
-			require.Len(t, s.Filled().Check(pod).Closest(1), min(1, len(s.Nodes())))
+			require.Len(t, s.Check(pod).Closest(1), min(1, len(s.Nodes())))
 			require.NotEqual(t, conditions.None, conditions.StateOf(pod))
 		}
 	})
 }
 
 func BenchmarkRead(b *testing.B) {
-	dump, err := os.ReadFile("../../../testdata/dump.json")
+	text, err := os.ReadFile("../../../testdata/dump.json")
 	require.NoError(b, err)
-	b.SetBytes(int64(len(dump)))
+	b.SetBytes(int64(len(text)))
 	for b.Loop() {
-		require.NoError(b, dump.New().Read("dump", bytes.NewReader(dump)))
+		require.NoError(b, newReader().Read("dump", bytes.NewReader(text)))
 	}
 }

@@ -1,9 +1,12 @@
 package dump
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/unschedwatch/unschedwatch/internal/source/snapshot"
 )
 
 // Limits, which docs/dumps.md states. The API server stores no object over 1.5
@@ -23,8 +26,12 @@ var (
 	errNoObjects   = errors.New("the file holds no Kubernetes object")
 	errNoKind      = errors.New("the object that starts here has no kind")
 	errNotAnObject = errors.New("found no object where one belongs")
-	errTextAbove   = errors.New("other text comes before the objects, such as a prompt, a comment or a Markdown fence")
+	errTextAbove   = errors.New("other text comes before the objects, such as a prompt, a comment or a Markdown fence; remove it")
 	errTable       = errors.New("this is kubectl's table or describe output, which lacks the conditions")
+	errBadJSON     = errors.New("bad JSON")
+	errBadYAML     = errors.New("bad YAML")
+	errFromServer  = errors.New("kubectl failed while it saved this")
+	errPacked      = errors.New("only tar, gzip and zip files are read")
 	errNotText     = errors.New("this is neither a tar, gzip or zip file, nor text in UTF-8 or in UTF-16 with a byte order mark")
 )
 
@@ -49,4 +56,30 @@ func atLine(line int, err error) error {
 		err = errCutOff
 	}
 	return lineError{max(line, 1), err}
+}
+
+// saveAgain ends the errors of a file that has lost some of its content, or never had any.
+const saveAgain = "; save it again with: " + snapshot.Command
+
+// advice returns what to add to the error of a file. Other errors say themselves what to correct.
+func (s *Reader) advice(err error) string {
+	for _, lost := range []error{errCutOff, errEmpty, errNoObjects, errNotAnObject, errNotText, errTable, errFromServer, errBadJSON, errBadYAML} {
+		if errors.Is(err, lost) && !s.visitsOnly() {
+			return saveAgain
+		}
+	}
+	return ""
+}
+
+// unpackingCommand recognises, by the start of a file, the archives that are not read.
+func unpackingCommand(head []byte) string {
+	for magic, command := range map[string]string{
+		"\xfd7zXZ\x00": "tar -xf or unxz", "\x28\xb5\x2f\xfd": "tar -xf or unzstd", "BZh91AY&SY": "tar -xf or bunzip2",
+		"7z\xbc\xaf\x27\x1c": "7z x", "Rar!\x1a\x07": "unrar x",
+	} {
+		if bytes.HasPrefix(head, []byte(magic)) {
+			return command
+		}
+	}
+	return ""
 }

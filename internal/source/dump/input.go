@@ -11,8 +11,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/filetree"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 var (
@@ -33,6 +35,8 @@ type file struct {
 	// objects counts Kubernetes objects and lists. kindless and podManifests count what was left out.
 	objects, kindless, podManifests int
 	kinds                           sets.Set[string]
+	// hasManifests is set by a pod or a workload that no API server has stored.
+	hasManifests bool
 	// listItems counts the items of the List that is being read, which in YAML comes in batches.
 	listItems int
 }
@@ -56,6 +60,8 @@ func (s *Reader) Read(name string, r io.Reader) error {
 
 func (s *Reader) readInput(name string, walk func(filetree.Visit) error) error {
 	var count memberCount
+	var manifests []string
+	bundleFiles := s.bundle.files.Len()
 	err := walk(func(f filetree.File) error {
 		s.file = file{path: f.Path, isMember: f.Name != "", kinds: sets.New[string]()}
 		var err error
@@ -69,10 +75,16 @@ func (s *Reader) readInput(name string, walk func(filetree.Visit) error) error {
 			err = s.readFile(f)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w%s", f.Path, err, s.advice())
+			return fmt.Errorf("%s: %w%s", f.Path, err, s.advice(err))
+		}
+		if s.file.hasManifests {
+			manifests = append(manifests, f.Path)
 		}
 		return nil
 	})
+	if isBundle := s.bundle.files.Len() > bundleFiles; !isBundle { // Those in a bundle are the cluster's own, as of static pods.
+		s.manifests = append(s.manifests, manifests...)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -98,6 +110,8 @@ func (s *Reader) readText(t *text, head []byte) error {
 	firstLine := t.line + 1
 	var err error
 	switch {
+	case unpackingCommand(head) != "":
+		return fmt.Errorf("%w: unpack it first, with %s", errPacked, unpackingCommand(head))
 	case tableStart.Match(head):
 		return atLine(firstLine, errTable)
 	case jsonStart.Match(head):
@@ -126,11 +140,17 @@ func (s *Reader) readText(t *text, head []byte) error {
 	return nil
 }
 
-// Finish checks the inputs as a whole, once the last has been read. It returns what the
-// user should be told of them, a sentence at a time.
+// Finish checks the inputs as a whole, once the last has been read, and marks the kinds that they
+// have in full as complete. It returns what the user should be told, a sentence at a time.
 func (s *Reader) Finish() (notes []string, err error) {
 	if err := cmp.Or(s.checkPages(), s.checkBundle()); err != nil {
 		return nil, err
+	}
+	s.checkNamespaces()
+	for _, kind := range s.options.Kinds {
+		if s.Gap(kind) == nil {
+			s.options.Cluster.MarkComplete(fit.Kind(kind))
+		}
 	}
 	return s.notes, nil
 }
@@ -138,12 +158,9 @@ func (s *Reader) Finish() (notes []string, err error) {
 // warn notes a problem, after which the inputs are not taken to have all objects of some kinds.
 func (s *Reader) warn(problem string, partialKinds ...string) {
 	s.notes = append(s.notes, "Warning: "+problem+".")
-	s.partial.Insert(partialKinds...)
-}
-
-func (s *Reader) advice() string {
-	if s.visitsOnly {
-		return ""
+	for _, name := range partialKinds {
+		if entry := catalog.Named(name); entry != nil {
+			s.coverage.partial.Insert(entry.Kind)
+		}
 	}
-	return "; save it again with: kubectl get pods,nodes -A -o json"
 }

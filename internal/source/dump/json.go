@@ -42,7 +42,7 @@ func (s *Reader) readJSON(t *text, source io.Reader) (err error) {
 		}
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		err = fmt.Errorf("bad JSON: %w", syntax.Err)
+		err = fmt.Errorf("%w: %w", errBadJSON, syntax.Err)
 	}
 	if errors.Is(err, io.EOF) {
 		return nil

@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/source/snapshot"
 )
 
 // noItems is the count of items of an object that has no such array.
@@ -29,11 +32,14 @@ func (s *Reader) addTop(raw []byte, kindOfList string, items int) error {
 	var list struct{ Metadata metav1.ListMeta }
 	_ = json.Unmarshal(raw, &list) // Without it, the List counts as a whole one.
 	s.file.objects++
+	if err := s.addSummary(raw); err != nil {
+		return err
+	}
 	if items <= 0 {
-		s.sawPods = s.sawPods || h.Kind == "List" || h.Kind == "PodList"
-		s.model.addEmptyList(h)
+		s.addEmptyList(h.APIVersion, strings.TrimSuffix(h.Kind, "List"))
 	}
 	if s.file.listItems += max(items, 0); h.Kind != "" || list.Metadata.Continue != "" {
+		s.namespaces.noteList(h.Kind, s.file.listItems)
 		s.pages.add(cmp.Or(strings.TrimSuffix(h.Kind, "List"), "Pod"), list.Metadata, s.file.listItems, s.file.path)
 		s.file.listItems = 0
 	}
@@ -45,9 +51,27 @@ func (s *Reader) addTop(raw []byte, kindOfList string, items int) error {
 func (s *Reader) addArray() {
 	if len(s.file.kinds) == 0 && (s.file.itemKind != "" || !s.file.isMember) {
 		s.file.objects++
-		s.sawPods = s.sawPods || cmp.Or(s.file.itemKind, "Pod") == "Pod"
-		s.model.addEmptyList(header{Kind: s.file.itemKind})
+		s.addEmptyList("", s.file.itemKind)
 	}
+}
+
+// addEmptyList takes in a list with no items. A raw API reply does name their kind.
+func (s *Reader) addEmptyList(apiVersion, itemKind string) {
+	switch entry := catalog.Find(apiVersion, itemKind); {
+	case itemKind == "", itemKind == "Pod":
+		s.coverage.sawPods = true
+	case entry != nil:
+		s.coverage.seen.Insert(entry.Kind)
+	}
+}
+
+// addSummary takes in what a List says of itself, if it is a snapshot.
+func (s *Reader) addSummary(list []byte) error {
+	summary, err := snapshot.SummaryOf(list)
+	if summary != nil {
+		s.snapshots = append(s.snapshots, *summary)
+	}
+	return err
 }
 
 // pages follows the API replies that came in pages, to tell whether all of them were given.
@@ -93,7 +117,7 @@ func (s *Reader) checkPages() error {
 		}
 		problem := fmt.Sprintf("%s: this is one page of a longer list (it has metadata.continue), and not all of the others were given", count.unfinished)
 		if isPodOrNode(list.kind) {
-			return errors.New(problem + s.advice())
+			return errors.New(problem + saveAgain)
 		}
 		s.warn(problem, list.kind)
 	}

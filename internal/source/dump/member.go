@@ -67,7 +67,7 @@ func (s *Reader) readMember(f filetree.File, count *memberCount) error {
 	case errors.Is(f.Err, filetree.ErrHidden), errors.Is(f.Err, filetree.ErrArchive):
 		count.passOver(f, f.Err)
 		return nil
-	case s.visitsOnly && !m.isNamedAsDump():
+	case s.visitsOnly() && !m.isNamedAsDump():
 		count.passOver(f, errors.New("it is not named as JSON or YAML"))
 		return nil
 	}
@@ -99,7 +99,7 @@ func (s *Reader) readMember(f filetree.File, count *memberCount) error {
 		count.read++
 	case errors.Is(err, errEmpty) && at.layout == troubleshoot && at.kind == "Node":
 		s.bundle.emptyNodes = f.Path
-	case s.visitsOnly && !errors.Is(err, errNoObjects), errors.Is(err, errTooMany), s.file.kinds.HasAny("Pod", "Node"), m.hasLostPods(err):
+	case s.visitsOnly() && !errors.Is(err, errNoObjects), errors.Is(err, errTooMany), s.file.kinds.HasAny("Pod", "Node"), m.hasLostPods(err):
 		return err
 	case s.file.objects > 0, m.mayMatter(err):
 		s.warn(fmt.Sprintf("%s could not be read in full: %v", f.Path, err), append(sets.List(s.file.kinds), at.kindInBundle())...)

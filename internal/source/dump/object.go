@@ -1,21 +1,17 @@
 package dump
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	json "github.com/go-json-experiment/json/v1" // It behaves as encoding/json does, and skips fields much faster.
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // present notes that a field is there, without decoding it.
@@ -39,9 +35,16 @@ type header struct {
 	} `json:"spec"`
 	Status struct {
 		Allocatable present `json:"allocatable"`
-		NodeInfo    present `json:"nodeInfo"`
-		Conditions  present `json:"conditions"`
-		Phase       present `json:"phase"`
+		NodeInfo    *struct {
+			KubeletVersion string `json:"kubeletVersion"`
+		} `json:"nodeInfo"`
+		Conditions present `json:"conditions"`
+		Phase      present `json:"phase"`
+		// These are of workloads.
+		ReadyReplicas      int `json:"readyReplicas"`
+		Replicas           int `json:"replicas"`
+		ObservedGeneration int `json:"observedGeneration"`
+		NumberReady        int `json:"numberReady"`
 	} `json:"status"`
 	Items     present `json:"items"`
 	Message   string  `json:"message"`   // Of an API error.
@@ -70,7 +73,8 @@ func parseHeader(raw []byte) (header, error) {
 
 // isManifest reports whether an object lacks all that an API server and the controllers would have added.
 func (h header) isManifest() bool {
-	return h.Metadata.CreationTimestamp == "" && h.Spec.NodeName == "" && !bool(h.Status.Conditions || h.Status.Phase)
+	hasStatus := bool(h.Status.Conditions || h.Status.Phase) || h.Status.Replicas+h.Status.ObservedGeneration+h.Status.NumberReady > 0
+	return h.Metadata.CreationTimestamp == "" && h.Spec.NodeName == "" && !hasStatus
 }
 
 func isPodOrNode(kind string) bool { return kind == "Pod" || kind == "Node" }
@@ -91,7 +95,7 @@ func (h header) kind(fromList string) string {
 		return kind
 	case bool(h.Spec.Containers):
 		return "Pod"
-	case bool(h.Status.Allocatable || h.Status.NodeInfo):
+	case bool(h.Status.Allocatable), h.Status.NodeInfo != nil:
 		return "Node"
 	default:
 		return ""
@@ -115,81 +119,54 @@ func (s *Reader) add(raw []byte, kindOfList string) error {
 
 	kind := h.kind(kindOfList)
 	s.file.kinds.Insert(kind)
-	s.related.noteNamespace(h, kind)
+	s.namespaces.noteObject(h, kind)
 	switch {
 	case kind == "Status":
-		return fmt.Errorf("this is an error from the API server: %s", h.Message)
+		return fmt.Errorf("%w: the API server said: %s", errFromServer, h.Message)
 	case kind == "Table":
 		return errTable
 	case bool(h.Items) && strings.HasSuffix(kind, "List"):
 		return errors.New("a list within a list is not supported")
 	}
-	if err := s.show(raw, h, kind, deleted); err != nil || s.visitsOnly {
-		s.file.objects++
-		return err
-	}
-	switch {
-	case isPodOrNode(kind) && h.Metadata.Name == "":
-		return fmt.Errorf("the %s that starts here has no name", kind)
-	case len(s.pods)+len(s.nodes)+s.model.stored+s.related.stored >= maxKept:
-		return errTooMany
-	case kind == "Pod" && s.file.isMember && h.isManifest(): // Bundles have those of static pods, which would pass for pods that wait.
-		s.file.podManifests++
-		s.unapplied++
-	case kind == "Pod":
-		err = s.addPod(raw, h, deleted)
-	case kind == "Node":
-		err = s.addNode(raw, h, deleted)
-	case kind == "":
+
+	if kind == "" && !s.visitsOnly() {
 		s.file.kindless++
 		return nil
-	default:
-		s.related.add(raw, h, kind, deleted)
-		err = s.model.addOther(raw, h, kind, deleted)
 	}
 	s.file.objects++
-	return err
-}
-
-func (s *Reader) addPod(raw []byte, h header, deleted bool) error {
-	s.sawPods = true
-	name := types.NamespacedName{Namespace: cmp.Or(h.Metadata.Namespace, metav1.NamespaceDefault), Name: h.Metadata.Name}
-	delete(s.pods, name)
-	named := slices.Contains(s.named, name.Name)
 	switch {
-	case deleted:
-		s.model.apply(fit.Pods, &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}, deleted)
+	case kind == "":
+		return errNoKind
+	case s.visitsOnly() && deleted:
 		return nil
-	case h.Spec.NodeName == "":
-	case s.model.wants(fit.Pods):
-		s.model.stored++
-	case !named:
+	case s.visitsOnly():
+		return s.visit(Object{kind, raw})
+	case isPodOrNode(kind) && h.Metadata.Name == "":
+		return fmt.Errorf("the %s that starts here has no name", kind)
+	case len(s.pods)+s.kept >= maxKept:
+		return errTooMany
+	}
+
+	if h.isManifest() && !deleted && bytes.Contains(raw, []byte(`"containers"`)) && kind != "CustomResourceDefinition" {
+		s.file.hasManifests = true
+	}
+	switch entry := entryOf(h, kind); {
+	case entry == nil:
 		return nil
+	case entry.Kind != catalog.Pods:
+		return s.keep(entry, raw, h, deleted)
+	case s.file.isMember && h.isManifest(): // Bundles have those of static pods, which would pass for pods that wait.
+		s.file.podManifests++
+		return nil
+	default:
+		return s.keepPod(raw, h, deleted)
 	}
-	var pod v1.Pod
-	if err := json.Unmarshal(raw, &pod); err != nil {
-		return fmt.Errorf("pod %s: %w", name, err)
-	}
-	pod.Namespace = name.Namespace
-	s.model.apply(fit.Pods, &pod, deleted)
-	if named || conditions.StateOf(&pod) != conditions.None {
-		s.pods[name] = s.trimmer.Trim(&pod)
-	}
-	return nil
 }
 
-func (s *Reader) addNode(raw []byte, h header, deleted bool) error {
-	if deleted {
-		delete(s.nodes, h.Metadata.Name)
-		s.model.apply(fit.Nodes, &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.Metadata.Name}}, deleted)
-		return nil
+// entryOf returns nil for a kind that is never read.
+func entryOf(h header, kind string) *catalog.Entry {
+	if kind == "Event" && strings.HasPrefix(h.APIVersion, eventsv1.GroupName+"/") {
+		return catalog.Events.Entry()
 	}
-	var node v1.Node
-	if err := json.Unmarshal(raw, &node); err != nil {
-		return fmt.Errorf("node %s: %w", h.Metadata.Name, err)
-	}
-	s.nodes[node.Name] = trim.Node(&node)
-	s.model.apply(fit.Nodes, s.nodes[node.Name], deleted)
-	s.model.implied.Insert(impliedBy(&node)...) // Trimming drops what shows a kubelet.
-	return nil
+	return catalog.Find(h.APIVersion, kind)
 }

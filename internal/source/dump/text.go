@@ -107,7 +107,7 @@ func (t *text) skipOtherOutput() (err error) {
 			_, err = t.readPiece()
 		case bytes.HasPrefix(head, []byte(errorStart)):
 			line, _ := t.readPiece()
-			err = fmt.Errorf("kubectl failed while it saved this: %s", bytes.TrimSpace(line))
+			err = fmt.Errorf("%w: %s", errFromServer, bytes.TrimSpace(line))
 		case bytes.HasPrefix(head, []byte(logsStart)):
 			err = t.skipLogs()
 		default:

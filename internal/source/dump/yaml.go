@@ -109,7 +109,7 @@ func (b *batch) locate(err error) error {
 		return atLine(b.firstLine, err)
 	}
 	line, _ := strconv.Atoi(match[1])
-	return atLine(b.firstLine+max(0, line-1), fmt.Errorf("bad YAML: %s", err.Error()[len(match[0]):]))
+	return atLine(b.firstLine+max(0, line-1), fmt.Errorf("%w: %s", errBadYAML, err.Error()[len(match[0]):]))
 }
 
 // yamlToJSON converts each document that is not empty.

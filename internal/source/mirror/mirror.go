@@ -4,23 +4,24 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
 // tolerance is how long a kind is still used after its watch has broken.
@@ -30,31 +31,24 @@ const tolerance = 30 * time.Second
 type Mirror struct {
 	cluster *fit.Cluster
 	changes Changes
-	model   []followed
-	related []followed
+	kinds   []followed
 }
 
 // followed is one kind of object.
 type followed struct {
-	// resource is its name in RBAC. kind and store are set for a related kind only.
-	resource, kind string
-	stream         *feed.Stream
-	store          *store
+	*catalog.Entry
+	stream *feed.Stream
 }
 
 // New returns a mirror that has not started.
 func New(client kubernetes.Interface, options fit.Options) *Mirror {
 	m := &Mirror{cluster: fit.New(options)}
-	for _, kind := range fit.Kinds() {
-		var sink feed.Sink = &podSink{cluster: m.cluster, changes: &m.changes}
-		if kind != fit.Pods {
-			sink = newStore(&m.changes, m.cluster, func() { m.cluster.MarkComplete(kind) })
+	for _, entry := range catalog.Used(catalog.ForFit | catalog.ForExplain) {
+		stream := feed.NewOptionalStream(feed.Trimmed(client, entry.Kind, metav1.NamespaceAll), newObjectSink(entry, m.cluster, &m.changes))
+		if entry.Kind == catalog.Pods {
+			stream = feed.NewOptionalStream(feed.RunningPods(client), &podSink{cluster: m.cluster, changes: &m.changes})
 		}
-		m.model = append(m.model, followed{resource: string(kind), stream: feed.NewStream(feed.ForModel(client, kind), sink)})
-	}
-	for _, kind := range feed.RelatedKinds() {
-		objects, collection := newStore(&m.changes, nil, func() {}), feed.Related(client, kind, metav1.NamespaceAll)
-		m.related = append(m.related, followed{collection.Resource, kind, feed.NewStream(collection, objects), objects})
+		m.kinds = append(m.kinds, followed{entry, stream})
 	}
 	return m
 }
@@ -62,14 +56,14 @@ func New(client kubernetes.Interface, options fit.Options) *Mirror {
 // Run follows the cluster until ctx ends. It retries a kind that cannot be read.
 func (m *Mirror) Run(ctx context.Context) {
 	var streams sync.WaitGroup
-	for _, f := range slices.Concat(m.model, m.related) {
+	for _, f := range m.kinds {
 		streams.Go(func() { f.stream.Run(ctx) })
 	}
 	streams.Wait()
 }
 
 // TakeChanges returns the urgency of what has changed since the last call.
-func (m *Mirror) TakeChanges() Urgency { return m.changes.Take() }
+func (m *Mirror) TakeChanges() catalog.Urgency { return m.changes.Take() }
 
 // Phase says what a mirror is good for.
 type Phase string
@@ -101,27 +95,27 @@ type Status struct {
 // Status returns the status at present.
 func (m *Mirror) Status() Status {
 	status := Status{Phase: Current}
-	for _, f := range slices.Concat(m.model, m.related) {
+	for _, f := range m.kinds {
 		state := f.stream.State()
 		switch {
 		case errors.Is(state.Err, feed.ErrNotListed):
 			return Status{Phase: Loading}
-		case isCurrent(state), f.kind != "" && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
+		case isCurrent(state), !f.Has(catalog.ForFit) && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
 			continue
-		case f.kind == "" && (f.resource == string(fit.Nodes) || !state.LastCurrent.IsZero()):
+		case f.Has(catalog.ForFit) && (f.Kind == catalog.Nodes || !state.LastCurrent.IsZero()):
 			status.Phase = Unusable
 		case status.Phase == Current:
 			status.Phase = Partial
 		}
-		if status.Unread = append(status.Unread, f.resource); status.Err == nil {
-			status.Err = state.Err
+		if status.Unread = append(status.Unread, string(f.Kind)); status.Err == nil {
+			status.Err = cmp.Or(state.Err, feed.ErrNotOpen) // A watch that has just opened may yet fail.
 		}
 	}
 	return status
 }
 
 func isCurrent(state feed.StreamState) bool {
-	return state.Err == nil || time.Since(state.LastCurrent) < tolerance
+	return time.Since(state.LastCurrent) < tolerance
 }
 
 // Cluster returns the model, which goes on changing and must not be changed by the caller.
@@ -129,28 +123,13 @@ func (m *Mirror) Cluster() *fit.Cluster { return m.cluster }
 
 // Related returns what helps to explain pods at present. It leaves out a kind that is out of date.
 func (m *Mirror) Related(pods []*v1.Pod) *explain.Related {
-	waiting := sets.New[types.NamespacedName]()
-	for _, pod := range pods {
-		waiting.Insert(nameOf(pod))
-	}
-	related := &explain.Related{}
-	for _, f := range m.related {
+	related := source.RelatedTo(m.cluster, pods)
+	for _, f := range m.kinds {
 		if !isCurrent(f.stream.State()) {
-			continue
+			(*store.Store)(related).Forget(f.Kind)
 		}
-		for _, object := range f.store.list() {
-			if !isAboutAnotherPod(object, waiting) {
-				related.Set(object)
-			}
-		}
-		related.MarkComplete(f.kind)
 	}
 	return related
-}
-
-func isAboutAnotherPod(object runtime.Object, waiting sets.Set[types.NamespacedName]) bool {
-	event, isEvent := object.(*v1.Event)
-	return isEvent && event.InvolvedObject.Kind == "Pod" && !waiting.Has(types.NamespacedName{Namespace: event.Namespace, Name: event.InvolvedObject.Name})
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {

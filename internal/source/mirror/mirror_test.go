@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -19,6 +20,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -32,49 +35,56 @@ func TestUrgencyOfChanges(t *testing.T) {
 	}
 	running := func(options ...pt.Option) *v1.Pod { return pt.With(pt.Pod("pod", pt.Bound, pt.CPU("1")), options...) }
 	status := func(probed, state string) *v1.ConfigMap {
-		return &v1.ConfigMap{Data: map[string]string{"status": "time: " + probed + "\nnodeGroups: [{name: web, scaleUp: {status: " + state + "}}]"}}
+		return &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: autoscaler.StatusName}, Data: map[string]string{"status": "time: " + probed + "\nnodeGroups: [{name: web, scaleUp: {status: " + state + "}}]"}}
 	}
-	deployment := func(ready int32, conditions ...appsv1.DeploymentCondition) *appsv1.Deployment {
-		return &appsv1.Deployment{Status: appsv1.DeploymentStatus{ReadyReplicas: ready, Conditions: conditions}}
+	deployment := func(updated int32, conditions ...appsv1.DeploymentCondition) *appsv1.Deployment {
+		return &appsv1.Deployment{Status: appsv1.DeploymentStatus{UpdatedReplicas: updated, Conditions: conditions}}
 	}
+	scaleUp := &v1.Event{ObjectMeta: metav1.ObjectMeta{Name: "event"}, Reason: "TriggeredScaleUp"}
 	refused := appsv1.DeploymentCondition{Type: appsv1.DeploymentReplicaFailure}
 	owned := &appsv1.ReplicaSet{ObjectMeta: pt.Pod("set", pt.Owner("Deployment", "web")).ObjectMeta}
 	for name, c := range map[string]struct {
 		before, after runtime.Object
-		want          Urgency
+		want          catalog.Urgency
 	}{
-		"a heartbeat":                {node(), node(heartbeat), Irrelevant},
-		"a taint":                    {node(), node(pt.Tainted), Prompt},
-		"a new node":                 {nil, node(), Prompt},
-		"a node that leaves":         {node(), nil, Prompt},
-		"a pod that starts":          {running(), running(pt.Phase(v1.PodRunning)), Irrelevant},
-		"a pod with no node":         {nil, pt.Pod("pod"), Irrelevant},
-		"a pod that is bound":        {pt.Pod("pod"), running(), Routine},
-		"a pod that is resized":      {running(), running(pt.CPU("2")), Routine},
-		"a pod with a new label":     {running(), running(pt.Label("a", "b")), Routine},
-		"a pod that terminates":      {running(), running(pt.Terminating), Routine},
-		"a pod that leaves":          {running(), nil, Routine},
-		"the same status, later":     {status("a", "NoActivity"), status("b", "NoActivity"), Irrelevant},
-		"a group that backs off":     {status("a", "NoActivity"), status("a", "Backoff"), Prompt},
-		"an Event of no use":         {nil, &v1.Event{Reason: "Pulled"}, Irrelevant},
-		"a scale-up":                 {nil, &v1.Event{Reason: "TriggeredScaleUp"}, Prompt},
-		"an Event that expires":      {&v1.Event{Reason: "TriggeredScaleUp"}, nil, Routine},
-		"a rollout":                  {deployment(1), deployment(2), Routine},
-		"a workload that is refused": {deployment(1), deployment(1, refused), Prompt},
-		"and then admitted":          {deployment(1, refused), deployment(1), Prompt},
-		"a Deployment's ReplicaSet":  {nil, owned, Irrelevant},
+		"a heartbeat":                {node(), node(heartbeat), catalog.Irrelevant},
+		"a taint":                    {node(), node(pt.Tainted), catalog.Prompt},
+		"a new node":                 {nil, node(), catalog.Prompt},
+		"a node that leaves":         {node(), nil, catalog.Prompt},
+		"a pod that starts":          {running(), running(pt.Phase(v1.PodRunning)), catalog.Irrelevant},
+		"a pod with no node":         {nil, pt.Pod("pod"), catalog.Irrelevant},
+		"a pod that is bound":        {pt.Pod("pod"), running(), catalog.Routine},
+		"a pod that is resized":      {running(), running(pt.CPU("2")), catalog.Routine},
+		"a pod with a new label":     {running(), running(pt.Label("a", "b")), catalog.Routine},
+		"a pod that terminates":      {running(), running(pt.Terminating), catalog.Routine},
+		"a pod that leaves":          {running(), nil, catalog.Routine},
+		"the same status, later":     {status("a", "NoActivity"), status("b", "NoActivity"), catalog.Irrelevant},
+		"a group that backs off":     {status("a", "NoActivity"), status("a", "Backoff"), catalog.Prompt},
+		"an Event of no use":         {nil, &v1.Event{Reason: "Pulled"}, catalog.Irrelevant},
+		"a scale-up":                 {nil, scaleUp, catalog.Prompt},
+		"an Event that expires":      {scaleUp, nil, catalog.Routine},
+		"a rollout":                  {deployment(1), deployment(2), catalog.Routine},
+		"a workload that is refused": {deployment(1), deployment(1, refused), catalog.Prompt},
+		"and then admitted":          {deployment(1, refused), deployment(1), catalog.Prompt},
+		"a Deployment's ReplicaSet":  {nil, owned, catalog.Irrelevant},
 	} {
 		var changes Changes
-		var sink feed.Sink = newStore(&changes, nil, func() {})
+		entry, _ := catalog.Of(cmp.Or(c.before, c.after))
+		var sink feed.Sink = newObjectSink(entry, fit.New(fit.Options{}), &changes)
+		set := func(object runtime.Object) { // As a stream does.
+			if trimmed, keep := entry.Trim(object.(catalog.Object)); keep {
+				sink.Set(trimmed)
+			}
+		}
 		if strings.HasPrefix(name, "a pod") {
 			sink = &podSink{cluster: fit.New(fit.Options{}), changes: &changes}
 		}
 		if c.before != nil {
-			sink.Set(c.before)
+			set(c.before)
 			changes.Take()
 		}
 		if c.after != nil {
-			sink.Set(c.after)
+			set(c.after)
 		} else {
 			sink.Delete(c.before)
 		}
@@ -85,8 +95,8 @@ func TestUrgencyOfChanges(t *testing.T) {
 func TestListThatStartsOverDropsWhatHasGone(t *testing.T) {
 	cluster, changes := fit.New(fit.Options{}), &Changes{}
 	for sink, object := range map[feed.Sink]func(name string) runtime.Object{
-		&podSink{cluster: cluster, changes: changes}: func(name string) runtime.Object { return pt.Pod(name, pt.On("stays")) },
-		newStore(changes, cluster, func() {}):        func(name string) runtime.Object { return pt.Node(name, "4", time.Time{}) },
+		&podSink{cluster: cluster, changes: changes}:           func(name string) runtime.Object { return pt.Pod(name, pt.On("stays")) },
+		newObjectSink(catalog.Nodes.Entry(), cluster, changes): func(name string) runtime.Object { return pt.Node(name, "4", time.Time{}) },
 	} {
 		sink.Set(object("old"))
 		sink.Set(object("stays"))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // podSink gives pods to the model, and keeps nothing of them itself.
@@ -33,7 +34,7 @@ func (s *podSink) EndList() {
 	}
 	s.unseen = nil
 	s.cluster.MarkComplete(fit.Pods)
-	s.changes.Note(Routine) // A pod may have been replaced by a namesake with other ports or claims.
+	s.changes.Note(catalog.Routine) // A pod may have been replaced by a namesake with other ports or claims.
 }
 
 func (s *podSink) Set(object runtime.Object) {
@@ -49,6 +50,6 @@ func (s *podSink) apply(object runtime.Object, change func(runtime.Object)) {
 	before, _ := s.cluster.Pod(name)
 	change(object)
 	if after, _ := s.cluster.Pod(name); !reflect.DeepEqual(before, after) {
-		s.changes.Note(Routine)
+		s.changes.Note(catalog.Routine)
 	}
 }

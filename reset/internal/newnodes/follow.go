@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -16,16 +17,12 @@ import (
 // informer is nil, it watches nodes itself. It returns once the first list of
 // nodes has arrived, and ctx bounds only that wait.
 func (t *Tracker) Follow(ctx context.Context, client kubernetes.Interface, informer feed.Informer, pods *lister.Lister) (stop func(), err error) {
-	var own *feed.Feed[*v1.Node]
-	if informer == nil {
-		if own, err = feed.New(feed.Nodes(client)); err != nil {
-			return nil, fmt.Errorf("set up the node watch: %w", err)
+	handler := feed.Handler[*v1.Node]{Set: t.SetNode, Delete: t.deleteNode}
+	var registration cache.ResourceEventHandlerRegistration
+	if informer != nil {
+		if registration, err = informer.AddEventHandler(handler); err != nil {
+			return nil, fmt.Errorf("follow the node informer: %w", err)
 		}
-		informer = own
-	}
-	registration, err := informer.AddEventHandler(feed.Handler[*v1.Node]{Set: t.SetNode, Delete: t.deleteNode})
-	if err != nil {
-		return nil, fmt.Errorf("follow the node informer: %w", err)
 	}
 
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -43,12 +40,15 @@ func (t *Tracker) Follow(ctx context.Context, client kubernetes.Interface, infor
 		t.mu.Lock()
 		t.evidence = onRequest
 		t.mu.Unlock()
-		_ = informer.RemoveEventHandler(registration) // It fails only for another informer's handle.
+		if informer != nil {
+			_ = informer.RemoveEventHandler(registration) // It fails only for another informer's handle.
+		}
 	}
-	if own != nil {
+	if informer == nil {
+		own := feed.New(feed.Nodes(client), handler)
 		t.watch.Store(own)
 		watching.Go(func() { own.Serve(following) })
-		err = own.WaitForSync(ctx, registration)
+		err = own.WaitForSync(ctx)
 	} else {
 		err = feed.Poll(ctx, feed.SyncState(informer, registration))
 	}

@@ -1,4 +1,5 @@
-package fit
+// Package cow has a copy-on-write map, which lets a large model be copied in constant time.
+package cow
 
 import (
 	"hash/maphash"
@@ -6,8 +7,9 @@ import (
 	"maps"
 )
 
-// An epoch is the time between two snapshots of a model. Only its address matters.
-type epoch struct{ _ byte }
+// An Epoch is the time between two copies of a [Table]. Only its address matters. Whoever
+// copies a table must give both the copy and the original a new epoch before writing to them.
+type Epoch struct{ _ byte }
 
 const (
 	// Each level of a table's tree goes by the next levelBits of a key's hash.
@@ -18,10 +20,10 @@ const (
 	hashBits = 64
 )
 
-// table is a map that is copied by assignment. It is a tree of small maps. The first
+// Table is a map that is copied by assignment. It is a tree of small maps. The first
 // write of an epoch to one of those copies it, and the path to it, so earlier copies
 // of the table do not see the write. The zero table is empty.
-type table[K comparable, V any] struct {
+type Table[K comparable, V any] struct {
 	root *shard[K, V]
 	// seed is set once the root has been split.
 	seed maphash.Seed
@@ -29,19 +31,20 @@ type table[K comparable, V any] struct {
 
 // shard has items if it is a leaf, and otherwise children, of which some may be nil.
 type shard[K comparable, V any] struct {
-	made     *epoch
+	made     *Epoch
 	items    map[K]V
 	children *[fanOut]*shard[K, V]
 }
 
-func (t table[K, V]) hash(key K) uint64 {
+func (t Table[K, V]) hash(key K) uint64 {
 	if t.seed == (maphash.Seed{}) {
 		return 0
 	}
 	return maphash.Comparable(t.seed, key)
 }
 
-func (t table[K, V]) get(key K) (value V, ok bool) {
+// Get returns the value of a key.
+func (t Table[K, V]) Get(key K) (value V, ok bool) {
 	s := t.root
 	for hash := t.hash(key); s != nil && s.children != nil; hash >>= levelBits {
 		s = s.children[hash%fanOut]
@@ -52,8 +55,8 @@ func (t table[K, V]) get(key K) (value V, ok bool) {
 	return value, ok
 }
 
-// all yields the items in no fixed order.
-func (t table[K, V]) all() iter.Seq2[K, V] {
+// All yields the items in no fixed order.
+func (t Table[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) { t.root.each(yield) }
 }
 
@@ -75,15 +78,18 @@ func (s *shard[K, V]) each(yield func(K, V) bool) bool {
 	return true
 }
 
-func (t table[K, V]) values() iter.Seq[V] {
+// Values yields the values in no fixed order.
+func (t Table[K, V]) Values() iter.Seq[V] {
 	return func(yield func(V) bool) {
 		t.root.each(func(_ K, value V) bool { return yield(value) })
 	}
 }
 
-func (t table[K, V]) isEmpty() bool { return t.root.each(func(K, V) bool { return false }) }
+// IsEmpty reports whether the table has no key.
+func (t Table[K, V]) IsEmpty() bool { return t.root.each(func(K, V) bool { return false }) }
 
-func (t *table[K, V]) set(now *epoch, key K, value V) {
+// Set adds or replaces a key.
+func (t *Table[K, V]) Set(now *Epoch, key K, value V) {
 	leaf, usedBits := t.writable(now, key)
 	leaf.items[key] = value
 	if len(leaf.items) <= leafSize || usedBits >= hashBits {
@@ -95,17 +101,18 @@ func (t *table[K, V]) set(now *epoch, key K, value V) {
 	items := leaf.items
 	leaf.items, leaf.children = nil, &[fanOut]*shard[K, V]{}
 	for key, value := range items {
-		t.set(now, key, value)
+		t.Set(now, key, value)
 	}
 }
 
-func (t *table[K, V]) delete(now *epoch, key K) {
+// Delete removes a key, if the table has it.
+func (t *Table[K, V]) Delete(now *Epoch, key K) {
 	leaf, _ := t.writable(now, key)
 	delete(leaf.items, key)
 }
 
 // writable returns the leaf that key belongs in, which no other epoch can see.
-func (t *table[K, V]) writable(now *epoch, key K) (leaf *shard[K, V], usedBits int) {
+func (t *Table[K, V]) writable(now *Epoch, key K) (leaf *shard[K, V], usedBits int) {
 	place, hash := &t.root, t.hash(key)
 	for {
 		*place = (*place).ownedBy(now)
@@ -117,7 +124,7 @@ func (t *table[K, V]) writable(now *epoch, key K) (leaf *shard[K, V], usedBits i
 	}
 }
 
-func (s *shard[K, V]) ownedBy(now *epoch) *shard[K, V] {
+func (s *shard[K, V]) ownedBy(now *Epoch) *shard[K, V] {
 	switch {
 	case s == nil:
 		return &shard[K, V]{made: now, items: map[K]V{}}

@@ -1,10 +1,11 @@
-package cli
+package planner
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -14,13 +15,25 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 )
 
+// Inputs names the files of a plan, besides those that stand for the cluster.
+type Inputs struct {
+	Manifests, NodeTypes []string
+	// Stdin is read for the name "-".
+	Stdin io.Reader
+	// Namespace is for the objects that name none.
+	Namespace string
+	// Note is given what the user should be told, a sentence at a time.
+	Note func(string)
+}
+
 // readObjects shows take the objects of files that have a bearing on pods.
-func (a *app) readObjects(ctx context.Context, files []string, take func(runtime.Object) error) error {
+func (in Inputs) readObjects(ctx context.Context, files []string, take func(runtime.Object) error) error {
 	var warnings []string
-	err := a.readInto(ctx, dump.NewVisitor(func(o dump.Object) error {
+	err := source.Files{Paths: files, Stdin: in.Stdin}.Visit(ctx, in.Note, func(o dump.Object) error {
 		object, warning, err := manifest.Decode(o.Kind, o.JSON)
 		if warning != "" {
 			warnings = append(warnings, warning)
@@ -29,27 +42,27 @@ func (a *app) readObjects(ctx context.Context, files []string, take func(runtime
 			return err
 		}
 		return take(object)
-	}), files)
+	})
 	if ctx.Err() == nil { // Otherwise the read may still be going on.
 		for _, warning := range warnings {
-			a.notef("Warning: %s.", warning)
+			in.Note("Warning: " + warning + ".")
 		}
 	}
 	return err
 }
 
-func (a *app) readManifests(ctx context.Context, files []string, namespace string) (*manifest.Objects, error) {
-	objects := manifest.NewObjects(namespace)
-	if err := a.readObjects(ctx, files, objects.Add); err != nil {
+func (in Inputs) readManifests(ctx context.Context) (*manifest.Objects, error) {
+	objects := manifest.NewObjects(in.Namespace)
+	if err := in.readObjects(ctx, in.Manifests, objects.Add); err != nil {
 		return nil, err
 	}
-	if len(files) > 0 && len(objects.Workloads()) == 0 {
-		a.notef("Warning: the manifests have no Pod, and no workload that makes any.")
+	if len(in.Manifests) > 0 && len(objects.Workloads()) == 0 {
+		in.Note("Warning: the manifests have no Pod, and no workload that makes any.")
 	}
 	return objects, nil
 }
 
-func (a *app) readNodeTypes(ctx context.Context, files []string) (nodes []*v1.Node, err error) {
+func (in Inputs) readNodeTypes(ctx context.Context) (nodes []*v1.Node, err error) {
 	take := func(object runtime.Object) error {
 		node, isNode := object.(*v1.Node)
 		if !isNode {
@@ -67,13 +80,13 @@ func (a *app) readNodeTypes(ctx context.Context, files []string) (nodes []*v1.No
 		nodes = append(nodes, node)
 		return nil
 	}
-	for _, file := range files {
+	for _, file := range in.NodeTypes {
 		before := len(nodes)
-		if err := a.readObjects(ctx, []string{file}, take); err != nil {
+		if err := in.readObjects(ctx, []string{file}, take); err != nil {
 			return nil, err
 		}
 		if len(nodes) == before {
-			return nil, badInputf("--node-type %s has no Node; start from the output of: kubectl get node NAME -o yaml", file)
+			return nil, source.BadInput(fmt.Errorf("--node-type %s has no Node; start from the output of: kubectl get node NAME -o yaml", file))
 		}
 	}
 	return nodes, nil
@@ -87,7 +100,7 @@ func checkTypeNames(cluster *fit.Cluster, templates []*v1.Node) error {
 	}
 	for _, template := range templates {
 		if taken.Has(template.Name) {
-			return badInputf("the node type %s has the name of a node or of another type; rename it, so that the plan can tell them apart", template.Name)
+			return source.BadInput(fmt.Errorf("the node type %s has the name of a node or of another type; rename it, so that the plan can tell them apart", template.Name))
 		}
 		taken.Insert(template.Name)
 	}

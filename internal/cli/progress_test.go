@@ -14,7 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/app/explainer"
+	"github.com/unschedwatch/unschedwatch/internal/source"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
@@ -27,7 +28,8 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 			_, _ = io.WriteString(out, "[]")
 			_ = out.Close()
 		})
-		_, err := (&sourceFlags{files: []string{"-"}}).readFiles(t.Context(), a, nil)
+		a.showProgress("Reading the input")
+		_, err := (&sourceFlags{files: []string{"-"}}).open(t.Context(), a, sourceNeeds{})
 		require.NoError(t, err)
 		assert.Contains(t, stderr.String(), "Reading the input")
 
@@ -36,9 +38,10 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 			time.Sleep(time.Second)
 			return false, nil, nil
 		})
-		_, err = a.model(t.Context(), &source{cluster: &cluster{Interface: client}, modelKinds: fit.Kinds()}, []*v1.Pod{pt.Pod("pod")}, map[string]error{})
-		require.NoError(t, err)
+		require.NoError(t, source.FromCluster(client, a.sourceOptions(explainer.Kinds())).ReadModel(t.Context(), []*v1.Pod{pt.Pod("pod")}))
+		a.note("A note.")
+		a.endProgress()
 		assert.Contains(t, stderr.String(), "Reading pods: 0 so far")
-		assert.True(t, strings.HasSuffix(stderr.String(), eraseLine))
+		assert.True(t, strings.HasSuffix(stderr.String(), eraseLine+"A note.\n"))
 	})
 }

@@ -1,7 +1,6 @@
 package dump_test
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/source/dump"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
@@ -20,24 +19,17 @@ const (
 	priority  = `{"apiVersion":"scheduling.k8s.io/v1","kind":"PriorityClass","metadata":{"name":"system-node-critical"}}`
 )
 
-func fill(text string, kinds ...fit.Kind) (*fit.Cluster, error) {
-	s := dump.New()
-	s.Fill(fit.New(fit.Options{}), kinds)
-	err := s.Read("dump", strings.NewReader(text))
-	return s.Filled(), err
-}
-
 func TestWhichKindsADumpCompletes(t *testing.T) {
 	const whole = namespace + priority
 	allBut := func(kinds ...fit.Kind) []fit.Kind {
 		return slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return slices.Contains(kinds, kind) })
 	}
 	for text, want := range map[string][]fit.Kind{
-		podA:                     {},
-		podA + boundB + node:     {fit.Nodes, fit.Pods},
-		podA + claim + namespace: {fit.Namespaces, fit.PersistentVolumeClaims},
-		podA + priority:          {},
-		podA + node + whole:      fit.Kinds(),
+		podA:                          {},
+		podA + boundB + system + node: {fit.Nodes, fit.Pods},
+		podA + claim + namespace:      {fit.Namespaces, fit.PersistentVolumeClaims},
+		podA + priority:               {},
+		podA + node + whole:           fit.Kinds(),
 		strings.Replace(podA, `"message":"`, `"message":"no nodes available`, 1) + whole: fit.Kinds(),
 		podA + whole: allBut(fit.Nodes),
 		strings.Replace(node, `"status":{`, `"status":{"nodeInfo":{"kubeletVersion":"v1.34.3"},`, 1) + whole: allBut(fit.Pods, fit.CSINodes),
@@ -48,9 +40,9 @@ func TestWhichKindsADumpCompletes(t *testing.T) {
 		`{"kind":"StorageClassList","items":[{"metadata":{"name":"fast"}}]}`:                                 {fit.StorageClasses},
 		`{"apiVersion":"example.com/v1","kind":"StorageClass","metadata":{"name":"custom"}}`:                 {},
 	} {
-		cluster, err := fill(text, fit.Kinds()...)
+		cluster, err := read(text)
 		require.NoError(t, err, text)
-		assert.Equal(t, want, slices.DeleteFunc(fit.Kinds(), func(kind fit.Kind) bool { return !cluster.IsComplete(kind) }), text)
+		assert.Equal(t, want, cluster.completeKinds(), text)
 	}
 }
 
@@ -61,7 +53,7 @@ func TestModelFollowsWatchEvents(t *testing.T) {
 		small + boundB + event("DELETED", boundB): "",
 		small + boundB + podB:                     "",
 	} {
-		cluster, err := fill(text, fit.Kinds()...)
+		cluster, err := read(text)
 		require.NoError(t, err)
 		var got string
 		for _, blocker := range cluster.Check(pt.Pod("pod")).Closest(1)[0].Blockers {
@@ -69,7 +61,7 @@ func TestModelFollowsWatchEvents(t *testing.T) {
 		}
 		assert.Equal(t, want, got)
 	}
-	cluster, err := fill(node+event("DELETED", node), fit.Kinds()...)
+	cluster, err := read(node + event("DELETED", node))
 	require.NoError(t, err)
 	assert.Empty(t, cluster.Nodes())
 }
@@ -79,15 +71,9 @@ func TestDamagedObjectIsAnErrorOnlyIfItIsWanted(t *testing.T) {
 		strings.Replace(claim, `}}`, `},"spec":{"accessModes":7}}`, 1): "PersistentVolumeClaim data",
 		strings.Replace(boundB, `"n"`, `"n","containers":7`, 1):        "pod default/b",
 	} {
-		_, err := fill(text, fit.Kinds()...)
+		_, err := read(text)
 		assert.ErrorContains(t, err, name)
-		_, err = fill(text, fit.Nodes)
+		_, err = read(text, catalog.Nodes)
 		assert.NoError(t, err)
 	}
-}
-
-func TestDocsGiveTheCommandThatSavesAll(t *testing.T) {
-	docs, err := os.ReadFile("../../../docs/dumps.md")
-	require.NoError(t, err)
-	assert.Contains(t, string(docs), dump.SaveAll+" > ")
 }

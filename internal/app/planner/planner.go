@@ -1,0 +1,172 @@
+// Package planner does the work of the command plan. It reads manifests and node types,
+// asks a source for what they need of the cluster, and packs the pods.
+package planner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+
+	"github.com/unschedwatch/unschedwatch/demand"
+	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/source"
+)
+
+// Request is what a plan is asked about, besides the pods that wait.
+type Request struct {
+	added        *manifest.Objects
+	hasManifests bool
+	nodeTypes    []*v1.Node
+}
+
+// NewRequest reads the inputs.
+func NewRequest(ctx context.Context, in Inputs) (*Request, error) {
+	added, err := in.readManifests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nodeTypes, err := in.readNodeTypes(ctx)
+	return &Request{added: added, hasManifests: len(in.Manifests) > 0, nodeTypes: nodeTypes}, err
+}
+
+// Kinds returns those that the plan may read.
+func (r *Request) Kinds() []catalog.Kind {
+	kinds := source.KindsFor(catalog.ForFit)
+	for _, query := range r.queries() {
+		if !slices.Contains(kinds, query.Kind) {
+			kinds = append(kinds, query.Kind)
+		}
+	}
+	return kinds
+}
+
+// IsNamesake reports whether the manifests would replace an object. Its whole template is needed, to tell whether it would roll out.
+func (r *Request) IsNamesake(kind catalog.Kind, name types.NamespacedName) bool {
+	key := manifest.Key{Kind: kind.Entry().Name(), Namespace: name.Namespace, Name: name.Name}
+	return key.CanRollOut() && r.added.Has(key)
+}
+
+// queries returns what bears on the manifests and the node types, beyond what decides where a pod fits.
+func (r *Request) queries() (queries []source.Query) {
+	namespaces := sets.New[string]()
+	for _, key := range r.added.Workloads() {
+		namespaces.Insert(key.Namespace)
+	}
+	if len(r.nodeTypes) > 0 { // A new node gets their pods.
+		namespaces = sets.New(metav1.NamespaceAll)
+		queries = append(queries, source.Query{Kind: catalog.DaemonSets})
+	}
+	for _, entry := range catalog.Used(catalog.ForAdmission) {
+		for _, namespace := range sets.List(namespaces) {
+			if query := (source.Query{Kind: entry.Kind, Namespace: entry.Scope(namespace)}); !slices.Contains(queries, query) {
+				queries = append(queries, query)
+			}
+		}
+	}
+	for _, key := range r.added.Workloads() {
+		if key.CanRollOut() { // As a list, so that the right to list is the only one needed.
+			named := fields.OneTermEqualSelector(metav1.ObjectNameField, key.Name).String()
+			queries = append(queries, source.Query{Kind: catalog.Named(key.Kind).Kind, Namespace: key.Namespace, FieldSelector: named, Untrimmed: true})
+		}
+	}
+	return queries
+}
+
+// Answer is a plan, and what goes with it.
+type Answer struct {
+	Plan *demand.Plan
+	// Waiting counts the pods that wait now, but for those that the manifests stand for.
+	Waiting int
+	// Groups explains the pods that have a verdict, and yet a place on the nodes that exist.
+	Groups []explain.Group
+
+	// The rest is for manifests. Added has their pods, and Explained says why some have no place.
+	HasManifests bool
+	Added        sets.Set[*v1.Pod]
+	Refused      []manifest.Refusal
+	Explained    []explain.Group
+}
+
+// ShortPods returns the pods that count, and that were found no place on the nodes that exist.
+func (a *Answer) ShortPods() []*v1.Pod {
+	return slices.DeleteFunc(report.ShortPods(a.Plan), func(pod *v1.Pod) bool { return a.HasManifests && !a.Added.Has(pod) })
+}
+
+// Answer plans for the selected pods and the manifests. It fails without the nodes, since no plan can be made from messages alone.
+func (r *Request) Answer(ctx context.Context, src *source.Source, selection podset.Selection, clk clock.PassiveClock) (*Answer, error) {
+	q, err := r.ask(ctx, src, selection)
+	if err != nil {
+		return nil, err
+	}
+	a := &Answer{Plan: q.plan(q.kinds, q.forecast.Rollouts), Waiting: len(q.waiting), HasManifests: r.hasManifests, Added: q.addedPods(), Refused: q.forecast.Refused}
+	if refused := report.PlacedDespiteVerdict(a.Plan); len(refused) > 0 {
+		a.Groups = explain.GroupsIn(src.Cluster(), refused, explain.Options{Now: clk.Now()})
+	}
+	if a.HasManifests && len(a.ShortPods()) > 0 {
+		a.Explained = q.explainShortage(a.Added, explain.Options{AsIfRefused: true, Now: clk.Now()})
+	}
+	return a, nil
+}
+
+func (r *Request) ask(ctx context.Context, src *source.Source, selection podset.Selection) (*question, error) {
+	waiting, err := src.WaitingPods(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.read(ctx, src, waiting); err != nil {
+		return nil, err
+	}
+	cluster := src.Cluster()
+	if err := checkTypeNames(cluster, r.nodeTypes); err != nil {
+		return nil, err
+	}
+	forecast, err := r.added.Apply(cluster, manifest.Options{Waiting: waiting, TemplatesAreTrimmed: src.Facts().LacksTemplateDetails})
+	if err != nil {
+		return nil, source.BadInput(err)
+	}
+	for _, note := range forecast.Notes {
+		src.Notef("%s", note)
+	}
+
+	q := &question{cluster: forecast.Cluster, forecast: forecast, kinds: demand.Kinds(cluster)}
+	q.waiting = slices.DeleteFunc(waiting, func(pod *v1.Pod) bool { return r.added.Has(manifest.KeyOf(pod)) })
+	for _, template := range r.nodeTypes {
+		q.kinds = append(q.kinds, cluster.KindLike(withPlatformOf(cluster, template)).WithDaemons(manifest.DaemonPods(cluster)...))
+	}
+	for i := range q.kinds {
+		q.kinds[i] = q.kinds[i].WithDaemons(forecast.Daemons...)
+	}
+	return q, nil
+}
+
+func (r *Request) read(ctx context.Context, src *source.Source, waiting []*v1.Pod) error {
+	for _, query := range r.queries() {
+		src.Read(ctx, query)
+	}
+	samples, useClaims := r.added.Samples()
+	var also []fit.Kind
+	if useClaims { // What a claim that has yet to be made will need cannot be told from the pods.
+		also = source.KindsForVolumes()
+	}
+	if err := cmp.Or(src.ReadModel(ctx, slices.Concat(waiting, samples), also...), ctx.Err()); err != nil {
+		return err
+	}
+	if err := src.Gaps()[catalog.Nodes]; err != nil {
+		return fmt.Errorf("a plan needs nodes: %w", err)
+	}
+	src.NoteGaps()
+	return nil
+}

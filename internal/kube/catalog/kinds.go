@@ -1,0 +1,280 @@
+package catalog
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
+	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
+)
+
+// The kinds.
+const (
+	Nodes                    Kind = "nodes"
+	Pods                     Kind = "pods"
+	Namespaces               Kind = "namespaces"
+	PersistentVolumeClaims   Kind = "persistentvolumeclaims"
+	PersistentVolumes        Kind = "persistentvolumes"
+	StorageClasses           Kind = "storageclasses"
+	CSIDrivers               Kind = "csidrivers"
+	CSINodes                 Kind = "csinodes"
+	VolumeAttachments        Kind = "volumeattachments"
+	Events                   Kind = "events"
+	ConfigMaps               Kind = "configmaps"
+	Deployments              Kind = "deployments"
+	ReplicaSets              Kind = "replicasets"
+	StatefulSets             Kind = "statefulsets"
+	DaemonSets               Kind = "daemonsets"
+	Jobs                     Kind = "jobs"
+	CronJobs                 Kind = "cronjobs"
+	ResourceClaims           Kind = "resourceclaims"
+	ResourceClaimTemplates   Kind = "resourceclaimtemplates"
+	DeviceClasses            Kind = "deviceclasses"
+	LimitRanges              Kind = "limitranges"
+	RuntimeClasses           Kind = "runtimeclasses"
+	PriorityClasses          Kind = "priorityclasses"
+	HorizontalPodAutoscalers Kind = "horizontalpodautoscalers"
+)
+
+// The annotations that make a StorageClass the default.
+const (
+	DefaultClassAnnotation     = "storageclass.kubernetes.io/is-default-class"
+	BetaDefaultClassAnnotation = "storageclass.beta.kubernetes.io/is-default-class"
+)
+
+// uncommonEvents leaves out the bulk of Events. A selector cannot ask for one of several
+// reasons, and each list makes the API server read all Events in its scope, so one is made.
+const uncommonEvents = "source!=kubelet,source!=default-scheduler,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
+
+func rows() []*Entry {
+	type (
+		clientset = kubernetes.Interface
+		informer  = cache.SharedIndexInformer
+	)
+	return []*Entry{
+		{
+			Kind: Nodes, example: &v1.Node{}, ClusterScoped: true, Uses: ForFit | InManifests,
+			fields: slices.Concat(
+				[]string{"ObjectMeta.Labels", "Spec.Unschedulable", "Spec.Taints"},
+				wire.Under("Status", "Allocatable", "DeclaredFeatures", "NodeInfo.KubeletVersion"),
+				wire.Under("Status.Conditions", "Type", "Status", "LastTransitionTime", "Reason", "Message"),
+			),
+			reduce: typed(reduceNode), isPrompt: always,
+			Client:   func(c clientset, _ string) Client { return clientOf(c.CoreV1(), c.CoreV1().Nodes()) },
+			Informer: func(f InformerFactory) informer { return f.Core().V1().Nodes().Informer() },
+		},
+		{
+			Kind: Pods, example: &v1.Pod{}, ShortName: "po", Uses: ForFit | InManifests,
+			fields: trim.PodFields(), mask: trim.PodMask, reduce: typed(reducePod),
+			Client:   func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().Pods(ns)) },
+			Informer: func(f InformerFactory) informer { return f.Core().V1().Pods().Informer() },
+		},
+		{
+			Kind: Namespaces, example: &v1.Namespace{}, ClusterScoped: true, Uses: ForFit | InManifests,
+			fields:   []string{"ObjectMeta.Labels"},
+			Client:   func(c clientset, _ string) Client { return clientOf(c.CoreV1(), c.CoreV1().Namespaces()) },
+			Informer: func(f InformerFactory) informer { return f.Core().V1().Namespaces().Informer() },
+		},
+		{
+			Kind: PersistentVolumeClaims, example: &v1.PersistentVolumeClaim{}, ShortName: "pvc", Uses: ForFit | InManifests,
+			fields: slices.Concat(
+				[]string{"ObjectMeta.OwnerReferences", "Status.Phase"},
+				wire.Under("Spec", trim.ClaimSpecFields()...),
+				annotations(v1.BetaStorageClassAnnotation, volume.AnnBindCompleted, volume.AnnSelectedNode, volume.AnnStorageProvisioner, volume.AnnBetaStorageProvisioner),
+			),
+			isPrompt: always,
+			Client: func(c clientset, ns string) Client {
+				return clientOf(c.CoreV1(), c.CoreV1().PersistentVolumeClaims(ns))
+			},
+			Informer: func(f InformerFactory) informer { return f.Core().V1().PersistentVolumeClaims().Informer() },
+		},
+		{
+			Kind: PersistentVolumes, example: &v1.PersistentVolume{}, ShortName: "pv", ClusterScoped: true, Uses: ForFit | InManifests,
+			fields: slices.Concat(
+				[]string{"ObjectMeta.Labels", "Status.Phase"},
+				wire.Under("Spec", "Capacity", "AccessModes", "StorageClassName", "VolumeMode", "VolumeAttributesClassName", "NodeAffinity"),
+				wire.Under("Spec.ClaimRef", "Namespace", "Name", "UID"),
+				wire.Under("Spec.PersistentVolumeSource", append(trim.DiskFields(), "CSI.Driver", "CSI.VolumeHandle")...),
+				annotations(v1.BetaStorageClassAnnotation),
+			),
+			isPrompt: always,
+			Client:   func(c clientset, _ string) Client { return clientOf(c.CoreV1(), c.CoreV1().PersistentVolumes()) },
+			Informer: func(f InformerFactory) informer { return f.Core().V1().PersistentVolumes().Informer() },
+		},
+		{
+			Kind: StorageClasses, example: &storagev1.StorageClass{}, ClusterScoped: true, Uses: ForFit | InManifests,
+			fields:   append(annotations(DefaultClassAnnotation, BetaDefaultClassAnnotation), "Provisioner", "VolumeBindingMode", "AllowedTopologies"),
+			isPrompt: always,
+			Client:   func(c clientset, _ string) Client { return clientOf(c.StorageV1(), c.StorageV1().StorageClasses()) },
+			Informer: func(f InformerFactory) informer { return f.Storage().V1().StorageClasses().Informer() },
+		},
+		{
+			Kind: CSIDrivers, example: &storagev1.CSIDriver{}, ClusterScoped: true, Uses: ForFit | InManifests,
+			fields:   wire.Under("Spec", "StorageCapacity", "PreventPodSchedulingIfMissing"),
+			Client:   func(c clientset, _ string) Client { return clientOf(c.StorageV1(), c.StorageV1().CSIDrivers()) },
+			Informer: func(f InformerFactory) informer { return f.Storage().V1().CSIDrivers().Informer() },
+		},
+		{
+			Kind: CSINodes, example: &storagev1.CSINode{}, ClusterScoped: true, Uses: ForFit,
+			fields:   append(annotations(v1.MigratedPluginsAnnotationKey), "Spec.Drivers.Name", "Spec.Drivers.Allocatable"),
+			Client:   func(c clientset, _ string) Client { return clientOf(c.StorageV1(), c.StorageV1().CSINodes()) },
+			Informer: func(f InformerFactory) informer { return f.Storage().V1().CSINodes().Informer() },
+		},
+		{
+			Kind: VolumeAttachments, example: &storagev1.VolumeAttachment{}, ClusterScoped: true, Uses: ForFit,
+			fields:   wire.Under("Spec", "Attacher", "NodeName", "Source.PersistentVolumeName"),
+			Client:   func(c clientset, _ string) Client { return clientOf(c.StorageV1(), c.StorageV1().VolumeAttachments()) },
+			Informer: func(f InformerFactory) informer { return f.Storage().V1().VolumeAttachments().Informer() },
+		},
+		{
+			Kind: Events, example: &v1.Event{}, Uses: ForExplain, LacksBookmarks: true,
+			fields: slices.Concat(
+				[]string{"Reason", "Message", "Source.Component", "ReportingController"},
+				[]string{"FirstTimestamp", "LastTimestamp", "EventTime", "Series.LastObservedTime"},
+				wire.Under("InvolvedObject", "Kind", "Namespace", "Name", "UID"),
+			),
+			FieldSelector: uncommonEvents, reduce: typed(reduceEvent), isPrompt: always,
+			Client: func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().Events(ns)) },
+		},
+		{
+			// Only Cluster Autoscaler's status is read.
+			Kind: ConfigMaps, example: &v1.ConfigMap{}, Uses: ForExplain,
+			fields:        []string{"Data[status]"},
+			FieldSelector: "metadata.name=" + autoscaler.StatusName, isPrompt: always,
+			UsualPlace: types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: autoscaler.StatusName},
+			reduce:     func(o Object) bool { return o.GetName() == autoscaler.StatusName },
+			Client:     func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().ConfigMaps(ns)) },
+		},
+		{
+			Kind: Deployments, example: &appsv1.Deployment{}, ShortName: "deploy", Uses: ForExplain | InManifests,
+			fields: slices.Concat(
+				wholeTemplate(), rolloutConditions(),
+				[]string{"Spec.Replicas", "Spec.Strategy", "Status.Replicas", "Status.UpdatedReplicas"},
+			),
+			isPrompt: typed(func(d *appsv1.Deployment) bool {
+				return slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure })
+			}),
+			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().Deployments(ns)) },
+		},
+		{
+			Kind: ReplicaSets, example: &appsv1.ReplicaSet{}, ShortName: "rs", Uses: ForExplain | InManifests,
+			fields: slices.Concat(briefTemplate(), rolloutConditions(), []string{"Spec.Replicas", "Status.Replicas"}),
+			isPrompt: typed(func(set *appsv1.ReplicaSet) bool {
+				return slices.ContainsFunc(set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure })
+			}),
+			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().ReplicaSets(ns)) },
+		},
+		{
+			Kind: StatefulSets, example: &appsv1.StatefulSet{}, ShortName: "sts", Uses: ForExplain | InManifests,
+			fields: append(wholeTemplate(), "Spec.Replicas", "Status.Replicas", "Status.CurrentRevision", "Status.UpdateRevision"),
+			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().StatefulSets(ns)) },
+		},
+		{
+			Kind: DaemonSets, example: &appsv1.DaemonSet{}, ShortName: "ds", Uses: ForExplain | InManifests,
+			fields: append(wholeTemplate(), "Spec.UpdateStrategy", "Status.DesiredNumberScheduled", "Status.CurrentNumberScheduled", "Status.ObservedGeneration"),
+			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().DaemonSets(ns)) },
+		},
+		{
+			Kind: Jobs, example: &batchv1.Job{}, Uses: ForExplain | InManifests,
+			fields: slices.Concat(
+				briefTemplate(),
+				[]string{"Spec.Parallelism", "Spec.Completions"},
+				wire.Under("Status", "Active", "Succeeded", "CompletionTime", "Conditions.Type", "Conditions.Status"),
+			),
+			Client: func(c clientset, ns string) Client { return clientOf(c.BatchV1(), c.BatchV1().Jobs(ns)) },
+		},
+		{
+			// Of a stored one it only matters that it exists.
+			Kind: CronJobs, example: &batchv1.CronJob{}, ShortName: "cj", Uses: InManifests,
+			Client: func(c clientset, ns string) Client { return clientOf(c.BatchV1(), c.BatchV1().CronJobs(ns)) },
+		},
+		{
+			Kind: ResourceClaims, example: &resourcev1.ResourceClaim{}, Uses: ForExplain,
+			fields: wire.Under("Spec", deviceRequests()...),
+			Client: func(c clientset, ns string) Client {
+				return clientOf(c.ResourceV1(), c.ResourceV1().ResourceClaims(ns))
+			},
+		},
+		{
+			Kind: ResourceClaimTemplates, example: &resourcev1.ResourceClaimTemplate{}, Uses: ForExplain,
+			fields: wire.Under("Spec.Spec", deviceRequests()...),
+			Client: func(c clientset, ns string) Client {
+				return clientOf(c.ResourceV1(), c.ResourceV1().ResourceClaimTemplates(ns))
+			},
+		},
+		{
+			Kind: DeviceClasses, example: &resourcev1.DeviceClass{}, ClusterScoped: true, Uses: ForExplain,
+			Client: func(c clientset, _ string) Client { return clientOf(c.ResourceV1(), c.ResourceV1().DeviceClasses()) },
+		},
+		{
+			Kind: LimitRanges, example: &v1.LimitRange{}, Uses: ForAdmission | InManifests,
+			fields: []string{"Spec.Limits"},
+			Client: func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().LimitRanges(ns)) },
+		},
+		{
+			Kind: RuntimeClasses, example: &nodev1.RuntimeClass{}, ClusterScoped: true, Uses: ForAdmission | InManifests,
+			fields: []string{"Overhead", "Scheduling"},
+			Client: func(c clientset, _ string) Client { return clientOf(c.NodeV1(), c.NodeV1().RuntimeClasses()) },
+		},
+		{
+			Kind: PriorityClasses, example: &schedulingv1.PriorityClass{}, ClusterScoped: true, Uses: ForAdmission | InManifests,
+			fields: []string{"Value", "GlobalDefault"},
+			Client: func(c clientset, _ string) Client {
+				return clientOf(c.SchedulingV1(), c.SchedulingV1().PriorityClasses())
+			},
+		},
+		{
+			Kind: HorizontalPodAutoscalers, example: &autoscalingv2.HorizontalPodAutoscaler{}, Uses: InManifests,
+			fields: wire.Under("Spec", "ScaleTargetRef.Kind", "ScaleTargetRef.Name", "MinReplicas", "MaxReplicas"),
+			Client: func(c clientset, ns string) Client {
+				return clientOf(c.AutoscalingV2(), c.AutoscalingV2().HorizontalPodAutoscalers(ns))
+			},
+		},
+	}
+}
+
+func always(Object) bool { return true }
+
+// typed adapts a function on one kind's type to the fields of an [Entry].
+func typed[T Object](f func(T) bool) func(Object) bool {
+	return func(object Object) bool { return f(object.(T)) }
+}
+
+func annotations(keys ...string) (paths []string) {
+	for _, key := range keys {
+		paths = append(paths, "ObjectMeta.Annotations["+key+"]")
+	}
+	return paths
+}
+
+// briefTemplate has a workload's owner, and what tells whether its pods would be selected.
+func briefTemplate() []string {
+	return []string{"ObjectMeta.OwnerReferences", "Spec.Template.ObjectMeta.Labels", "Spec.Template.Spec.SchedulerName"}
+}
+
+// wholeTemplate adds all that decides where its pods may run.
+func wholeTemplate() []string {
+	return append(briefTemplate(), wire.Under("Spec.Template", trim.TemplateFields()...)...)
+}
+
+func rolloutConditions() []string {
+	return wire.Under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime")
+}
+
+func deviceRequests() []string {
+	return wire.Under("Devices.Requests", "Name", "Exactly.DeviceClassName", "FirstAvailable.Name", "FirstAvailable.DeviceClassName")
+}

@@ -1,0 +1,72 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+)
+
+// The reasons of the Events that are read, besides the autoscalers'.
+const (
+	FailedCreate       = "FailedCreate"
+	ProvisioningFailed = "ProvisioningFailed"
+)
+
+// reduceNode keeps the conditions that say since when the node could hold a pod, and those that tell of trouble.
+func reduceNode(node *v1.Node) bool {
+	var kept []v1.NodeCondition
+	for _, c := range node.Status.Conditions {
+		switch {
+		case !nodeset.IsHealthy(c):
+			kept = append(kept, c)
+		case c.Type == v1.NodeReady, c.Type == v1.NodeNetworkUnavailable:
+			kept = append(kept, v1.NodeCondition{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime})
+		}
+	}
+	node.Status.Conditions = kept
+	return true
+}
+
+// reducePod keeps the verdict of a pod that has no node and the time at which it was written, and of
+// any pod whether a resize was refused. The rest of managedFields could name the pod's variables.
+func reducePod(pod *v1.Pod) bool {
+	isBound := pod.Spec.NodeName != ""
+	pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
+		return c.Type != v1.PodResizePending && (c.Type != v1.PodScheduled || isBound)
+	})
+	entries := []metav1.ManagedFieldsEntry(nil)
+	if !isBound {
+		if at, known := record.VerdictWrittenAt(pod); known {
+			entries = append(entries, metav1.ManagedFieldsEntry{Time: &metav1.Time{Time: at}, FieldsV1: record.MessageFields()})
+		}
+	}
+	pod.ManagedFields = entries
+	return true
+}
+
+func reduceEvent(event *v1.Event) bool {
+	if event.Name == "" { // One that was written by hand must not replace another.
+		event.Name = fmt.Sprint(event.InvolvedObject, event.Reason, event.Message, event.FirstTimestamp, event.LastTimestamp, event.EventTime)
+	}
+	return event.Reason == FailedCreate || event.Reason == ProvisioningFailed || autoscaler.SourceOf(event) != ""
+}
+
+// AsCoreEvent returns an Event of events.k8s.io as the core API shows it.
+func AsCoreEvent(e *eventsv1.Event) *v1.Event {
+	core := &v1.Event{
+		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, Reason: e.Reason, Message: e.Note,
+		Source: e.DeprecatedSource, ReportingController: e.ReportingController,
+		FirstTimestamp: e.DeprecatedFirstTimestamp, LastTimestamp: e.DeprecatedLastTimestamp, EventTime: e.EventTime,
+	}
+	if e.Series != nil {
+		core.Series = &v1.EventSeries{LastObservedTime: e.Series.LastObservedTime}
+	}
+	return core
+}
