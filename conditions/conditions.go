@@ -27,6 +27,9 @@ func Get(pod *v1.Pod, t v1.PodConditionType) (v1.PodCondition, bool) {
 //
 // Set changes pod in memory only. Copy a pod from a cache first.
 func Set(pod *v1.Pod, c v1.PodCondition, now time.Time) bool {
+	if pod == nil {
+		return false
+	}
 	c.LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
 	old := find(pod, c.Type)
 	if old == nil {

@@ -14,6 +14,9 @@ import (
 // For a verdict this is the scheduler's first failure and not its latest. It
 // includes any time that the pod spent behind a scheduling gate.
 func TransitionTime(pod *v1.Pod) time.Time {
+	if pod == nil {
+		return time.Time{}
+	}
 	if c := find(pod, v1.PodScheduled); c != nil && !c.LastTransitionTime.IsZero() {
 		return c.LastTransitionTime.Time
 	}

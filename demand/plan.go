@@ -9,6 +9,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // PlanOptions configure [NewPlan]. The zero value is valid.
@@ -101,10 +102,7 @@ func pack(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) (*packer, [
 // setAside parts the pods that can be packed from those that wait and cannot be.
 func setAside(pods []*v1.Pod) (judged []*v1.Pod, omitted []Omission) {
 	causes := uncheckedCauses{}
-	for _, pod := range pods {
-		if pod == nil {
-			continue
-		}
+	for _, pod := range podset.WithoutNil(pods) {
 		switch state, cause := conditions.StateOf(pod), causes.of(pod); {
 		case state == conditions.None:
 		case state == conditions.Gated:

@@ -5,6 +5,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // Rollout is some pods that take the place of others, a few at a time.
@@ -33,10 +35,10 @@ type rollout struct {
 
 func (p *packer) newRollout(from Rollout) *rollout {
 	r := &rollout{old: slices.Clone(from.Old), surplus: len(from.Old) - max(0, from.MinAvailable)}
-	for _, pod := range from.New {
+	for _, pod := range podset.WithoutNil(from.New) {
 		r.waiting = append(r.waiting, p.join(pod))
 	}
-	for _, pod := range from.OldWaiting {
+	for _, pod := range podset.WithoutNil(from.OldWaiting) {
 		r.oldWaiting = append(r.oldWaiting, p.join(pod))
 	}
 	return r

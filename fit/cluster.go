@@ -24,6 +24,7 @@ type Options struct {
 }
 
 // Cluster is a model of what the scheduler knows. It is safe for concurrent use.
+// A nil Cluster knows nothing, and stays so. A nil object or rule is ignored.
 type Cluster struct {
 	mu    sync.Mutex
 	model model
@@ -41,7 +42,10 @@ func New(options Options) *Cluster {
 //
 // The model shares memory with the object, which must not be modified afterwards.
 func (c *Cluster) Set(object runtime.Object) {
-	c.mu.Lock()
+	if entry, _ := catalog.Of(object); entry == nil {
+		return
+	}
+	c = c.locked()
 	defer c.mu.Unlock()
 	c.model.remove(object)
 	c.model.add(object)
@@ -49,7 +53,10 @@ func (c *Cluster) Set(object runtime.Object) {
 
 // Delete removes the object that has the same kind, namespace and name, if any.
 func (c *Cluster) Delete(object runtime.Object) {
-	c.mu.Lock()
+	if entry, _ := catalog.Of(object); entry == nil {
+		return
+	}
+	c = c.locked()
 	defer c.mu.Unlock()
 	c.model.remove(object)
 }
@@ -62,7 +69,7 @@ func (c *Cluster) MarkComplete(kinds ...Kind) { c.MarkCompleteIn(metav1.Namespac
 // MarkCompleteIn is like [Cluster.MarkComplete] for the objects of one namespace. That
 // can show a pod to be [Blocked]. To say that one [Fits] takes the pods of all namespaces.
 func (c *Cluster) MarkCompleteIn(namespace string, kinds ...Kind) {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	for _, kind := range kinds {
 		c.model.objects.MarkWhole(catalog.Kind(kind), namespace)
@@ -71,7 +78,7 @@ func (c *Cluster) MarkCompleteIn(namespace string, kinds ...Kind) {
 
 // IsComplete reports whether a kind has been marked as complete.
 func (c *Cluster) IsComplete(kind Kind) bool {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	return c.model.isComplete(kind)
 }
@@ -93,13 +100,24 @@ func (c *Cluster) Nodes() []*v1.Node {
 // Check judges pod against every node. The pod should be as the API server stores
 // it, with defaults and admission applied. If the model has the pod already, the
 // room that it takes is counted as free.
-func (c *Cluster) Check(pod *v1.Pod) *Result { return newResult(newQuery(c.snapshot(), pod)) }
+func (c *Cluster) Check(pod *v1.Pod) *Result {
+	if pod != nil {
+		return newResult(newQuery(c.snapshot(), pod))
+	}
+	q := newQuery(c.snapshot(), &v1.Pod{})
+	q.filters = nil
+	q.everywhere.skip("everything, as no pod was given")
+	return newResult(q)
+}
 
 // FirstFit returns the position of the first of nodes that pod [Fits], or -1. It is for
 // placing many pods in turn: unlike [Cluster.Check], it does not make the next change
 // copy anything. It holds the model's lock, so a [Rule] must not call the Cluster.
 func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
-	c.mu.Lock()
+	if pod == nil {
+		return -1
+	}
+	c = c.locked()
 	defer c.mu.Unlock()
 	m := &c.model
 	m.buildIndex()
@@ -117,10 +135,10 @@ func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
 // [Cluster.Set] of the pod replaces the placement. So make placements on a
 // [Cluster.Clone] of a model that informers keep current.
 func (c *Cluster) Place(pod *v1.Pod, node string) error {
-	if pod.Name == "" {
+	if pod == nil || pod.Name == "" {
 		return fmt.Errorf("place a pod on %q: it has no name", node)
 	}
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	h := c.model.hostNamed(node)
 	if h == nil || h.node == nil {
@@ -135,9 +153,18 @@ func (c *Cluster) Place(pod *v1.Pod, node string) error {
 	return nil
 }
 
+// locked returns c with its lock held. For nil it returns a model that knows nothing, and that nobody else has.
+func (c *Cluster) locked() *Cluster {
+	if c == nil {
+		c = New(Options{})
+	}
+	c.mu.Lock()
+	return c
+}
+
 // snapshot returns a model that is the caller's own, to read or to change.
 func (c *Cluster) snapshot() *model {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	return c.model.fork()
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
 // Kind is a kind of object that a [Cluster] takes, named as in RBAC.
@@ -37,6 +38,7 @@ func Kinds() []Kind {
 // reader should ask again after each kind.
 func (c *Cluster) Lacks(pods []*v1.Pod) []Kind {
 	m := c.snapshot()
+	pods = podset.WithoutNil(pods)
 	needed := sets.New[Kind]()
 	if len(pods) > 0 {
 		needed.Insert(Nodes, Pods)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"slices"
 	"unique"
 
 	v1 "k8s.io/api/core/v1"
@@ -45,7 +46,7 @@ type model struct {
 }
 
 func newModel(rules []Rule) model {
-	return model{now: &cow.Epoch{}, rules: rules, counting: countResizedPods()}
+	return model{now: &cow.Epoch{}, rules: slices.DeleteFunc(rules, func(rule Rule) bool { return rule == nil }), counting: countResizedPods()}
 }
 
 // fork ends the epoch, and returns a copy that is independent of m.

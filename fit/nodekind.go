@@ -14,6 +14,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
@@ -52,7 +53,7 @@ func (k NodeKind) WithDaemons(pods ...*v1.Pod) NodeKind {
 	}
 	node := k.NewNode("new node")
 	k.daemons = slices.Clone(k.daemons)
-	for _, pod := range pods {
+	for _, pod := range podset.WithoutNil(pods) {
 		r := newResident(pod, countResizedPods())
 		k.daemons = slices.DeleteFunc(k.daemons, r.isSiblingOf)
 		if needs.Of(pod).MayUse(node) {
@@ -66,6 +67,9 @@ func (k NodeKind) WithDaemons(pods ...*v1.Pod) NodeKind {
 // If the cluster has such nodes, a new one has their DaemonSet pods and CSI drivers. If
 // not, it has no limit on volumes, and a pod of each DaemonSet that is on every kind of node.
 func (c *Cluster) KindLike(template *v1.Node) NodeKind {
+	if template == nil {
+		return NodeKind{}
+	}
 	template = nodeset.WithPodLimit(template.DeepCopy())
 	metav1.SetMetaDataLabel(&template.ObjectMeta, v1.LabelHostname, template.Name) // Every kubelet sets it.
 	like := NodeKind{Nodes: []*v1.Node{template}}
@@ -183,7 +187,7 @@ func newNodeKind(hosts []*host) NodeKind {
 // AddNode adds a healthy node of a kind, with the DaemonSet pods that its siblings
 // have and their CSI drivers. It fails if the name is in use.
 func (c *Cluster) AddNode(kind NodeKind, name string) error {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	m := &c.model
 	if len(kind.Nodes) == 0 || name == "" || m.hostNamed(name) != nil {
@@ -204,8 +208,11 @@ func (c *Cluster) AddNode(kind NodeKind, name string) error {
 }
 
 // NewNode returns the node that [Cluster.AddNode] would add: a healthy one, with no passing
-// taints. It shares memory with the kind's first node, and must not be modified.
+// taints. It shares memory with the kind's first node, and must not be modified. It is nil for the zero kind.
 func (k NodeKind) NewNode(name string) *v1.Node {
+	if len(k.Nodes) == 0 {
+		return nil
+	}
 	like := k.Nodes[0]
 	node := &v1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: maps.Clone(like.Labels)},

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"iter"
 
 	v1 "k8s.io/api/core/v1"
@@ -18,20 +19,22 @@ type Objects store.Store
 
 // Objects returns the cluster's objects. It takes constant time, and later changes do not show.
 func (c *Cluster) Objects() *Objects {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	return new(Objects(c.model.objects.Clone()))
 }
 
+func (o *Objects) store() *store.Store { return cmp.Or((*store.Store)(o), &store.Store{}) }
+
 // Get returns an object, or nil. The namespace is "" for a kind that has none.
 func (o *Objects) Get(kind Kind, namespace, name string) runtime.Object {
-	return (*store.Store)(o).Get(catalog.Kind(kind), types.NamespacedName{Namespace: namespace, Name: name})
+	return o.store().Get(catalog.Kind(kind), types.NamespacedName{Namespace: namespace, Name: name})
 }
 
 // All yields the objects of a kind, in no fixed order.
 func (o *Objects) All(kind Kind) iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {
-		for object := range (*store.Store)(o).All(catalog.Kind(kind)) {
+		for object := range o.store().All(catalog.Kind(kind)) {
 			if !yield(object) {
 				return
 			}
@@ -42,22 +45,22 @@ func (o *Objects) All(kind Kind) iter.Seq[runtime.Object] {
 // IsComplete reports whether an object of a kind that is absent from a namespace
 // is known not to exist. The namespace "" stands for all.
 func (o *Objects) IsComplete(kind Kind, namespace string) bool {
-	return (*store.Store)(o).IsWhole(catalog.Kind(kind), namespace)
+	return o.store().IsWhole(catalog.Kind(kind), namespace)
 }
 
 // Claims yields the PersistentVolumeClaims, in no fixed order. They must not be modified.
 func (c *Cluster) Claims() iter.Seq[*v1.PersistentVolumeClaim] {
-	return store.All[*v1.PersistentVolumeClaim]((*store.Store)(c.Objects()))
+	return store.All[*v1.PersistentVolumeClaim](c.Objects().store())
 }
 
 // Volumes is like [Cluster.Claims], for the PersistentVolumes.
 func (c *Cluster) Volumes() iter.Seq[*v1.PersistentVolume] {
-	return store.All[*v1.PersistentVolume]((*store.Store)(c.Objects()))
+	return store.All[*v1.PersistentVolume](c.Objects().store())
 }
 
 // StorageClasses is like [Cluster.Claims], for the StorageClasses.
 func (c *Cluster) StorageClasses() iter.Seq[*storagev1.StorageClass] {
-	return store.All[*storagev1.StorageClass]((*store.Store)(c.Objects()))
+	return store.All[*storagev1.StorageClass](c.Objects().store())
 }
 
 func (m *model) volume(name string) (_ *v1.PersistentVolume, exists bool) {

@@ -24,7 +24,7 @@ type Occupant struct {
 }
 
 // Requests returns the room that the pod takes, including 1 of the resource "pods".
-func (o Occupant) Requests() v1.ResourceList { return o.requests.asList() }
+func (o Occupant) Requests() v1.ResourceList { return cmp.Or(o.requests, &amounts{}).asList() }
 
 // IsPerNode reports whether the pod belongs to its node, as a DaemonSet's pod or a static one does.
 func (o Occupant) IsPerNode() bool {
@@ -41,7 +41,7 @@ func (m *model) occupant(r *resident) Occupant {
 
 // Pod returns the occupant with a name, or false if no such pod takes up room.
 func (c *Cluster) Pod(name types.NamespacedName) (Occupant, bool) {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	r, ok := c.model.pods.Get(name)
 	if !ok {
@@ -52,7 +52,7 @@ func (c *Cluster) Pod(name types.NamespacedName) (Occupant, bool) {
 
 // PodsOn returns a node's occupants, by namespace and name.
 func (c *Cluster) PodsOn(node string) []Occupant {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	var occupants []Occupant
 	if h := c.model.hostNamed(node); h != nil {
@@ -88,7 +88,7 @@ func (c *Cluster) PodsIn(namespace string) iter.Seq[Occupant] {
 // Free returns what the bound pods leave of a node's allocatable resources. No
 // amount is negative. It is nil if the model lacks the node.
 func (c *Cluster) Free(node string) v1.ResourceList {
-	c.mu.Lock()
+	c = c.locked()
 	defer c.mu.Unlock()
 	h := c.model.hostNamed(node)
 	if h == nil || h.node == nil {

@@ -17,18 +17,30 @@ type NodeCheck func(node *v1.Node) (blockers []Blocker, unchecked []string)
 type RuleFunc func(pod *v1.Pod) NodeCheck
 
 // For implements [Rule].
-func (f RuleFunc) For(pod *v1.Pod) NodeCheck { return f(pod) }
+func (f RuleFunc) For(pod *v1.Pod) NodeCheck {
+	if f == nil || pod == nil {
+		return nil
+	}
+	return f(pod)
+}
 
 // RuleWithObjects is a [Rule] that also reads the cluster's objects, such as its
 // ResourceClaims or PriorityClasses. Neither it nor its check may keep them for later.
 type RuleWithObjects func(objects *Objects, pod *v1.Pod) NodeCheck
 
 // For implements [Rule], with no objects and no kind complete. A [Cluster] gives the rule its own.
-func (f RuleWithObjects) For(pod *v1.Pod) NodeCheck { return f(&Objects{}, pod) }
+func (f RuleWithObjects) For(pod *v1.Pod) NodeCheck { return f.with(&Objects{}).For(pod) }
+
+func (f RuleWithObjects) with(objects *Objects) RuleFunc {
+	if f == nil {
+		return nil
+	}
+	return func(pod *v1.Pod) NodeCheck { return f(objects, pod) }
+}
 
 func (m *model) checkOf(rule Rule, pod *v1.Pod) NodeCheck {
 	if withObjects, ok := rule.(RuleWithObjects); ok {
-		return withObjects((*Objects)(&m.objects), pod)
+		return withObjects.with((*Objects)(&m.objects)).For(pod)
 	}
 	return rule.For(pod)
 }

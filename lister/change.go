@@ -45,6 +45,9 @@ type subscriber struct{ handle func(Change) }
 // handle holds up the cache, so it must be quick. It may list, but it must not
 // subscribe or cancel.
 func (l *Lister) Subscribe(handle func(Change)) (cancel func()) {
+	if handle == nil {
+		return func() {}
+	}
 	s := &subscriber{handle}
 	l.delivery.Lock()
 	defer l.delivery.Unlock()

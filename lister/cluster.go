@@ -10,6 +10,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
@@ -59,7 +60,7 @@ func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 		}
 		src.Cluster().MarkComplete(fit.Nodes)
 	}
-	if err := src.ReadModel(ctx, pods, options.Also...); err != nil {
+	if err := src.ReadModel(ctx, podset.WithoutNil(pods), options.Also...); err != nil {
 		return nil, nil, err
 	}
 	return src.Cluster(), unreadOf[fit.Kind](src), nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
@@ -33,7 +34,7 @@ func FetchRelated(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 		options.Namespaces = []string{metav1.NamespaceAll}
 	}
 	src := source.FromCluster(client, source.Options{Kinds: source.KindsFor(catalog.ForExplain)})
-	if related, err = src.ReadRelated(ctx, pods, options.Namespaces); err != nil {
+	if related, err = src.ReadRelated(ctx, podset.WithoutNil(pods), options.Namespaces); err != nil {
 		return nil, nil, err
 	}
 	return related, unreadOf[string](src), nil

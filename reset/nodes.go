@@ -115,6 +115,9 @@ func NewNodeTracker(options NodesOptions, clk clock.PassiveClock) (*NodeTracker,
 
 // StaleAt implements [Policy]. While a pod has yet to be checked, the time is in the future.
 func (t *NodeTracker) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
+	if pod == nil {
+		return time.Time{}, false
+	}
 	return t.tracker.StaleAt(pod, verdict)
 }
 

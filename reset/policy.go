@@ -49,7 +49,7 @@ func (p before) StaleAt(pod *v1.Pod, verdict time.Time) (time.Time, bool) {
 // IsStale reports whether pod is Unschedulable with a verdict that policy finds
 // stale at now. A brake may still hold its reset back.
 func IsStale(policy Policy, pod *v1.Pod, now time.Time) bool {
-	if conditions.StateOf(pod) != conditions.Unschedulable {
+	if policy == nil || conditions.StateOf(pod) != conditions.Unschedulable {
 		return false
 	}
 	at, ok := policy.StaleAt(pod, verdictTime(pod, record.Of(pod)))

@@ -42,6 +42,9 @@ type Record struct {
 // it is malformed or was copied from another pod. Of a record in a later format
 // it returns the version alone.
 func Of(pod *v1.Pod) Record {
+	if pod == nil {
+		return Record{}
+	}
 	text, ok := pod.Annotations[Annotation]
 	if !ok {
 		return Record{}

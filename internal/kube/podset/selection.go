@@ -2,6 +2,8 @@
 package podset
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -36,4 +38,12 @@ func (s Selection) LabelSelector() string {
 		return ""
 	}
 	return s.Labels.String()
+}
+
+// WithoutNil returns pods, or if an embedder has left a nil among them, a copy without it.
+func WithoutNil(pods []*v1.Pod) []*v1.Pod {
+	if !slices.Contains(pods, nil) {
+		return pods
+	}
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod == nil })
 }

@@ -126,7 +126,9 @@ func (t *Tracker) LoadCluster(cluster *fit.Cluster, pods []*v1.Pod) {
 
 func (t *Tracker) observe(nodes []*v1.Node, pods []*v1.Pod) {
 	for _, node := range nodes {
-		t.SetNode(node)
+		if node != nil {
+			t.SetNode(node)
+		}
 	}
 	for _, pod := range pods {
 		if pod != nil && conditions.StateOf(pod) != conditions.None {
