@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -48,6 +49,7 @@ const (
 	RuntimeClasses           Kind = "runtimeclasses"
 	PriorityClasses          Kind = "priorityclasses"
 	HorizontalPodAutoscalers Kind = "horizontalpodautoscalers"
+	PodDisruptionBudgets     Kind = "poddisruptionbudgets"
 )
 
 // The annotations that make a StorageClass the default.
@@ -242,6 +244,16 @@ func rows() []*Entry {
 			fields: wire.Under("Spec", "ScaleTargetRef.Kind", "ScaleTargetRef.Name", "MinReplicas", "MaxReplicas"),
 			Client: func(c clientset, ns string) Client {
 				return clientOf(c.AutoscalingV2(), c.AutoscalingV2().HorizontalPodAutoscalers(ns))
+			},
+		},
+		{
+			Kind: PodDisruptionBudgets, example: &policyv1.PodDisruptionBudget{},
+			fields: slices.Concat(
+				wire.Under("Spec", "Selector", "MinAvailable", "MaxUnavailable", "UnhealthyPodEvictionPolicy"),
+				wire.Under("Status", "DisruptionsAllowed", "CurrentHealthy", "DesiredHealthy", "ExpectedPods"),
+			),
+			Client: func(c clientset, ns string) Client {
+				return clientOf(c.PolicyV1(), c.PolicyV1().PodDisruptionBudgets(ns))
 			},
 		},
 	}
