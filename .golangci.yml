@@ -20,28 +20,67 @@ linters:
   settings:
     depguard:
       rules:
+        # The layers of docs/architecture.md, from the first. Each rule keeps one out of those before it.
+        conditions:
+          files: ["!$test", "${base-path}/internal/base/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/conditions, desc: it is in a later layer}
+        kube:
+          files: ["!$test", "${base-path}/{internal/base,conditions}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/kube, desc: it is in a later layer}
+        model:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/fit, desc: it is in a later layer}
+            - {pkg: github.com/unschedwatch/unschedwatch/recent, desc: it is in a later layer}
+        answers:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/explain, desc: it is in a later layer}
+            - {pkg: github.com/unschedwatch/unschedwatch/demand, desc: it is in a later layer}
+        source:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/source, desc: it is in a later layer}
+        clients:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/lister, desc: it is in a later layer}
+            - {pkg: github.com/unschedwatch/unschedwatch/reset, desc: it is in a later layer}
+            - {pkg: github.com/unschedwatch/unschedwatch/await, desc: it is in a later layer}
+        app:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source,lister,reset,await}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/app, desc: it is in a later layer}
+        cli:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source,lister,reset,await,internal/app}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/cli, desc: it is in a later layer}
+        testing:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/testing, desc: it is in a later layer}
         # Embedders must not inherit the command's dependencies.
         library:
           list-mode: strict
           files:
             - "!$test"
-            - "**/await/*.go"
-            - "**/conditions/*.go"
-            - "**/demand/*.go"
-            - "**/explain/*.go"
-            - "**/fit/*.go"
-            - "**/lister/*.go"
-            - "**/recent/*.go"
-            - "**/reset/*.go"
+            - "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,lister,reset,await}/**"
+            - "${base-path}/internal/source/*.go"
           allow:
             - $gostd
             - github.com/unschedwatch/unschedwatch
+            - google.golang.org/protobuf/encoding/protowire
             - k8s.io/api
             - k8s.io/apimachinery
             - k8s.io/client-go
             - k8s.io/component-helpers
             - k8s.io/klog/v2
             - k8s.io/utils
+            - sigs.k8s.io/yaml
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/source/, desc: only the command reads and writes files}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -5,7 +5,7 @@ PINNED ?= v0.34.2 v0.35.4 v0.36.4
 SUITES ?= ./e2e ./soak
 FUZZTIME ?= 3m
 
-.PHONY: build demo test test-unit test-fit test-e2e test-matrix agreement mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane
+.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
@@ -13,21 +13,34 @@ build:
 demo:
 	cd test && go run ./cmd/demo
 
-test: test-unit test-fit test-e2e
+# "make lint" has govet, so the tests do without. With -j the three run side by side,
+# and those that only need CPU give way to the one that waits for servers.
+test: test-e2e test-unit test-fit
 
 test-unit:
-	go test -race ./...
+	nice go test -vet=off -race ./...
 
 # The comparison has one goroutine of ours, so it does without the race detector.
 test-fit:
-	cd test && go test ./plugins
+	cd test && nice go test -vet=off ./plugins
 
 # Fetched first, because go test would hide the notice of a long build.
 controlplane:
 	cd test && go run ./cmd/fetch
 
 test-e2e: controlplane
-	cd test && go test -race -count=1 -p 1 -parallel 4 -timeout 30m $(SUITES)
+	cd test && go test -vet=off -race -count=1 -p 1 -parallel 6 -timeout 30m $(SUITES)
+
+bin/race/e2e.test:
+	cd test && go test -vet=off -race -c -o ../bin/race/ ./e2e
+
+# Schedulers answer a reset differently before 1.32, and a nudge from 1.33. 1.25 has
+# the oldest wordings. 1.31 is the oldest that the model is compared with.
+scheduler_tests := AnswersAReset|AnswersANudge|Causes|DiffersFromTheModel
+test-older: bin/race/e2e.test
+	cd test/e2e && UNSCHEDWATCH_K8S=1.32 ../../bin/race/e2e.test -test.timeout 15m -test.run '^TestScheduler($(scheduler_tests))$$'
+	cd test/e2e && UNSCHEDWATCH_K8S=1.31 ../../bin/race/e2e.test -test.timeout 15m -test.run '^TestScheduler($(scheduler_tests)|AgreesWithTheModel)$$'
+	cd test/e2e && UNSCHEDWATCH_K8S=1.25 ../../bin/race/e2e.test -test.timeout 15m -test.run '^TestScheduler($(scheduler_tests))$$'
 
 # Each suite of each version is a job, so that "make -j" can run them side by side.
 matrix_jobs := $(foreach version,$(MATRIX),e2e/$(version) soak/$(version))
@@ -60,8 +73,6 @@ bench-go:
 lint:
 	golangci-lint run ./...
 	cd test && golangci-lint run ./...
-	go vet ./...
-	cd test && go vet ./...
 
 apidiff:
 	.ci/apidiff

@@ -46,14 +46,14 @@ func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 	if len(options.Only) > 0 {
 		kinds = slices.DeleteFunc(kinds, func(kind fit.Kind) bool { return !slices.Contains(options.Only, kind) })
 	}
-	sourceOptions := source.Options{Fit: options.Fit}
+	sourceOptions := source.Options{Fit: options.Fit, Untrimmed: true}
 	for _, kind := range kinds {
 		sourceOptions.Kinds = append(sourceOptions.Kinds, catalog.Kind(kind))
 	}
 	if options.Progress != nil {
 		sourceOptions.Progress = func(kind catalog.Kind, count int) { options.Progress(fit.Kind(kind), count) }
 	}
-	src := source.FromClusterUntrimmed(client, sourceOptions)
+	src := source.FromCluster(client, sourceOptions)
 	if options.Nodes != nil {
 		for _, node := range options.Nodes {
 			src.Cluster().Set(node)

@@ -43,6 +43,10 @@ func Main(version string) int {
 			stderr.stopBlocking()
 		},
 		setVerbosity: func(level int) error {
+			if level == noLog {
+				klog.SetLoggerWithOptions(klog.Logger{}, klog.ContextualLogger(true))
+				return nil
+			}
 			return errors.Join(logging.Verbosity().Set(strconv.Itoa(level)), legacy.Set("v", strconv.Itoa(level)))
 		},
 	}

@@ -12,6 +12,9 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
+// noLog is the verbosity at which not even errors are logged.
+const noLog = -1
+
 // app is one run of the command.
 type app struct {
 	program, version string
@@ -83,11 +86,14 @@ Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 		Example:       a.examples("explain -A", "plan -A", "snapshot cluster.json.gz", "list -A --fail-if-stale", "reset -A --dry-run"),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name()},
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if verbosity < 0 {
 				return fmt.Errorf("-v is %d, but must not be negative", verbosity)
 			}
 			a.parsed = true
+			if hasLog := cmd.Name() == "monitor" || cmd.Name() == "reset"; verbosity == 0 && !hasLog {
+				return a.setVerbosity(noLog) // The others say in their own words what client-go would log.
+			}
 			return a.setVerbosity(verbosity)
 		},
 	}

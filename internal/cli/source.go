@@ -18,6 +18,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/source"
+	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/recent"
 )
 
@@ -76,8 +77,8 @@ func (f *sourceFlags) open(ctx context.Context, a *app, needs sourceNeeds) (*ope
 		return nil, err
 	}
 	if len(f.files) > 0 {
-		files := source.Files{Paths: f.files, Stdin: a.stdin, PodNames: needs.podNames, Untrimmed: needs.untrimmed}
-		src, err := source.FromFiles(ctx, files, a.sourceOptions(needs.kinds))
+		files := dump.Files{Paths: f.files, Stdin: a.stdin, PodNames: needs.podNames, Untrimmed: needs.untrimmed}
+		src, err := dump.Open(ctx, files, a.sourceOptions(needs.kinds))
 		if err != nil {
 			return nil, err
 		}

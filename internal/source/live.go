@@ -16,31 +16,24 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
-// live is an API server. It reads a kind when that is asked for.
+// live is the [Origin] of an API server. It reads a kind when that is asked for.
 type live struct {
-	client   kubernetes.Interface
-	progress func(catalog.Kind, int)
-	// untrimmed is as if each query asked for all fields, but for those of pods.
-	untrimmed bool
+	client kubernetes.Interface
+	Options
 }
 
 // FromCluster returns a source that has read nothing yet.
 func FromCluster(client kubernetes.Interface, options Options) *Source {
-	s := newSource(options)
-	s.Origin = &live{client: client, progress: s.options.Progress}
-	return s
-}
-
-// FromClusterUntrimmed is like [FromCluster] for an embedder, whose rules may read any field of a node or a volume.
-func FromClusterUntrimmed(client kubernetes.Interface, options Options) *Source {
-	s := newSource(options)
-	s.Origin = &live{client: client, progress: s.options.Progress, untrimmed: true}
-	return s
+	if options.Progress == nil {
+		options.Progress = func(catalog.Kind, int) {}
+	}
+	return New(&live{client, options}, fit.New(options.Fit), options)
 }
 
 func (l *live) Facts() Facts { return Facts{Client: l.client} }
@@ -96,18 +89,18 @@ func (l *live) Feed(ctx context.Context, tracker NodeTracker, pods []*v1.Pod) er
 	return tracker.Fetch(ctx, l.client, pods)
 }
 
-// load fills a clone, so that a list which fails or starts over leaves nothing behind.
-func (l *live) load(ctx context.Context, cluster *fit.Cluster, query Query) (*fit.Cluster, error) {
+// Load fills a clone, so that a list which fails or starts over leaves nothing behind.
+func (l *live) Load(ctx context.Context, cluster *fit.Cluster, query Query) (*fit.Cluster, error) {
 	for _, collection := range l.collectionsOf(query) {
 		before, count := cluster, 0
 		begin := func() {
 			cluster, count = before.Clone(), 0
-			l.progress(query.Kind, count)
+			l.Progress(query.Kind, count)
 		}
 		err := collection.ReadOnce(ctx, begin, func(object runtime.Object) {
 			cluster.Set(object)
 			count++
-			l.progress(query.Kind, count)
+			l.Progress(query.Kind, count)
 		})
 		if err != nil {
 			return nil, err
@@ -125,7 +118,7 @@ func (l *live) collectionsOf(query Query) []feed.Collection {
 		return []feed.Collection{feed.RunningPods(l.client, "spec.nodeName=,status.nominatedNodeName!="), feed.RunningPods(l.client, "spec.nodeName!=")}
 	}
 	selecting := feed.Trimmed
-	if query.Untrimmed || l.untrimmed {
+	if query.Untrimmed || l.Untrimmed {
 		selecting = feed.Untrimmed
 	}
 	collection := selecting(l.client, query.Kind, query.Namespace)
@@ -133,7 +126,7 @@ func (l *live) collectionsOf(query Query) []feed.Collection {
 	return []feed.Collection{collection}
 }
 
-func (l *live) describeGaps(gaps map[catalog.Kind]error) (notes []string) {
+func (l *live) DescribeGaps(gaps map[catalog.Kind]error) (notes []string) {
 	if err := gaps[catalog.Nodes]; err != nil {
 		notes = append(notes, fmt.Sprintf("Nodes could not be read, so this rests on the scheduler's messages alone: %v", err))
 	}
@@ -154,7 +147,7 @@ func DescribeUnread(unread map[catalog.Kind]error, consequence string) (notes []
 		}
 	}
 	if len(denied) > 0 {
-		notes = append(notes, fmt.Sprintf(`%s, because this user may not read all that they need. Grant "list" on %s with a ClusterRole.`, consequence, listOf(denied)))
+		notes = append(notes, fmt.Sprintf(`%s, because this user may not read all that they need. Grant "list" on %s with a ClusterRole.`, consequence, units.List(denied)))
 	}
 	return notes
 }

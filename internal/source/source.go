@@ -4,17 +4,16 @@
 // A [Source] fills one model, [Source.Cluster], and marks a kind as complete there only if it has
 // read all of it. Any other kind is partial or unread: [Source.Gaps] says why, and answers that
 // depend on it are unknown. model.go and related.go decide what a question calls for.
-// live.go and files.go are the two ways to get it.
+// An [Origin] gets it: live.go from an API server, and the package dump from files.
 //
-// The packages within are the parts: dump reads files, snapshot writes one, and mirror
-// keeps a model current from watches.
+// Beside dump, snapshot writes a file, and mirror keeps a model current from watches. This
+// package imports none of them, because embedders compile it as a part of the package lister.
 package source
 
 import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -34,6 +33,9 @@ type Options struct {
 	Fit fit.Options
 	// Kinds are those that may be read, besides the pods that wait.
 	Kinds []catalog.Kind
+	// Untrimmed is as if each query asked for all fields, but for those of pods. It is
+	// for an embedder's model of a cluster, whose rules may read any field of a node or a volume.
+	Untrimmed bool
 	// Note, if set, is given what the user should be told, a sentence at a time.
 	Note func(string)
 	// Progress, if set, is called as the read of a kind starts, and after each object with the number so far.
@@ -63,7 +65,7 @@ type Query struct {
 	Namespace string
 	// FieldSelector, if set, narrows to some objects, so that the kind does not become complete.
 	FieldSelector string
-	// Untrimmed asks for all of their fields. Files need to know of it beforehand: see [Files].
+	// Untrimmed asks for all of their fields. Files need to know of it beforehand: see dump.Files.
 	Untrimmed bool
 }
 
@@ -98,10 +100,10 @@ type Origin interface {
 	// Facts returns what the origin says of itself.
 	Facts() Facts
 
-	// load returns a model that has what cluster has, and the objects of a query. It fails unless those are whole.
-	load(ctx context.Context, cluster *fit.Cluster, query Query) (*fit.Cluster, error)
-	// describeGaps says what is lacking, and how to get it.
-	describeGaps(gaps map[catalog.Kind]error) []string
+	// Load returns a model that has what cluster has, and the objects of a query. It fails unless those are whole.
+	Load(ctx context.Context, cluster *fit.Cluster, query Query) (*fit.Cluster, error)
+	// DescribeGaps says what is lacking, and how to get it.
+	DescribeGaps(gaps map[catalog.Kind]error) []string
 }
 
 // Facts are what an [Origin] says of itself. For a cluster, all but Client are zero.
@@ -128,14 +130,12 @@ type Source struct {
 	gaps    map[catalog.Kind]error
 }
 
-func newSource(options Options) *Source {
+// New returns a source whose model is cluster. Its origin may have filled that already.
+func New(origin Origin, cluster *fit.Cluster, options Options) *Source {
 	if options.Note == nil {
 		options.Note = func(string) {}
 	}
-	if options.Progress == nil {
-		options.Progress = func(catalog.Kind, int) {}
-	}
-	return &Source{options: options, cluster: fit.New(options.Fit), gaps: map[catalog.Kind]error{}}
+	return &Source{Origin: origin, options: options, cluster: cluster, gaps: map[catalog.Kind]error{}}
 }
 
 // Cluster returns the model of what has been read so far. A later read may replace it.
@@ -151,7 +151,7 @@ func (s *Source) Notef(format string, args ...any) { s.options.Note(fmt.Sprintf(
 
 // NoteGaps tells the user which answers are unknown, and what to do about that.
 func (s *Source) NoteGaps() {
-	for _, note := range s.describeGaps(s.gaps) {
+	for _, note := range s.DescribeGaps(s.gaps) {
 		s.options.Note(note)
 	}
 }
@@ -162,7 +162,7 @@ func (s *Source) Read(ctx context.Context, query Query) (isWhole bool) {
 	if !slices.Contains(s.options.Kinds, query.Kind) {
 		return false
 	}
-	fuller, err := s.load(ctx, s.cluster, query)
+	fuller, err := s.Load(ctx, s.cluster, query)
 	switch {
 	case err == nil:
 		s.cluster = fuller
@@ -182,12 +182,4 @@ func (s *Source) ReadIn(ctx context.Context, kind catalog.Kind, namespaces []str
 			return
 		}
 	}
-}
-
-// listOf writes "a, b and c".
-func listOf(names []string) string {
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-	return names[0]
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"syscall"
 )
 
@@ -78,34 +77,42 @@ func findConda() string {
 	return ""
 }
 
-// cached fills a folder once, even if several test binaries ask at the same time.
-func cached(name string, fill func(dir string) error) (string, error) {
+// cached returns the folder bin of a control plane that fill has installed, now or earlier.
+func cached(name string, fill func(dir string) error) (bin string, err error) {
+	err = inCache("kubernetes-"+name, func(dir string) error {
+		bin = filepath.Join(dir, "bin")
+		complete := filepath.Join(dir, "complete")
+		if _, err := os.Stat(complete); err == nil && checkPrograms(bin) == nil {
+			return nil
+		}
+		if err := errors.Join(os.RemoveAll(dir), fill(dir)); err != nil {
+			return err
+		}
+		return os.WriteFile(complete, nil, 0o600)
+	})
+	return bin, err
+}
+
+// inCache calls work with the path of a folder in the user's cache, which may not exist yet.
+// Several test binaries may ask at the same time, and only one at a time gets it.
+func inCache(name string, work func(dir string) error) error {
 	cache, err := os.UserCacheDir()
 	if err != nil {
-		return "", err
+		return err
 	}
-	dir := filepath.Join(cache, "unschedwatch", "kubernetes-"+name)
+	dir := filepath.Join(cache, "unschedwatch", name)
 	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
-		return "", err
+		return err
 	}
 	lock, err := os.Create(dir + ".lock")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer func() { _ = lock.Close() }()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return "", err
+		return err
 	}
-	complete := filepath.Join(dir, "complete")
-	if _, err := os.Stat(complete); err != nil || checkPrograms(filepath.Join(dir, "bin")) != nil {
-		if err := errors.Join(os.RemoveAll(dir), fill(dir)); err != nil {
-			return "", err
-		}
-		if err := os.WriteFile(complete, nil, 0o600); err != nil {
-			return "", err
-		}
-	}
-	return filepath.Join(dir, "bin"), nil
+	return work(dir)
 }
 
 func build(ctx context.Context, dir string) error {
@@ -119,38 +126,6 @@ func build(ctx context.Context, dir string) error {
 		return err
 	}
 	return os.Rename(filepath.Join(bin, "server"), filepath.Join(bin, "etcd"))
-}
-
-// Root returns the top folder of the checkout.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
-
-// Build compiles a main package, given by its path from [Root], into dir.
-func Build(ctx context.Context, dir, pkg string, flags ...string) (string, error) {
-	binary := filepath.Join(dir, filepath.Base(pkg))
-	cmd := exec.CommandContext(ctx, "go", append(append([]string{"build", "-o", binary}, flags...), ".")...)
-	cmd.Dir = filepath.Join(Root(), pkg)
-	return binary, run(cmd)
-}
-
-// BuildRelease compiles the command as it was at a commit, in the folder dir.
-func BuildRelease(ctx context.Context, dir, commit string, flags ...string) (string, error) {
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return "", err
-	}
-	archive := filepath.Join(dir, "source.tar")
-	for _, cmd := range []*exec.Cmd{
-		exec.CommandContext(ctx, "git", "-C", Root(), "archive", "-o", archive, commit),
-		exec.CommandContext(ctx, "tar", "-xf", archive, "-C", dir),
-		exec.CommandContext(ctx, "go", append(append([]string{"build", "-C", dir}, flags...), "./cmd/unschedwatch")...),
-	} {
-		if err := run(cmd); err != nil {
-			return "", err
-		}
-	}
-	return filepath.Join(dir, "unschedwatch"), nil
 }
 
 func run(cmd *exec.Cmd) error {

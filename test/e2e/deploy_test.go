@@ -10,11 +10,17 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	v1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/yaml"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 )
@@ -160,4 +166,68 @@ func TestSidecar(t *testing.T) {
 	e.untilCount(conditions.Reset, 1)
 	assert.NotContains(t, host.succeeds(m.terminate()).stderr, "forbidden")
 	assert.Len(t, follow(2), 1)
+}
+
+// rightsOf returns each "verb resource" that some manifests grant.
+func rightsOf(t *testing.T, manifests string) sets.Set[string] {
+	rights := sets.New[string]()
+	for document := range strings.SplitSeq(manifests, "\n---\n") {
+		var role rbacv1.ClusterRole
+		require.NoError(t, yaml.Unmarshal([]byte(document), &role))
+		for _, rule := range role.Rules {
+			for _, resource := range rule.Resources {
+				for _, verb := range rule.Verbs {
+					rights.Insert(verb + " " + schema.GroupResource{Group: rule.APIGroups[0], Resource: resource}.String())
+				}
+			}
+		}
+	}
+	return rights
+}
+
+func TestChartGrantsWhatTheCatalogSaysIsRead(t *testing.T) {
+	helm, e := tool(t, "helm"), onShared(t)
+	granted := func(values string) sets.Set[string] {
+		return rightsOf(t, e.succeeds(e.spawn(helm, "template", "deploy/chart", "-s", "templates/rbac.yaml", "--set", values).result()).stdout)
+	}
+	needed := func(uses catalog.Use, verbs ...string) sets.Set[string] {
+		rights := sets.New[string]()
+		for _, entry := range catalog.Used(uses) {
+			for _, verb := range verbs {
+				rights.Insert(verb + " " + schema.GroupResource{Group: entry.GroupVersionKind.Group, Resource: string(entry.Kind)}.String())
+			}
+		}
+		return rights
+	}
+	assert.Equal(t, needed(catalog.ForFit|catalog.ForExplain, "list", "watch"), granted("fit=true"))
+	assert.Equal(t, needed(catalog.ForFit, "list"), granted("mode=CronJob,policy=nodes,reset.dryRun=true"))
+}
+
+func TestRoleOfTheLastReleaseGivesItsAnswers(t *testing.T) {
+	helm := tool(t, "helm")
+	in := withControllers(t).incident()
+	commit := releases(t)[len(releases(t))-1]
+	released := in.buildRelease(commit)
+	chart := filepath.Join(filepath.Dir(released), "deploy/chart")
+	in.env.apply(in.succeeds(in.spawn(helm, "template", "unschedwatch", chart, "-n", in.ns, "-s", "templates/rbac.yaml", "--set", "fit=true").result()).stdout)
+	config := must(in.ConfigFor(in.ctx, in.ns, "unschedwatch"))(t)
+	in.untilMayList(config, "")
+	account := in.kubeconfig(config)
+
+	in.node("a", "4")
+	in.deploy(3, podtest.CPU("2"))
+	in.pod("with-claim", podtest.Claims("absent"))
+	in.untilCount(conditions.Unschedulable, 2)
+	for _, command := range []string{"list", "explain", "plan"} {
+		args := []string{command, "-A", "-o", "json", account}
+		in.until(command+" gives the answer of the release", func() bool {
+			return in.succeeds(in.spawn(released, args...).result()) == in.succeeds(in.run(args...))
+		})
+	}
+
+	m := in.monitor("monitor", "--fit", account)
+	m.untilMetric("fit_current", 1) // The only alert about rights is on this metric.
+	_, served := in.fetch(m.statusURL + "/api/v1/plan")
+	assert.JSONEq(t, in.succeeds(in.spawn(released, "plan", "-A", "-o", "json", account).result()).stdout, served)
+	assert.NotRegexp(t, "forbidden|Cannot list", in.succeeds(m.terminate()).stderr)
 }

@@ -68,16 +68,23 @@ func onShared(t *testing.T) *env {
 func onOwnCluster(t *testing.T) *env {
 	t.Helper()
 	t.Parallel()
-	c, err := controlplane.Start(t.Context())
+	loan, err := spare.Borrow(t.Context())
 	require.NoError(t, err)
-	t.Cleanup(c.Stop)
-	return inNamespace(t, c)
+	t.Cleanup(func() { spare.Return(context.WithoutCancel(t.Context()), loan) })
+	return inNamespace(t, loan.Cluster)
 }
 
 func withScheduler(t *testing.T) *env {
 	t.Helper()
 	e := onOwnCluster(t)
 	require.NoError(t, e.StartScheduler(e.ctx))
+	return e
+}
+
+func withControllers(t *testing.T) *env {
+	t.Helper()
+	e := withScheduler(t)
+	require.NoError(t, e.StartControllers(e.ctx))
 	return e
 }
 

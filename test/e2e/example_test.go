@@ -14,7 +14,7 @@ import (
 )
 
 func TestExampleAutoscaler(t *testing.T) {
-	autoscaler := must(controlplane.Build(t.Context(), shared.Dir, "examples/autoscaler", "-race"))(t)
+	autoscaler := must(controlplane.BuildWithRace(t.Context(), "examples/autoscaler"))(t)
 	cluster := withScheduler(t).Cluster
 	// Each case has the cluster to itself, and starts with pods for two nodes.
 	run := func(name string, test func(e *env, start func(...string) *process, nodes func() int)) {

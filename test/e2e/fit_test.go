@@ -21,7 +21,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/recent"
@@ -116,11 +115,12 @@ func TestSchedulerAgreesWithTheModel(t *testing.T) {
 	e.expectTheSameFromADump()
 }
 
-// expectTheSameFromADump saves the cluster with the command that the docs give.
+// expectTheSameFromADump saves the cluster both with the command and with kubectl.
 func (e *env) expectTheSameFromADump() {
 	e.t.Helper()
-	dump := filepath.Join(e.t.TempDir(), "dump.json")
-	require.NoError(e.t, os.WriteFile(dump, []byte(e.kubectl(strings.Fields(dump.SaveAll)[1:]...)), 0o600))
+	e.expectTheSameFromASnapshot([]string{"explain", "-A", "--all-nodes"}, []string{"explain", "-A", "--quick"}, []string{"plan", "-A"})
+
+	dump := e.file(e.kubectlGet())
 	for _, flags := range [][]string{{"--all-nodes"}, {"--quick"}} {
 		args := append([]string{"explain", "-A", "-o", "json"}, flags...)
 		live, saved := e.succeeds(e.run(args...)), e.succeeds(e.run(append(args, "-f", dump)...))

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -23,7 +22,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/recent"
@@ -143,9 +141,11 @@ func (in *incident) untilExplained(want string) (g explain.Group) {
 	return g
 }
 
-// expectFromTheCommand wants the same answer from the command, both live and from a dump.
+// expectFromTheCommand wants the same answer from the command: live, from a snapshot, and from kubectl's dump.
 func (in *incident) expectFromTheCommand(g explain.Group) {
-	saved := in.kubectl(strings.Fields(dump.SaveAll)[1:]...)
+	in.expectTheSameFromASnapshot([]string{"explain", "-n", in.ns}, []string{"plan", "-n", in.ns})
+
+	saved := in.kubectlGet()
 	for _, args := range in.alsoSaved {
 		saved += in.kubectl(append(args, "-A", "-o", "json")...)
 	}

@@ -16,6 +16,8 @@ import (
 var (
 	// shared has no scheduler: tests write the verdicts, each in its own namespace.
 	shared *controlplane.Cluster
+	// spare has the control planes for tests that need one to themselves.
+	spare controlplane.Pool
 	// binary is the command, built with the race detector.
 	binary string
 )
@@ -33,7 +35,8 @@ func runTests(m *testing.M) (err error) {
 		return err
 	}
 	defer shared.Stop()
-	if binary, err = controlplane.Build(context.Background(), shared.Dir, "cmd/unschedwatch", "-race"); err != nil {
+	defer spare.Stop()
+	if binary, err = controlplane.BuildWithRace(context.Background(), "cmd/unschedwatch"); err != nil {
 		return err
 	}
 	fmt.Println("Kubernetes", shared.Version)

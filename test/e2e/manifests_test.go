@@ -16,6 +16,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -64,8 +65,7 @@ func (in *incident) untilRolledOut(replicas int, image string, mayStick bool) (d
 
 // TestPlanForetellsARollout has two nodes of 4 cpu, which the first manifest fills.
 func TestPlanForetellsARollout(t *testing.T) {
-	e := withScheduler(t)
-	require.NoError(t, e.StartControllers(e.ctx))
+	e := withControllers(t)
 	const (
 		noneUnavailable = "replicas: 4\n  strategy: {rollingUpdate: {maxUnavailable: 0}}"
 		surging         = "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"
@@ -98,6 +98,9 @@ func TestPlanForetellsARollout(t *testing.T) {
 
 			after := app(c.kind, c.after, c.image, c.cpu)
 			p := in.planLiveAndSaved("--add", in.file(after))
+			if name != "unchanged" && name != "scaled up" { // A snapshot cannot show that a template is the same.
+				in.expectTheSameFromASnapshot([]string{"plan", "-n", in.ns, "--add", in.file(after)})
+			}
 			require.Equal(t, c.isShort, p.Short > 0, "%+v", p)
 			assert.Equal(t, c.isShort, len(p.Explained) > 0)
 			assert.Equal(t, c.isShort, in.run("plan", "--add", in.file(after), "--fail-if-short").code == 3)
@@ -142,8 +145,10 @@ func TestPlanForAStatefulSetWithClaimsInAPoolAtZero(t *testing.T) {
 	assert.Equal(t, []int{1, 2}, []int{p.FitNow, p.Unplaced[0].Count})
 	assert.Contains(t, p.Unplaced[0].Reason, "no spare volume")
 
-	p = in.planLiveAndSaved("--add", in.file(set), "--node-type", in.file(`{"kind": "Node", "metadata": {"name": "in-b", "labels": {"topology.kubernetes.io/zone": "b"}},
-		"status": {"capacity": {"cpu": "4", "memory": "8Gi"}}}`))
+	withNodeType := []string{"--add", in.file(set), "--node-type", in.file(`{"kind": "Node", "metadata": {"name": "in-b", "labels": {"topology.kubernetes.io/zone": "b"}},
+		"status": {"capacity": {"cpu": "4", "memory": "8Gi"}}}`)}
+	p = in.planLiveAndSaved(withNodeType...)
+	in.expectTheSameFromASnapshot(append([]string{"plan", "-n", in.ns}, withNodeType...))
 	require.Equal(t, 2, p.nodes(), "the DaemonSet leaves room for one pod on each")
 	for i := range p.nodes() {
 		in.node(fmt.Sprint("b-", i), "4", podtest.NodeLabel(v1.LabelTopologyZone, "b"))
@@ -181,20 +186,22 @@ func TestForecastAgreesWithAdmission(t *testing.T) {
 		specs = append(specs, `containers: [{name: a, image: a}], affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
 			{topologyKey: zone, labelSelector: {}, matchLabelKeys: [app], mismatchLabelKeys: [tier]}]}}`)
 	}
-	add := func(to *manifest.Objects, text string) {
+	decode := func(text string) catalog.Object {
 		var head metav1.TypeMeta
 		require.NoError(t, yaml.Unmarshal([]byte(text), &head))
 		object, warning, err := manifest.Decode(head.Kind, must(yaml.YAMLToJSON([]byte(text)))(t))
 		require.NoError(t, err)
 		require.Empty(t, warning)
-		require.NoError(t, to.Add(object))
-		to.MarkComplete(head.Kind)
+		return object.(catalog.Object)
 	}
-	existing := manifest.NewObjects(e.ns)
+	existing := fit.New(fit.Options{})
 	for _, text := range policies {
 		text = strings.ReplaceAll(text, "\t", " ")
 		e.apply("---\n" + text)
-		add(existing, text)
+		entry, policy := catalog.Of(decode(text))
+		policy.SetNamespace(entry.Scope(e.ns))
+		existing.Set(policy)
+		existing.MarkComplete(fit.Kind(entry.Kind))
 	}
 	dryRun := func(text string) (*v1.Pod, error) {
 		var pod v1.Pod
@@ -218,8 +225,8 @@ func TestForecastAgreesWithAdmission(t *testing.T) {
 	}
 	for _, spec := range specs {
 		added := manifest.NewObjects(e.ns)
-		add(added, manifestOf(spec))
-		forecast := must(added.Apply(fit.New(fit.Options{}), existing, nil))(t)
+		require.NoError(t, added.Add(decode(manifestOf(spec))))
+		forecast := must(added.Apply(existing, manifest.Options{}))(t)
 		stored, err := dryRun(manifestOf(spec))
 		if err != nil {
 			assert.Len(t, forecast.Refused, 1, "%s: %v", spec, err)

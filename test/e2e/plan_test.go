@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -22,7 +21,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/test/remedy"
@@ -64,7 +62,7 @@ func (in *incident) plan(args ...string) (p planned) {
 func (in *incident) planLiveAndSaved(args ...string) planned {
 	in.t.Helper()
 	live := in.plan(args...)
-	assert.Equal(in.t, live, in.plan(append(args, "-f", in.file(in.kubectl(strings.Fields(dump.SaveAll)[1:]...)))...))
+	assert.Equal(in.t, live, in.plan(append(args, "-f", in.file(in.kubectlGet()))...))
 	return live
 }
 

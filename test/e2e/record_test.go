@@ -33,17 +33,22 @@ func (e *env) assertVerdictIsBack(name string) {
 	assert.WithinDuration(e.t, longAgo, conditions.TransitionTime(pod), 0, name)
 }
 
+// releases returns the commits that were released, the oldest first.
+func releases(t *testing.T) []string {
+	return strings.Fields(string(must(os.ReadFile(filepath.Join(controlplane.Root(), ".ci/releases")))(t)))
+}
+
 // buildRelease builds the command as it was at a commit.
 func (e *env) buildRelease(commit string) string {
 	if r := e.spawn(tool(e.t, "git"), "cat-file", "-e", commit).result(); r.code != 0 {
 		require.Empty(e.t, os.Getenv("UNSCHEDWATCH_REQUIRE_TOOLS"), r.stderr)
 		e.t.Skipf("the checkout lacks the commit %s", commit)
 	}
-	return must(controlplane.BuildRelease(e.ctx, e.t.TempDir(), commit, "-race"))(e.t)
+	return must(controlplane.BuildRelease(e.ctx, commit))(e.t)
 }
 
 func TestRecordOfEachReleaseIsRestored(t *testing.T) {
-	for _, commit := range strings.Fields(string(must(os.ReadFile(filepath.Join(controlplane.Root(), ".ci/releases")))(t))) {
+	for _, commit := range releases(t) {
 		t.Run(commit, func(t *testing.T) {
 			e := onShared(t)
 			released := e.buildRelease(commit)

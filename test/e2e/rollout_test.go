@@ -23,8 +23,7 @@ import (
 
 // TestWaitForWorkloads runs wait beside kubectl, with the real controllers and scheduler, on two nodes.
 func TestWaitForWorkloads(t *testing.T) {
-	e := withScheduler(t)
-	require.NoError(t, e.StartControllers(e.ctx))
+	e := withControllers(t)
 	e.node("a", "64")
 	e.node("b", "64")
 	cases := map[string]func(*incident){

@@ -35,8 +35,7 @@ type staging struct {
 
 // playIncidents stages each, applies its first fix, and sees one more pod placed.
 func playIncidents(t *testing.T, stagings []staging) {
-	e := withScheduler(t)
-	require.NoError(t, e.StartControllers(e.ctx))
+	e := withControllers(t)
 	for _, s := range stagings {
 		t.Run(s.name, func(t *testing.T) {
 			in := inNamespace(t, e.Cluster).incident()

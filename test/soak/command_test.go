@@ -41,7 +41,7 @@ type commandSoak struct {
 func TestCommandSoak(t *testing.T) {
 	s := &commandSoak{soak: start(t), random: rand.New(rand.NewPCG(*seed, 4)), boundAfterACrash: sets.New[types.UID]()}
 	var err error
-	s.binary, err = controlplane.Build(t.Context(), s.Dir, "cmd/unschedwatch", "-race")
+	s.binary, err = controlplane.BuildWithRace(t.Context(), "cmd/unschedwatch")
 	require.NoError(t, err)
 	s.kubeconfig = filepath.Join(s.Dir, "proxy.kubeconfig")
 	require.NoError(t, controlplane.WriteKubeconfig(s.kubeconfig, s.proxy.Config(), namespace))

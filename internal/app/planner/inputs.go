@@ -33,7 +33,7 @@ type Inputs struct {
 // readObjects shows take the objects of files that have a bearing on pods.
 func (in Inputs) readObjects(ctx context.Context, files []string, take func(runtime.Object) error) error {
 	var warnings []string
-	err := source.Files{Paths: files, Stdin: in.Stdin}.Visit(ctx, in.Note, func(o dump.Object) error {
+	err := dump.Files{Paths: files, Stdin: in.Stdin}.Visit(ctx, in.Note, func(o dump.Object) error {
 		object, warning, err := manifest.Decode(o.Kind, o.JSON)
 		if warning != "" {
 			warnings = append(warnings, warning)

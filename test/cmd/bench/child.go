@@ -77,9 +77,30 @@ func (c *child) residentBytes() float64 { return c.memory("VmRSS") }
 // fileBytes returns how much of c's resident memory is pages of its program file.
 func (c *child) fileBytes() float64 { return c.memory("RssFile") }
 
-func (c *child) memory(field string) float64 {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid())))), field+":")
-	return 1024 * must(strconv.ParseFloat(strings.Fields(rest)[0], 64))
+// peakBytesAtExit waits for c to end, and returns its peak as of a moment before.
+func (c *child) peakBytesAtExit() (peak float64) {
+	for {
+		latest, _ := c.readMemory("VmHWM") // It fails once c has ended.
+		peak = max(peak, latest)
+		select {
+		case <-c.Exited():
+			return peak
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func (c *child) memory(field string) float64 { return must(c.readMemory(field)) }
+
+func (c *child) readMemory(field string) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Pid()))
+	if err != nil {
+		return 0, err
+	}
+	var kilobytes float64
+	_, rest, _ := strings.Cut(string(status), field+":")
+	_, err = fmt.Sscan(rest, &kilobytes)
+	return 1024 * kilobytes, err
 }
 
 // cpuSeconds returns how long c's threads have run.

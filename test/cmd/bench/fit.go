@@ -102,7 +102,7 @@ func (b *bench) wideDump(ctx context.Context) {
 	dump := filepath.Join(b.Dir, "dump.json")
 	check(os.WriteFile(dump, must(json.MarshalIndent(list, "", "    ")), 0o600))
 
-	s, released := samples{}, must(controlplane.BuildRelease(ctx, filepath.Join(b.Dir, firstRelease), firstRelease))
+	s, released := samples{}, must(controlplane.BuildRelease(ctx, firstRelease))
 	for range b.runs {
 		for _, program := range []string{b.ours, released} {
 			state := b.runToEnd(ctx, program, "explain", "-f", dump)

@@ -48,7 +48,8 @@ func must[T any](value T, err error) T {
 
 func main() {
 	runs := flag.Int("runs", 3, "runs of each measurement")
-	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,follow,dump,fit,plan", "the parts to run")
+	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,snapshot,follow,dump,fit,plan", "the parts to run")
+	against := flag.String("against", "", "run each part first with the command as it was at this commit")
 	flag.Parse()
 	defer func() {
 		switch cause := recover().(type) {
@@ -60,13 +61,13 @@ func main() {
 			panic(cause)
 		}
 	}()
-	run(max(*runs, 1), strings.Split(*only, ","))
+	run(max(*runs, 1), strings.Split(*only, ","), *against)
 }
 
-func run(runs int, only []string) {
+func run(runs int, only []string, against string) {
 	b := &bench{runs: runs}
 	parts := map[string]func(context.Context){
-		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster,
+		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster, "snapshot": b.snapshot,
 		"readers": b.manyReaders, "follow": b.followCluster, "output": b.listFormats, "dump": b.wideDump, "fit": b.allNodes, "plan": b.plan,
 	}
 	if i := slices.IndexFunc(only, func(name string) bool { return parts[name] == nil }); i >= 0 {
@@ -89,7 +90,18 @@ func run(runs int, only []string) {
 		bytes(float64(len(encode(b.running.object(0))))), bytes(float64(len(encode(b.pending.object(0))))))
 	printHeader()
 	for _, name := range only {
-		b.running.resize(ctx, 0)
+		if !slices.Contains([]string{"large", "snapshot", "follow"}, name) { // These set their own numbers.
+			b.running.resize(ctx, 0)
+		}
+		// Two parts run in this process, and an earlier command may have no "snapshot".
+		if against != "" && !slices.Contains([]string{"fit", "plan", "snapshot"}, name) {
+			ours := b.ours
+			b.ours = must(controlplane.BuildRelease(ctx, against))
+			fmt.Printf("| *%s at %s* |\n", name, against)
+			parts[name](ctx)
+			b.ours = ours
+			fmt.Printf("| *%s now* |\n", name)
+		}
 		parts[name](ctx)
 	}
 }

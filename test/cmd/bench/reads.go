@@ -52,6 +52,7 @@ func (b *bench) explainAll(ctx context.Context, s samples) {
 func (b *bench) largeCluster(ctx context.Context) {
 	s := samples{}
 	b.pending.resize(ctx, 1_000)
+	b.running.resize(ctx, 0)
 	for range b.runs {
 		b.exercise(ctx, s, "alone")
 	}
