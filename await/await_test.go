@@ -3,6 +3,7 @@ package await_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -194,5 +195,35 @@ func TestInvalidOptions(t *testing.T) {
 	} {
 		_, err := await.Pods(t.Context(), fake.NewClientset(), options)
 		assert.ErrorIs(t, err, await.ErrInvalidOptions, "case %d", i)
+	}
+}
+
+func TestTimeOutIsJudgedOnAFreshRead(t *testing.T) {
+	newer := func(p *v1.Pod) { p.ResourceVersion += "0" }
+	for name, c := range map[string]struct {
+		becomes pt.Option
+		listErr error
+		says    string
+	}{
+		"it has got there":    {becomes: ready},
+		"it is held up anew":  {becomes: crashing, says: "CrashLoopBackOff"},
+		"it cannot be listed": {becomes: ready, listErr: apierrors.NewServiceUnavailable("down"), says: "may be out of date"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client := fake.NewClientset(pt.Pod("a"))
+			client.PrependWatchReactor("pods", func(clienttesting.Action) (bool, watch.Interface, error) { return true, watch.NewFake(), nil })
+			var hasChanged atomic.Bool
+			client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
+				return hasChanged.Load(), &v1.PodList{Items: []v1.Pod{*pt.Pod("a", c.becomes, newer)}}, c.listErr
+			})
+			time.AfterFunc(time.Second, func() { hasChanged.Store(true) })
+			_, err := await.Pods(t.Context(), client, await.Options{Namespace: "default", Names: []string{"a"}, Timeout: time.Minute})
+			if c.says == "" {
+				assert.NoError(t, err, name)
+				return
+			}
+			assert.ErrorIs(t, err, await.ErrTimeout, name)
+			assert.ErrorContains(t, err, c.says, name)
+		})
 	}
 }

@@ -97,6 +97,8 @@ func TestExitCodes(t *testing.T) {
 		{"monitor --on-new-nodes --older-than 1m", exitBadInput, "choose one"},
 		{"monitor --reset --leader-elect --leader-elect-resource-name A/b", exitBadInput, "is not a name"},
 		{"monitor --leader-elect --leader-elect-resource-name A/b", exitCluster, "KUBECONFIG"},
+		{"snapshot -n shop", exitBadInput, "all namespaces"},
+		{"snapshot a b", exitBadInput, "at most 1"},
 		{"wait", exitBadInput, "names or -l"},
 		{"wait a --for done", exitBadInput, "unknown stage"},
 		{"wait a --count 2", exitBadInput, "label selector"},

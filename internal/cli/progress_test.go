@@ -35,7 +35,7 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 
 		client := fake.NewClientset()
 		client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
-			time.Sleep(time.Second)
+			time.Sleep(1100 * time.Millisecond) // It ends between two ticks.
 			return false, nil, nil
 		})
 		require.NoError(t, source.FromCluster(client, a.sourceOptions(explainer.Kinds())).ReadModel(t.Context(), []*v1.Pod{pt.Pod("pod")}))

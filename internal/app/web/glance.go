@@ -132,7 +132,7 @@ func (p *page) nodesNeeded() *html.Node {
 	if more := len(plan.Add) - maxRows; more > 0 {
 		add(list, element("li", "class", "soft")(text("and "+units.Count(more, "more kind"))))
 	}
-	return section("plan", title, list, soft(text(plan.Summary())))
+	return section("plan", title, list, soft(text(strings.TrimSpace(plan.Summary()+" "+plan.Doubt()))))
 }
 
 func traitsOf(pool, zone string) (traits []string) {
