@@ -4,6 +4,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -25,6 +26,7 @@ type failure int
 const (
 	unavailable failure = iota
 	refused
+	// expired means that the server does not have the stream's version, so that it must list again.
 	expired
 )
 
@@ -32,7 +34,7 @@ func failureOf(err error) failure {
 	switch {
 	case IsDenied(err), apierrors.IsNotFound(err):
 		return refused
-	case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+	case apierrors.IsResourceExpired(err), apierrors.IsGone(err), apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge):
 		return expired
 	default:
 		return unavailable
