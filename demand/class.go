@@ -77,7 +77,7 @@ func newClass(pod *v1.Pod, s scale, r *reach) *class {
 		level:      level{corev1helper.PodPriority(pod), !pod.CreationTimestamp.IsZero()},
 		size:       s.of(needs.Requests(pod)),
 		reach:      r,
-		onePerNode: avoidsItsLike(pod) || len(needs.HostPorts(&v1.PodSpec{Containers: spec.Containers})) > 0,
+		onePerNode: avoidsItsLike(pod) || len(needs.HostPorts(spec)) > 0,
 	}
 	c.size[podsIndex] = 1
 	c.weight = s.weight(c.size)

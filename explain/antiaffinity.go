@@ -12,13 +12,11 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
-// termAgainst returns the index of the pod's own term that keeps it from the site
-// because of holder, or -1 if only the holder's terms do.
-func (d *diagnosis) termAgainst(t trial, holder fit.Occupant) int {
-	return slices.IndexFunc(needs.AntiAffinityTerms(&t.pod.Spec), func(term v1.PodAffinityTerm) bool {
-		there := d.byName[holder.Node]
-		domain, labelled := t.origin.Labels[term.TopologyKey]
-		return there != nil && labelled && there.Labels[term.TopologyKey] == domain && termSelects(term, t.pod.Namespace, holder.Namespace, holder.Labels)
+// isMutual reports whether the pod behind b, whose anti-affinity refuses this pod,
+// is also one that this pod's own anti-affinity avoids.
+func isMutual(t trial, b fit.Blocker) bool {
+	return slices.ContainsFunc(t.judge().Blockers, func(other fit.Blocker) bool {
+		return other.Code == fit.PodAntiAffinity && other.Subject.Pod == b.Subject.Pod && termIndex(other) >= 0
 	})
 }
 
@@ -29,7 +27,10 @@ func describeAntiAffinity(d *diagnosis, t trial, b fit.Blocker) {
 		d.found(PodAntiAffinity, "", b.Detail)
 		return
 	}
-	i := d.termAgainst(t, holder)
+	i := termIndex(b)
+	if i < 0 && isMutual(t, b) {
+		return // The blocker for the pod's own term says it.
+	}
 	if i < 0 {
 		d.found(PodAntiAffinity, "", fmt.Sprintf("it is kept off %s by the anti-affinity of %s", t.origin.Name, d.describeHolder(holder)))
 		return
@@ -48,18 +49,18 @@ func describeAntiAffinity(d *diagnosis, t trial, b fit.Blocker) {
 }
 
 func antiAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
-	holder, ok := d.holderOf(b)
-	if !ok {
+	if b.Subject.Pod.Name == "" {
 		return []trial{t.waiving(b).with(ChangePodAffinity, costSlip, "correct the invalid term of its anti-affinity")}
 	}
-	if t.isOnNewNode() {
+	holder, ok := d.holderOf(b)
+	if !ok || t.isOnNewNode() {
 		return nil
 	}
 	trials := d.holderRemedies(t, b)
 	if d.isSameRevision(holder) {
 		d.offerFewerReplicas()
 	}
-	switch i := d.termAgainst(t, holder); {
+	switch i := termIndex(b); {
 	case i >= 0:
 		key := needs.AntiAffinityTerms(&t.pod.Spec)[i].TopologyKey
 		relaxed := t.editing(func(spec *v1.PodSpec) {

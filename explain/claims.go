@@ -3,137 +3,135 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/component-helpers/storage/ephemeral"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
-	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
-// claimUse is one of a pod's claims, with what it leads to. Each object is nil if the model lacks it.
-type claimUse struct {
-	name string
-	// index is that of the pod's volume.
-	index       int
-	isEphemeral bool
-	claim       *v1.PersistentVolumeClaim
-	className   string
-	class       *storagev1.StorageClass
-	volume      *v1.PersistentVolume
-}
+// claimUse is one of a pod's claims, with what it leads to.
+type claimUse struct{ podclaims.Use }
 
 func (s *survey) claimsOf(pod *v1.Pod) []claimUse {
 	var uses []claimUse
-	for i := range pod.Spec.Volumes {
-		u := claimUse{index: i}
-		switch v := &pod.Spec.Volumes[i]; {
-		case v.PersistentVolumeClaim != nil:
-			u.name = v.PersistentVolumeClaim.ClaimName
-		case v.Ephemeral != nil:
-			u.name, u.isEphemeral = ephemeral.VolumeClaimName(pod, v), true
-		default:
-			continue
-		}
-		if u.claim = s.claims()[types.NamespacedName{Namespace: pod.Namespace, Name: u.name}]; u.claim != nil {
-			u.className = volume.GetPersistentVolumeClaimClass(u.claim)
-			u.class, u.volume = s.classes()[u.className], s.volumes()[u.claim.Spec.VolumeName]
-		}
-		uses = append(uses, u)
+	for _, use := range podclaims.Resolve(s.objects, pod) {
+		uses = append(uses, claimUse{use})
 	}
 	return uses
 }
 
-// claimBehind returns the claim that a blocker names, itself or by its volume.
+// claimBehind returns the claim that a blocker is about. It has no name if the pod lacks that claim.
 func (s *survey) claimBehind(pod *v1.Pod, b fit.Blocker) claimUse {
 	for _, u := range s.claimsOf(pod) {
-		if b.Object == "PersistentVolumeClaim/"+pod.Namespace+"/"+u.name || (u.volume != nil && b.Object == "PersistentVolume/"+u.volume.Name) {
+		if u.Name == b.Subject.Claim {
 			return u
 		}
 	}
 	return claimUse{}
 }
 
-func (u claimUse) isUnbound() bool {
-	return u.claim != nil && u.claim.Spec.VolumeName == "" && u.claim.DeletionTimestamp == nil
+// classNames returns the names of the StorageClasses, in order.
+func (s *survey) classNames() []string {
+	var names []string
+	for _, class := range store.Sorted[*storagev1.StorageClass](s.objects) {
+		names = append(names, class.Name)
+	}
+	return names
 }
 
-func (u claimUse) bindsLate() bool {
-	return u.isUnbound() && u.class != nil && ptr.Deref(u.class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+func (u claimUse) isUnbound() bool {
+	return u.Claim != nil && u.Claim.Spec.VolumeName == "" && u.Claim.DeletionTimestamp == nil
 }
+
+// awaitsNode reports whether the claim will get a volume once the scheduler has chosen a node.
+func (u claimUse) awaitsNode() bool { return u.isUnbound() && u.BindsLate() }
 
 // chosenNode returns the node for which the scheduler has asked for the claim's volume, if it has.
 func (u claimUse) chosenNode() string {
 	if !u.isUnbound() {
 		return ""
 	}
-	return u.claim.Annotations[volume.AnnSelectedNode]
+	return u.Claim.Annotations[volume.AnnSelectedNode]
 }
 
 // provisioner returns the name of what should make the claim's volume, if anything should.
 func (u claimUse) provisioner() string {
-	if u.class != nil && u.class.Provisioner == volume.NotSupportedProvisioner {
+	if u.Class != nil && u.Class.Provisioner == volume.NotSupportedProvisioner {
 		return ""
 	}
-	if u.class != nil {
-		return u.class.Provisioner
+	if u.Class != nil {
+		return u.Class.Provisioner
 	}
-	return cmp.Or(u.claim.Annotations[volume.AnnStorageProvisioner], u.claim.Annotations[volume.AnnBetaStorageProvisioner])
+	return cmp.Or(u.Claim.Annotations[volume.AnnStorageProvisioner], u.Claim.Annotations[volume.AnnBetaStorageProvisioner])
 }
 
 // correctClaim finds a slip in the name of a claim, or in that of its class.
 func correctClaim(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 	switch u := d.claimBehind(t.pod, b); {
-	case u.claim == nil && !u.isEphemeral:
+	case u.Claim == nil && !u.Ephemeral:
 		var names []string
-		for name := range d.claims() {
-			if name.Namespace == t.pod.Namespace {
-				names = append(names, name.Name)
+		for claim := range store.All[*v1.PersistentVolumeClaim](d.objects) {
+			if claim.Namespace == t.pod.Namespace {
+				names = append(names, claim.Name)
 			}
 		}
-		meant, ok := nearmiss.Of(u.name, slices.Values(names))
+		meant, ok := nearmiss.Of(u.Name, slices.Values(names))
 		if !ok {
 			return t, false
 		}
 		d.ruleOutNewNode()
-		d.found(VolumeUnbound, u.name, "the claim "+u.name+" does not exist"+didYouMean(meant))
-		corrected := t.editing(func(spec *v1.PodSpec) { spec.Volumes[u.index].PersistentVolumeClaim.ClaimName = meant })
-		return corrected.with(FixVolume, costSlip, "change the claimName "+u.name+" to "+meant), true
-	case u.isUnbound() && u.class == nil && u.className != "" && !t.has(FixVolume):
-		meant, ok := nearmiss.Of(u.className, maps.Keys(d.classes()))
+		d.found(VolumeUnbound, u.Name, "the claim "+u.Name+" does not exist"+didYouMean(meant))
+		corrected := t.editing(renameClaim(u.Name, meant))
+		return corrected.with(FixVolume, costSlip, "change the claimName "+u.Name+" to "+meant), true
+	case u.isUnbound() && u.Class == nil && u.ClassName() != "" && !t.has(FixVolume):
+		meant, ok := nearmiss.Of(u.ClassName(), slices.Values(d.classNames()))
 		if !ok {
 			return t, false
 		}
 		d.ruleOutNewNode()
-		d.found(VolumeUnbound, u.name, fmt.Sprintf("the StorageClass %s of the claim %s does not exist", u.className, u.name)+didYouMean(meant))
+		d.found(VolumeUnbound, u.Name, fmt.Sprintf("the StorageClass %s of the claim %s does not exist", u.ClassName(), u.Name)+didYouMean(meant))
 		return d.withClass(t, u, meant, costSlip), true
 	default:
 		return t, false
 	}
 }
 
+// renameClaim returns an edit that makes every volume which names one claim name another.
+func renameClaim(from, to string) func(*v1.PodSpec) {
+	return func(spec *v1.PodSpec) {
+		for i := range spec.Volumes {
+			if source := spec.Volumes[i].PersistentVolumeClaim; source != nil && source.ClaimName == from {
+				source.ClaimName = to
+			}
+		}
+	}
+}
+
 // withClass replaces an unbound claim, since its class cannot be changed.
 func (d *diagnosis) withClass(t trial, u claimUse, class string, c cost) trial {
-	claim := u.claim.DeepCopy()
+	claim := u.Claim.DeepCopy()
 	claim.Spec.StorageClassName = &class
 	delete(claim.Annotations, v1.BetaStorageClassAnnotation)
-	text := fmt.Sprintf("create the claim %s again with storageClassName: %s", u.name, class)
+	text := fmt.Sprintf("create the claim %s again with storageClassName: %s", u.Name, class)
 	if d.group.Workload.Kind == statefulSet {
 		text += ", also in the StatefulSet's volumeClaimTemplates if it comes from there"
 	}
 	t = t.setting(claim).with(FixVolume, c, text)
-	if mode := d.classes()[class].VolumeBindingMode; ptr.Deref(mode, "") != storagev1.VolumeBindingWaitForFirstConsumer {
+	u.Claim = claim
+	u.Class, _ = store.Get[*storagev1.StorageClass](d.objects, "", class)
+	if !u.BindsLate() {
 		// Such a claim blocks until it has been provisioned, which the model cannot foresee.
 		for _, b := range t.judge().Blockers {
-			if b.Code == fit.VolumeUnbound && d.claimBehind(t.pod, b).name == u.name {
+			if b.Code == fit.VolumeUnbound && b.Subject.Claim == u.Name {
 				t = t.waiving(b)
 			}
 		}
@@ -143,36 +141,52 @@ func (d *diagnosis) withClass(t trial, u claimUse, class string, c cost) trial {
 
 // claimTrouble says what is wrong with a claim, and what to do.
 func (d *diagnosis) claimTrouble(u claimUse, b fit.Blocker) (fact, cure string) {
-	the := "the claim " + u.name
+	the := "the claim " + u.Name
 	switch {
-	case u.claim == nil && u.isEphemeral:
+	case u.Claim == nil && u.Ephemeral:
 		return the + " of its ephemeral volume has not been created", "see why the controller manager cannot create " + the + ", such as for a quota on storage"
-	case u.claim == nil:
+	case u.Claim == nil:
 		return the + " does not exist", "create " + the + " in the namespace " + d.pod.Namespace
-	case u.claim.DeletionTimestamp != nil:
+	case u.Claim.DeletionTimestamp != nil:
 		return the + " is being deleted", "let the deletion of " + the + " finish, by deleting the pods that use it, and create it again"
 	case !u.isUnbound():
-		return the + ": " + strings.TrimPrefix(b.Detail, "the claim "), "restore the volume of " + the + ", or replace the claim"
+		return the + ": " + d.describeBrokenBinding(u, b), "restore the volume of " + the + ", or replace the claim"
 	case u.chosenNode() != "":
 		return fmt.Sprintf("the volume of %s was asked for on %s, which cannot take the pod now", the, u.chosenNode()),
 			"remove the annotation " + volume.AnnSelectedNode + " from " + the + ", so that the scheduler chooses again"
-	case u.className == "":
+	case u.ClassName() == "":
 		return the + " has no StorageClass, and no volume has been bound to it", "give " + the + " a StorageClass" + d.classChoices() + ", or create a volume for it"
-	case u.class == nil:
-		return fmt.Sprintf("the StorageClass %s of %s does not exist", u.className, the),
-			fmt.Sprintf("create the StorageClass %s, or create %s again with another%s", u.className, the, d.classChoices())
+	case u.Class == nil:
+		return fmt.Sprintf("the StorageClass %s of %s does not exist", u.ClassName(), the),
+			fmt.Sprintf("create the StorageClass %s, or create %s again with another%s", u.ClassName(), the, d.classChoices())
 	case u.provisioner() == "":
-		spare := d.firstUnclaimed(u.className)
-		cure = fmt.Sprintf("create a PersistentVolume of the class %s and at least %s, which the pod's nodes can reach", u.className, u.claim.Spec.Resources.Requests.Storage())
+		spare := d.firstUnclaimed(u.ClassName())
+		cure = fmt.Sprintf("create a PersistentVolume of the class %s and at least %s, which the pod's nodes can reach", u.ClassName(), u.Claim.Spec.Resources.Requests.Storage())
 		if spare != nil && spare.Status.Phase == v1.VolumeReleased {
 			cure = "remove the claimRef of " + spare.Name + " if this pod may have its old data, or " + cure
 		}
-		return fmt.Sprintf("no free volume suits %s, and its StorageClass %s provisions none%s", the, u.className, describeUnsuitable(u, spare)), cure
-	case u.bindsLate():
-		return fmt.Sprintf("the StorageClass %s of %s allows only %s, and the pod may use no node there", u.className, the, describeTopologies(u.class)),
+		return fmt.Sprintf("no free volume suits %s, and its StorageClass %s provisions none%s", the, u.ClassName(), describeUnsuitable(u, spare)), cure
+	case u.awaitsNode():
+		return fmt.Sprintf("the StorageClass %s of %s allows only %s, and the pod may use no node there", u.ClassName(), the, describeTopologies(u.Class)),
 			"add a node there, or create " + the + " again with another class"
 	default:
 		return d.describeProvisioning(u), provisionerCure(u)
+	}
+}
+
+// describeBrokenBinding says what is wrong with a claim that names its volume.
+func (d *diagnosis) describeBrokenBinding(u claimUse, b fit.Blocker) string {
+	isMarkedBound := metav1.HasAnnotation(u.Claim.ObjectMeta, volume.AnnBindCompleted)
+	isVolumeGone := u.Claim.Status.Phase == v1.ClaimBound && u.Volume == nil && d.knows(fit.PersistentVolumes)
+	switch {
+	case u.Claim.Status.Phase == v1.ClaimLost:
+		return fmt.Sprintf("has lost its volume %q", u.Claim.Spec.VolumeName)
+	case u.IsForeignTo(d.pod):
+		return "has the name of its ephemeral volume, but does not belong to the pod"
+	case !isMarkedBound && !isVolumeGone:
+		return fmt.Sprintf("is not yet bound to its volume %q", u.Claim.Spec.VolumeName)
+	default:
+		return b.Detail
 	}
 }
 
@@ -188,15 +202,16 @@ func describeTopologies(class *storagev1.StorageClass) string {
 	return strings.Join(alternatives, " or ")
 }
 
-func (d *diagnosis) classChoices() string {
-	if len(d.classes()) == 0 {
+func (s *survey) classChoices() string {
+	names := s.classNames()
+	if len(names) == 0 {
 		return ""
 	}
-	return " (there are " + listOf(slices.Sorted(maps.Keys(d.classes()))) + ")"
+	return " (there are " + listOf(names) + ")"
 }
 
 func (s *survey) firstUnclaimed(class string) (first *v1.PersistentVolume) {
-	for _, pv := range s.volumes() {
+	for pv := range store.All[*v1.PersistentVolume](s.objects) {
 		if pv.Spec.StorageClassName == class && pv.Status.Phase != v1.VolumeBound && (first == nil || pv.Name < first.Name) {
 			first = pv
 		}
@@ -211,9 +226,9 @@ func describeUnsuitable(u claimUse, first *v1.PersistentVolume) string {
 		return ""
 	case first.Status.Phase == v1.VolumeReleased:
 		return "; " + first.Name + " is Released, and still refers to its old claim"
-	case first.Spec.Capacity.Storage().Cmp(*u.claim.Spec.Resources.Requests.Storage()) < 0:
+	case first.Spec.Capacity.Storage().Cmp(*u.Claim.Spec.Resources.Requests.Storage()) < 0:
 		return fmt.Sprintf("; %s has only %s", first.Name, first.Spec.Capacity.Storage())
-	case !volume.CheckAccessModes(u.claim, first):
+	case !volume.CheckAccessModes(u.Claim, first):
 		return "; " + first.Name + " lacks its access mode"
 	case len(volumeRequirements(first)) > 0:
 		return "; " + first.Name + " is tied to " + describeRequirements(volumeRequirements(first))
@@ -227,18 +242,18 @@ func describeClaim(d *diagnosis, t trial, b fit.Blocker) {
 		return
 	}
 	u := d.claimBehind(t.pod, b)
-	if !u.bindsLate() || u.provisioner() == "" || u.chosenNode() != "" {
+	if !u.awaitsNode() || u.provisioner() == "" || u.chosenNode() != "" {
 		d.ruleOutNewNode()
 	}
 	fact, _ := d.claimTrouble(u, b)
-	d.found(VolumeUnbound, u.name, fact)
+	d.found(VolumeUnbound, u.Name, fact)
 }
 
 func claimRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	u := d.claimBehind(t.pod, b)
 	_, cure := d.claimTrouble(u, b)
 	if u.chosenNode() != "" {
-		claim := u.claim.DeepCopy()
+		claim := u.Claim.DeepCopy()
 		delete(claim.Annotations, volume.AnnSelectedNode)
 		if freed := t.setting(claim); freed.clears(b) {
 			return []trial{freed.with(FixVolume, costUnblock, cure)}

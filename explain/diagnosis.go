@@ -108,6 +108,10 @@ func (d *diagnosis) addCause(c RootCause) (added bool) {
 	return true
 }
 
+func (d *diagnosis) hasCause(code Code) bool {
+	return slices.ContainsFunc(d.causes, func(c RootCause) bool { return c.Code == code })
+}
+
 // found records a cause that the scheduler's message does not spell out, so it is a finding too.
 func (d *diagnosis) found(code Code, detail, text string) {
 	if d.addCause(RootCause{Code: code, Detail: detail, Text: text}) {

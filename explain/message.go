@@ -128,7 +128,7 @@ func (d *diagnosis) ownPartIn(c clause) string {
 		return withList("it is spread over ", names)
 	case VolumeUnbound, VolumeTopology, VolumeLimit:
 		for _, u := range d.claimsOf(d.pod) {
-			names = append(names, u.name)
+			names = append(names, u.Name)
 		}
 		return withList("it uses the claim ", names)
 	}

@@ -75,10 +75,10 @@ func (d *diagnosis) onNewNode(t trial, kind *newKind) trial {
 
 func (s *survey) hasUnreadVolume(pod *v1.Pod) bool {
 	return slices.ContainsFunc(s.claimsOf(pod), func(u claimUse) bool {
-		if u.claim == nil {
+		if u.Claim == nil {
 			return !s.knows(fit.PersistentVolumeClaims)
 		}
-		return u.claim.Spec.VolumeName != "" && u.volume == nil && !s.knows(fit.PersistentVolumes)
+		return u.Claim.Spec.VolumeName != "" && u.Volume == nil && !s.knows(fit.PersistentVolumes)
 	})
 }
 

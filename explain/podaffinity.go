@@ -145,31 +145,42 @@ func correctLabels(selector *metav1.LabelSelector, known map[string]sets.Set[str
 	return changed
 }
 
-// relaxAffinity returns t with the term that b is about made preferred, and that term.
-func relaxAffinity(t trial, b fit.Blocker) (trial, v1.PodAffinityTerm) {
+// termAtFault returns the index of the term to blame for b. One pod must match all the
+// terms, so a term that no running pod matches also fails those that some pod does match.
+func (d *diagnosis) termAtFault(t trial, b fit.Blocker) int {
 	terms := needs.AffinityTerms(&t.pod.Spec)
-	relaxed := t
-	for i, term := range terms {
-		relaxed = t.editing(func(spec *v1.PodSpec) {
-			rules := spec.Affinity.PodAffinity
-			rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(term))
-			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(needs.AffinityTerms(spec), i, i+1)
-		})
-		if len(relaxed.judge().Blockers) < len(t.judge().Blockers) && relaxed.clears(b) {
-			return relaxed, term
-		}
+	own := termIndex(b)
+	isLabelled := func(term v1.PodAffinityTerm) bool { return metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey) }
+	isUnmatched := func(term v1.PodAffinityTerm) bool { return isLabelled(term) && d.partnersFor(term).covered.Name == "" }
+	if !isLabelled(terms[own]) || isUnmatched(terms[own]) {
+		return own
 	}
-	return relaxed, terms[len(terms)-1]
+	if other := slices.IndexFunc(terms, isUnmatched); other >= 0 {
+		return other
+	}
+	return own
+}
+
+// relaxAffinity returns t with one of its required terms made preferred.
+func relaxAffinity(t trial, i int) trial {
+	return t.editing(func(spec *v1.PodSpec) {
+		rules := spec.Affinity.PodAffinity
+		rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(needs.AffinityTerms(spec)[i]))
+		rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(needs.AffinityTerms(spec), i, i+1)
+	})
 }
 
 func describePodAffinity(d *diagnosis, t trial, b fit.Blocker) {
-	_, term := relaxAffinity(t, b)
+	term := needs.AffinityTerms(&t.pod.Spec)[d.termAtFault(t, b)]
 	if !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey) {
 		d.describeMissingKey(PodAffinity, t, term.TopologyKey)
 		return
 	}
 	selector := selectorOf(term).String()
 	if partner := d.partnersFor(term).covered; partner.Name != "" {
+		if len(needs.AffinityTerms(&t.pod.Spec)) > 1 && d.hasCause(PodAffinity) {
+			return // The terms fail together, and this one might be met by itself.
+		}
 		d.found(PodAffinity, selector, fmt.Sprintf("it must share a %s with a pod that matches %s, and none is by the nodes that it may use; %s is on %s",
 			term.TopologyKey, selector, d.nameOf(partner), partner.Node))
 		return
@@ -186,7 +197,9 @@ func podAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	if t.isOnNewNode() {
 		return nil
 	}
-	relaxed, term := relaxAffinity(t, b)
+	i := d.termAtFault(t, b)
+	term := needs.AffinityTerms(&t.pod.Spec)[i]
+	relaxed := relaxAffinity(t, i)
 	trials := []trial{relaxed.with(ChangePodAffinity, costRelax, fmt.Sprintf("make its pod affinity for %s preferred and not required", selectorOf(term)))}
 	switch {
 	case !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey):
@@ -202,7 +215,7 @@ func podAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 
 // notePartners says why few nodes count for a pod whose affinity is not itself at fault.
 func (d *diagnosis) notePartners(pod *v1.Pod) {
-	if slices.ContainsFunc(d.causes, func(c RootCause) bool { return c.Code == PodAffinity }) {
+	if d.hasCause(PodAffinity) {
 		return
 	}
 	for _, term := range needs.AffinityTerms(&pod.Spec) {

@@ -26,20 +26,20 @@ func (d *diagnosis) explainProvisioning() bool {
 
 func (d *diagnosis) blameProvisioner(u claimUse, fact string) {
 	d.ruleOutNewNode()
-	d.found(VolumeUnbound, u.name, fact)
+	d.found(VolumeUnbound, u.Name, fact)
 	d.advise(FixVolume, costUnblock, provisionerCure(u))
 }
 
 func (u claimUse) describeProvisioner() string {
-	return "the provisioner " + cmp.Or(u.provisioner(), "of the StorageClass "+u.className)
+	return "the provisioner " + cmp.Or(u.provisioner(), "of the StorageClass "+u.ClassName())
 }
 
 func (d *diagnosis) describeProvisioning(u claimUse) string {
 	who := u.describeProvisioner()
-	if e := latest(d.related.eventsAbout(claimKind, u.claim), provisioningFailed); e != nil {
-		return fmt.Sprintf("%s failed to make the volume of the claim %s: %s", who, u.name, quoted(e.message))
+	if e := latest(d.related.eventsAbout(claimKind, u.Claim), provisioningFailed); e != nil {
+		return fmt.Sprintf("%s failed to make the volume of the claim %s: %s", who, u.Name, quoted(e.message))
 	}
-	return fmt.Sprintf("%s has not made the volume of the claim %s", who, u.name)
+	return fmt.Sprintf("%s has not made the volume of the claim %s", who, u.Name)
 }
 
 func provisionerCure(u claimUse) string {
@@ -50,7 +50,7 @@ func provisionerCure(u claimUse) string {
 // which the scheduler chooses a node again and the model sees nothing wrong.
 func (d *diagnosis) explainFailedProvisioning() bool {
 	for _, u := range d.claimsOf(d.pod) {
-		if u.bindsLate() && latest(d.related.eventsAbout(claimKind, u.claim), provisioningFailed) != nil {
+		if u.awaitsNode() && latest(d.related.eventsAbout(claimKind, u.Claim), provisioningFailed) != nil {
 			d.blameProvisioner(u, d.describeProvisioning(u))
 			return true
 		}

@@ -1,6 +1,8 @@
 package explain
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -55,28 +57,40 @@ func (d *diagnosis) ruleFor(t trial, b fit.Blocker) rule {
 	}
 }
 
-// isBuiltIn reports whether the pod has what a blocker's code is about. If not, the
-// blocker is from a rule of the embedder's that uses the same code.
+// isBuiltIn reports whether a blocker has the subject that goes with its code, and the pod
+// has that subject. If not, the blocker is from a rule of the embedder's that uses the same code.
 func (d *diagnosis) isBuiltIn(t trial, b fit.Blocker) bool {
+	spec := &t.pod.Spec
 	switch b.Code {
 	case fit.NodeAffinity:
 		return t.isOnNewNode() || !needs.Of(t.pod).Selects(t.origin)
 	case fit.UntoleratedTaint:
-		return taintBehind(t.origin, b).Effect != ""
+		return b.Subject.Taint.Effect != ""
 	case fit.InsufficientResource:
 		_, isAsked := needs.Requests(t.pod)[v1.ResourceName(b.Detail)]
 		return isAsked && b.Needs != nil
 	case fit.HostPort:
-		return len(needs.HostPorts(&t.pod.Spec)) > 0
+		return slices.ContainsFunc(needs.HostPorts(spec), func(port *v1.ContainerPort) bool { return port.HostPort == b.Subject.HostPort })
 	case fit.TopologySpread:
-		return len(needs.HardSpreads(&t.pod.Spec)) > 0
+		return slices.Contains(needs.HardSpreads(spec), termIndex(b))
 	case fit.PodAffinity:
-		return len(needs.AffinityTerms(&t.pod.Spec)) > 0
+		return isAboutOneOf(needs.AffinityTerms(spec), b)
+	case fit.PodAntiAffinity:
+		return isAboutOneOf(needs.AntiAffinityTerms(spec), b) || (termIndex(b) < 0 && b.Subject.Pod.Name != "")
 	case fit.VolumeUnbound, fit.VolumeTopology:
-		return d.claimBehind(t.pod, b).name != ""
+		return d.claimBehind(t.pod, b).Name != ""
+	case fit.VolumeLimit:
+		return b.Subject.Pod.Name != "" || b.Subject.Driver != ""
 	default:
 		return true
 	}
+}
+
+// termIndex returns the index of the pod's term or spread constraint that b is about, or -1.
+func termIndex(b fit.Blocker) int { return b.Subject.Term - 1 }
+
+func isAboutOneOf(terms []v1.PodAffinityTerm, b fit.Blocker) bool {
+	return termIndex(b) >= 0 && termIndex(b) < len(terms)
 }
 
 func describePlainly(d *diagnosis, t trial, b fit.Blocker) {

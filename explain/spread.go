@@ -71,17 +71,6 @@ func honorTaints(c *v1.TopologySpreadConstraint) {
 	c.NodeTaintsPolicy = new(v1.NodeInclusionPolicyHonor)
 }
 
-// spreadBehind returns the index of the constraint that b is about.
-func spreadBehind(t trial, b fit.Blocker) int {
-	hard := needs.HardSpreads(&t.pod.Spec)
-	for _, i := range hard[:len(hard)-1] {
-		if editingSpread(t, i, soften).clears(b) {
-			return i
-		}
-	}
-	return hard[len(hard)-1]
-}
-
 // reservedDomain returns a node that makes a domain for a constraint, though the pod
 // may use no node in it because of a lasting taint.
 func (d *diagnosis) reservedDomain(pod *v1.Pod, key string) (*v1.Node, bool) {
@@ -105,7 +94,7 @@ func isSpreadMet(t trial) bool {
 }
 
 func describeSpread(d *diagnosis, t trial, b fit.Blocker) {
-	i := spreadBehind(t, b)
+	i := termIndex(b)
 	key := t.pod.Spec.TopologySpreadConstraints[i].TopologyKey
 	if !metav1.HasLabel(t.origin.ObjectMeta, key) {
 		d.describeMissingKey(TopologySpread, t, key)
@@ -129,7 +118,7 @@ func spreadRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	if t.isOnNewNode() {
 		return nil
 	}
-	i := spreadBehind(t, b)
+	i := termIndex(b)
 	c := t.pod.Spec.TopologySpreadConstraints[i]
 	of := " in its spread constraint for " + c.TopologyKey
 	softened := editingSpread(t, i, soften).with(ChangeSpread, costRelax, "set whenUnsatisfiable: ScheduleAnyway"+of)

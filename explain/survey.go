@@ -1,26 +1,25 @@
 package explain
 
 import (
-	"iter"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // survey is what the diagnoses of all groups share. Whatever takes a pass over the
 // cluster is worked out once, when it is first needed. It is for one goroutine.
 type survey struct {
 	cluster *fit.Cluster
+	// objects has the cluster's claims, volumes and classes.
+	objects *store.Store
 	related *relatedIndex
 	waiting []*v1.Pod
 	// now is read only by hasPassed, which keeps in validUntil the first time at which it would answer differently.
@@ -40,9 +39,6 @@ type survey struct {
 	labelKeys  func() sets.Set[string]
 	schedulers func() []string
 	growth     func() *growth
-	claims     func() map[types.NamespacedName]*v1.PersistentVolumeClaim
-	volumes    func() map[string]*v1.PersistentVolume
-	classes    func() map[string]*storagev1.StorageClass
 
 	stocks    map[v1.ResourceName][]stock
 	repairs   map[*v1.Node]repair
@@ -58,11 +54,16 @@ func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey
 	if s.now.IsZero() {
 		s.now = time.Now()
 	}
+	s.objects = (*store.Store)(s.cluster.Objects())
 	nodes := s.cluster.Nodes()
 	if s.knows(fit.Nodes) {
 		s.nodes = nodes
 	}
-	s.byName, s.index = keyed(slices.Values(nodes), (*v1.Node).GetName), nodeset.NewIndex(s.nodes)
+	s.byName = make(map[string]*v1.Node, len(nodes))
+	for _, node := range nodes {
+		s.byName[node.Name] = node
+	}
+	s.index = nodeset.NewIndex(s.nodes)
 	s.ailing = slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !isAiling(node) })
 	s.meantBuffer = make([]*v1.Node, 0, len(nodes))
 
@@ -75,26 +76,7 @@ func newSurvey(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *survey
 	})
 	s.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
 	s.growth = sync.OnceValue(func() *growth { return newGrowth(s.cluster) })
-	s.claims = sync.OnceValue(func() map[types.NamespacedName]*v1.PersistentVolumeClaim {
-		return keyed(s.cluster.Claims(), func(c *v1.PersistentVolumeClaim) types.NamespacedName {
-			return types.NamespacedName{Namespace: c.Namespace, Name: c.Name}
-		})
-	})
-	s.volumes = sync.OnceValue(func() map[string]*v1.PersistentVolume {
-		return keyed(s.cluster.Volumes(), (*v1.PersistentVolume).GetName)
-	})
-	s.classes = sync.OnceValue(func() map[string]*storagev1.StorageClass {
-		return keyed(s.cluster.StorageClasses(), (*storagev1.StorageClass).GetName)
-	})
 	return s
-}
-
-func keyed[K comparable, V any](values iter.Seq[V], keyOf func(V) K) map[K]V {
-	byKey := map[K]V{}
-	for value := range values {
-		byKey[keyOf(value)] = value
-	}
-	return byKey
 }
 
 // hasPassed reports whether more than a period has gone by since start.
@@ -128,12 +110,11 @@ func (s *survey) samples(traits nodeset.Traits) []*v1.Node {
 	return nodeset.Ask(s.index.By(traits), func(node *v1.Node) *v1.Node { return node })
 }
 
-// holderOf returns the pod that is behind a blocker, if one is.
+// holderOf returns the pod that is behind a blocker. It returns false if there is none,
+// or if that pod exists only on a new node.
 func (s *survey) holderOf(b fit.Blocker) (fit.Occupant, bool) {
-	path, isPod := strings.CutPrefix(b.Object, "Pod/")
-	if !isPod {
+	if b.Subject.Pod.Name == "" {
 		return fit.Occupant{}, false
 	}
-	namespace, name, _ := strings.Cut(path, "/")
-	return s.cluster.Pod(types.NamespacedName{Namespace: namespace, Name: name})
+	return s.cluster.Pod(b.Subject.Pod)
 }

@@ -15,15 +15,6 @@ import (
 
 const fargateCure = "see that a Fargate profile selects the pod, and then delete it so that it is created again"
 
-func taintBehind(node *v1.Node, b fit.Blocker) v1.Taint {
-	for _, taint := range node.Spec.Taints {
-		if taint.ToString() == b.Object {
-			return taint
-		}
-	}
-	return v1.Taint{Key: b.Detail}
-}
-
 // taintedAlike returns those of the pod's own nodes that have a taint with this key.
 func (d *diagnosis) taintedAlike(key string) []*v1.Node {
 	return slices.DeleteFunc(slices.Clone(d.meant), func(node *v1.Node) bool {
@@ -37,9 +28,9 @@ func describeTaint(d *diagnosis, t trial, b fit.Blocker) {
 	case meaning == taints.Fargate:
 		d.found(UntoleratedTaint, b.Detail, "it has only Fargate to go to, whose nodes take no second pod; to get a node of its own, a pod must match a Fargate profile when it is created")
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
-		d.found(UntoleratedTaint, b.Detail, "the only nodes for it are kept for the cluster's own components: "+where+" has the taint "+b.Object)
+		d.found(UntoleratedTaint, b.Detail, "the only nodes for it are kept for the cluster's own components: "+where+" has the taint "+b.Subject.Taint.ToString())
 	default:
-		d.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Object, where))
+		d.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Subject.Taint.ToString(), where))
 		if selectsPool(t.pod) {
 			d.ruleOutSameKind()
 		}
@@ -59,7 +50,7 @@ func selectsPool(pod *v1.Pod) bool {
 }
 
 func taintRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
-	taint := taintBehind(t.origin, b)
+	taint := b.Subject.Taint
 	tolerated := t.editing(func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerationOf(taint)) })
 	text := "add the toleration " + describeToleration(tolerationOf(taint))
 	switch meaning := taints.MeaningOf(taint.Key); {
@@ -109,7 +100,7 @@ func correctToleration(d *diagnosis, t trial) (trial, bool) {
 			meant := tolerationOf(taint)
 			corrected := t.editing(func(spec *v1.PodSpec) { spec.Tolerations[i] = meant })
 			closest := d.byName[corrected.check().Closest(1)[0].Name]
-			if !slices.ContainsFunc(needs.Of(t.pod).Untolerated(closest), func(other v1.Taint) bool { return other.ToString() == taint.ToString() }) {
+			if !slices.ContainsFunc(needs.Of(t.pod).Untolerated(closest), func(other v1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value }) {
 				continue
 			}
 			d.foundSlip(UntoleratedTaint, taint.Key, fmt.Sprintf("its toleration %s does not match the taint %s of %s", describeToleration(written), taint.ToString(), closest.Name)+

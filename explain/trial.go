@@ -59,6 +59,7 @@ func (t trial) judge() fit.NodeResult {
 // clears reports whether the site is rid of b.
 func (t trial) clears(b fit.Blocker) bool { return !hasBlocker(t.judge().Blockers, b) }
 
+// hasBlocker does not compare subjects or amounts, since an edit of the pod can move a term or change a request.
 func hasBlocker(blockers []fit.Blocker, b fit.Blocker) bool {
 	return slices.ContainsFunc(blockers, func(other fit.Blocker) bool {
 		return other.Code == b.Code && other.Detail == b.Detail && other.Object == b.Object

@@ -40,7 +40,7 @@ func describeRequirements(all []requirement) string {
 }
 
 func (u claimUse) describeVolume() string {
-	return "the volume " + u.volume.Name + " of the claim " + u.name
+	return "the volume " + u.Volume.Name + " of the claim " + u.Name
 }
 
 // isLocal reports whether a volume is tied to nodes by their names, under whatever key.
@@ -53,17 +53,17 @@ func (s *survey) isLocal(pv *v1.PersistentVolume) bool {
 // noteVolumeTies says where the pod's volumes tie it, since that is why other nodes do not count.
 func (d *diagnosis) noteVolumeTies() {
 	for _, u := range d.claimsOf(d.pod) {
-		if tied := volumeRequirements(u.volume); len(tied) > 0 {
+		if tied := volumeRequirements(u.Volume); len(tied) > 0 {
 			d.note(u.tie())
 		}
-		if d.isLocal(u.volume) {
+		if d.isLocal(u.Volume) {
 			d.ruleOutNewNode()
 		}
 	}
 }
 
 func (u claimUse) tie() string {
-	return u.describeVolume() + " is tied to " + describeRequirements(volumeRequirements(u.volume))
+	return u.describeVolume() + " is tied to " + describeRequirements(volumeRequirements(u.Volume))
 }
 
 // hasNodeFor reports whether any node meets all of some requirements.
@@ -80,7 +80,7 @@ func (s *survey) hasNodeFor(all []requirement) bool {
 // rivalVolume returns another of the pod's volumes that no node can reach together with u's.
 func (d *diagnosis) rivalVolume(pod *v1.Pod, u claimUse) (claimUse, bool) {
 	for _, other := range d.claimsOf(pod) {
-		if !canAllHold(slices.Concat(volumeRequirements(u.volume), volumeRequirements(other.volume))) {
+		if !canAllHold(slices.Concat(volumeRequirements(u.Volume), volumeRequirements(other.Volume))) {
 			return other, true
 		}
 	}
@@ -89,7 +89,7 @@ func (d *diagnosis) rivalVolume(pod *v1.Pod, u claimUse) (claimUse, bool) {
 
 func describeVolumePlace(d *diagnosis, t trial, b fit.Blocker) {
 	u := d.claimBehind(t.pod, b)
-	tied := volumeRequirements(u.volume)
+	tied := volumeRequirements(u.Volume)
 	if len(tied) == 0 {
 		describePlainly(d, t, b)
 		return
@@ -106,26 +106,26 @@ func describeVolumePlace(d *diagnosis, t trial, b fit.Blocker) {
 		text += ", which its own node selector or affinity rules out"
 	case d.hasNodeFor(tied):
 		text += ", and it may use no node there"
-	case d.isLocal(u.volume):
+	case d.isLocal(u.Volume):
 		text += ", and that node no longer exists"
 	default:
 		text += ", and the cluster has no node there"
 	}
-	d.found(VolumeTopology, u.name, text)
+	d.found(VolumeTopology, u.Name, text)
 }
 
 func volumePlaceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	u := d.claimBehind(t.pod, b)
-	tied := volumeRequirements(u.volume)
+	tied := volumeRequirements(u.Volume)
 	_, hasRival := d.rivalVolume(t.pod, u)
-	switch local := d.isLocal(u.volume); {
+	switch local := d.isLocal(u.Volume); {
 	case t.isOnNewNode() && len(tied) > 0 && !local && !hasRival && !contradict(t.pod, tied):
 		return []trial{t.onOtherKind(b, fmt.Sprintf("add a node of %s's pool that has %s", t.origin.Name, describeRequirements(tied)))}
 	case t.isOnNewNode():
 		return nil
 	case local && !d.hasNodeFor(tied):
-		return []trial{t.waiving(b).with(FixVolume, costUnblock, "bring that node back; or, if its data can be lost, delete the claim "+u.name+" and the pod, so that a new volume is made")}
+		return []trial{t.waiving(b).with(FixVolume, costUnblock, "bring that node back; or, if its data can be lost, delete the claim "+u.Name+" and the pod, so that a new volume is made")}
 	default:
-		return []trial{t.waiving(b).with(FixVolume, costLastResort, "restore the data of the claim "+u.name+" into a volume that the pod's nodes can reach")}
+		return []trial{t.waiving(b).with(FixVolume, costLastResort, "restore the data of the claim "+u.Name+" into a volume that the pod's nodes can reach")}
 	}
 }

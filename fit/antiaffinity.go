@@ -38,7 +38,9 @@ func checkPodAntiAffinity(q *query) filter {
 			}
 			if other != nil {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: PodAntiAffinity, Detail: o.describe(domain) + " has a pod that it must avoid", Object: other.object()}
+					b := other.blocker(PodAntiAffinity, o.describe(domain)+" has a pod that it must avoid")
+					b.Subject.Term = terms[i].position
+					return b
 				})
 			}
 		}
@@ -94,7 +96,7 @@ func checkAntiAffinityOfOthers(q *query) filter {
 			}
 			if other != nil {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: PodAntiAffinity, Detail: o.describe(domain) + " has a pod whose anti-affinity refuses it", Object: other.object()}
+					return other.blocker(PodAntiAffinity, o.describe(domain)+" has a pod whose anti-affinity refuses it")
 				})
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
 // attachable is a volume that a CSI driver attaches to a node.
@@ -36,7 +38,7 @@ func (m *model) attachables(list []attachable, namespace string, holds *holdings
 }
 
 func (m *model) attachablesOf(pod *v1.Pod) []attachable {
-	return m.attachables(nil, pod.Namespace, &holdings{claims: claimRefsOf(pod), disks: disksOf(pod)})
+	return m.attachables(nil, pod.Namespace, &holdings{claims: podclaims.Refs(pod), disks: disksOf(pod)})
 }
 
 // attachableFor gives no driver if the claim needs none, or if that is not known.

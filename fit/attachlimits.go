@@ -55,9 +55,11 @@ func (q *query) limitOf(driver string, wanted []attachable) filter {
 		if added > 0 && attached+added > limit {
 			f.block(taken, func() Blocker {
 				b := Blocker{
-					Code: VolumeLimit, Detail: fmt.Sprintf("the node would exceed its attach limit of %d for %s", limit, driver),
-					Object: "CSINode/" + h.name,
-					Needs:  resource.NewQuantity(int64(added), resource.DecimalSI),
+					Code:    VolumeLimit,
+					Detail:  fmt.Sprintf("the node would exceed its attach limit of %d for %s", limit, driver),
+					Object:  "CSINode/" + h.name,
+					Needs:   resource.NewQuantity(int64(added), resource.DecimalSI),
+					Subject: Subject{Driver: driver},
 				}
 				if len(unread) == 0 && q.isComplete(Pods) {
 					b.Free = resource.NewQuantity(int64(max(0, limit-attached)), resource.DecimalSI)

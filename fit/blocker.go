@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
@@ -44,6 +45,31 @@ type Blocker struct {
 	// the model lacks some of what may be using the node.
 	Needs *resource.Quantity `json:"needs,omitempty"`
 	Free  *resource.Quantity `json:"free,omitempty"`
+	// Subject is what the blocker is about, for programs. It is not part of the JSON.
+	Subject Subject `json:"-"`
+}
+
+// Subject is what a [Blocker] is about. The fields that do not apply are zero, and later
+// releases may add some. It holds only values, so the subjects from two checks of the
+// same pod and cluster are equal. A [Rule] that uses a built-in code may set it too.
+type Subject struct {
+	// Pod is the other pod that is in the way: one that holds the port, the disk or the
+	// claim, one that an anti-affinity is between, or a nominated one whose room is held.
+	Pod types.NamespacedName
+	// Taint is the taint of an [UntoleratedTaint], without its TimeAdded.
+	Taint v1.Taint
+	// HostPort is the number of the port of a [HostPort].
+	HostPort int32
+	// Term is a position in one of the pod's lists, counted from 1: in all of its
+	// topologySpreadConstraints for [TopologySpread], and in the required terms for
+	// [PodAffinity] and [PodAntiAffinity]. It is 0 if the anti-affinity is the other pod's.
+	Term int
+	// Claim is the name of the pod's PersistentVolumeClaim, for [VolumeUnbound] and
+	// [VolumeTopology], and for a [VolumeLimit] that is due to ReadWriteOncePod.
+	Claim string
+	// Driver is the CSI driver of a [VolumeLimit]. The node is at that driver's attach
+	// limit if [Blocker.Needs] is set, and otherwise lacks the driver.
+	Driver string
 }
 
 // String returns a phrase for people, such as "needs 2 cpu, 500m free (1500m short)".

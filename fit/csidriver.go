@@ -51,7 +51,12 @@ func (q *query) requireDriver(name string, known bool) filter {
 			f.skip(noCSINodes)
 		default:
 			f.block(outOfUse, func() Blocker {
-				return Blocker{Code: VolumeLimit, Detail: "the volume's CSI driver is not installed on the node", Object: "CSIDriver/" + name}
+				return Blocker{
+					Code:    VolumeLimit,
+					Detail:  "the volume's CSI driver is not installed on the node",
+					Object:  "CSIDriver/" + name,
+					Subject: Subject{Driver: name},
+				}
 			})
 		}
 	}

@@ -35,7 +35,7 @@ func checkDisks(q *query) filter {
 			}
 			if holder != nil {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: VolumeLimit, Detail: "another pod mounts the same disk", Object: holder.object()}
+					return holder.blocker(VolumeLimit, "another pod mounts the same disk")
 				})
 			}
 		}

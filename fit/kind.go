@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
@@ -80,7 +81,7 @@ func needsNamespaces(pod *v1.Pod, ofOthers []term) bool {
 }
 
 func (m *model) kindsForClaims(pod *v1.Pod) (kinds []Kind) {
-	for _, ref := range claimRefsOf(pod) {
+	for _, ref := range podclaims.Refs(pod) {
 		kinds = append(kinds, PersistentVolumeClaims)
 		if claim := m.claim(pod.Namespace, ref); claim != nil {
 			kinds = append(kinds, PersistentVolumes)

@@ -10,13 +10,14 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
 const beingProvisioned = "the claim's volume is being provisioned for the node %q"
 
 // lateClaim is a claim that gets its volume once the pod has a node.
 type lateClaim struct {
-	claimUse
+	podclaims.Use
 	// node is where the volume is being provisioned already, if promised is set.
 	node     string
 	promised bool
@@ -24,20 +25,20 @@ type lateClaim struct {
 }
 
 // lateClaims returns them smallest first, the order in which the scheduler gives out volumes.
-func (m *model) lateClaims(uses []claimUse) []lateClaim {
+func (m *model) lateClaims(uses []podclaims.Use) []lateClaim {
 	var claims []lateClaim
 	for _, u := range uses {
-		if !u.bindsLate() {
+		if !u.BindsLate() {
 			continue
 		}
-		c := lateClaim{claimUse: u}
-		if c.node, c.promised = u.claim.Annotations[volume.AnnSelectedNode]; !c.promised {
-			c.spare = m.spareVolumesFor(u.claim)
+		c := lateClaim{Use: u}
+		if c.node, c.promised = u.Claim.Annotations[volume.AnnSelectedNode]; !c.promised {
+			c.spare = m.spareVolumesFor(u.Claim)
 		}
 		claims = append(claims, c)
 	}
 	slices.SortStableFunc(claims, func(a, b lateClaim) int {
-		return a.claim.Spec.Resources.Requests.Storage().Cmp(*b.claim.Spec.Resources.Requests.Storage())
+		return a.Claim.Spec.Resources.Requests.Storage().Cmp(*b.Claim.Spec.Resources.Requests.Storage())
 	})
 	return claims
 }
@@ -49,7 +50,7 @@ func matchVolumes(claims []lateClaim, node *v1.Node) []*v1.PersistentVolume {
 	for i, c := range claims {
 		const delayBinding, attributesClasses = true, true
 		// It fails only for an invalid selector, which matches no volume.
-		matches[i], _ = volume.FindMatchingVolume(c.claim, c.spare.near(node), node, given, delayBinding, attributesClasses)
+		matches[i], _ = volume.FindMatchingVolume(c.Claim, c.spare.near(node), node, given, delayBinding, attributesClasses)
 		if matches[i] != nil {
 			given[matches[i].Name] = matches[i]
 		}
@@ -70,7 +71,7 @@ const (
 func suppliesOn(claims []lateClaim, node *v1.Node) []supply {
 	supplies := make([]supply, len(claims))
 	for i, match := range matchVolumes(claims, node) {
-		switch class := claims[i].class; {
+		switch class := claims[i].Class; {
 		case match != nil:
 			supplies[i] = fromExisting
 		case class.Provisioner == "" || class.Provisioner == volume.NotSupportedProvisioner:
@@ -105,7 +106,7 @@ func checkLateBinding(q *query) filter {
 	capacityDoubts := make([]string, len(claims))
 	for i, c := range claims {
 		keys = append(keys, c.spare.labelKeys...)
-		for _, t := range c.class.AllowedTopologies {
+		for _, t := range c.Class.AllowedTopologies {
 			for _, r := range t.MatchLabelExpressions {
 				keys = append(keys, r.Key)
 			}
@@ -119,9 +120,7 @@ func checkLateBinding(q *query) filter {
 		for i, supply := range supplies.on(h) {
 			c := &claims[i]
 			refuse := func(far distance, format, name string) {
-				f.block(far, func() Blocker {
-					return Blocker{Code: VolumeUnbound, Detail: fmt.Sprintf(format, name), Object: c.object}
-				})
+				f.block(far, func() Blocker { return q.claimBlocker(c.Use, fmt.Sprintf(format, name)) })
 			}
 			switch {
 			case c.promised && c.node != h.name:
@@ -134,9 +133,9 @@ func checkLateBinding(q *query) filter {
 			case !knowsVolumes && !c.promised:
 				f.skip(notRead(PersistentVolumes))
 			case supply == noProvisioner:
-				refuse(unsuited, "no spare volume here suits the claim, and its StorageClass %q provisions none", c.class.Name)
+				refuse(unsuited, "no spare volume here suits the claim, and its StorageClass %q provisions none", c.Class.Name)
 			default:
-				refuse(unsuited, "the node is outside the allowedTopologies of the claim's StorageClass %q", c.class.Name)
+				refuse(unsuited, "the node is outside the allowedTopologies of the claim's StorageClass %q", c.Class.Name)
 			}
 		}
 	}
@@ -144,11 +143,11 @@ func checkLateBinding(q *query) filter {
 
 // capacityDoubt names what leaves it open whether there is room to provision c, or is "".
 func (m *model) capacityDoubt(c lateClaim) string {
-	_, hasSize := c.claim.Spec.Resources.Requests[v1.ResourceStorage]
-	d, known := m.driver(c.class.Provisioner)
+	_, hasSize := c.Claim.Spec.Resources.Requests[v1.ResourceStorage]
+	d, known := m.driver(c.Class.Provisioner)
 	switch {
 	case hasSize && d.reportsCapacity:
-		return "the storage capacity of " + c.class.Provisioner
+		return "the storage capacity of " + c.Class.Provisioner
 	case hasSize && !known && !m.isComplete(CSIDrivers):
 		return notRead(CSIDrivers)
 	default:
@@ -159,15 +158,15 @@ func (m *model) capacityDoubt(c lateClaim) string {
 // bindLate returns the volumes and claims that change when pod is placed on node.
 func (m *model) bindLate(pod *v1.Pod, node *v1.Node) []runtime.Object {
 	var changed []runtime.Object
-	claims := m.lateClaims(m.claimUses(pod))
+	claims := m.lateClaims(podclaims.Resolve(&m.objects, pod))
 	for i, match := range matchVolumes(claims, node) {
 		switch c := claims[i]; {
 		case match != nil:
 			pv := match.DeepCopy()
-			pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: c.claim.Namespace, Name: c.claim.Name, UID: c.claim.UID}
+			pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: c.Claim.Namespace, Name: c.Claim.Name, UID: c.Claim.UID}
 			changed = append(changed, pv)
 		case !c.promised:
-			claim := c.claim.DeepCopy()
+			claim := c.Claim.DeepCopy()
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volume.AnnSelectedNode, node.Name)
 			changed = append(changed, claim)
 		}

@@ -33,14 +33,14 @@ func checkPodAffinity(q *query) filter {
 			domain, labelled := o.domainOf(h)
 			switch {
 			case !labelled:
-				f.block(unsuited, func() Blocker { return o.lacksLabel(PodAffinity, "pod affinity") })
+				f.block(unsuited, func() Blocker { return o.lacksLabel(PodAffinity, "pod affinity", terms[i].position) })
 			case known && !isFirst && o.byDomain[domain] == nil:
 				f.block(lacking, func() Blocker {
 					detail := fmt.Sprintf("%s has no pod that matches %q", o.describe(domain), terms[i].selector)
 					if len(terms) > 1 {
 						detail += " and the other terms too"
 					}
-					return Blocker{Code: PodAffinity, Detail: detail}
+					return Blocker{Code: PodAffinity, Detail: detail, Subject: Subject{Term: terms[i].position}}
 				})
 			}
 		}

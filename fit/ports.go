@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 const anyAddress = "0.0.0.0"
@@ -16,23 +18,10 @@ type hostPort struct {
 	number   int32
 }
 
-// hostPortsOf leaves out the init containers that end before the pod runs.
 func hostPortsOf(pod *v1.Pod) []hostPort {
 	var ports []hostPort
-	add := func(c *v1.Container) {
-		for _, p := range c.Ports {
-			if p.HostPort > 0 {
-				ports = append(ports, hostPort{cmp.Or(p.HostIP, anyAddress), cmp.Or(p.Protocol, v1.ProtocolTCP), p.HostPort})
-			}
-		}
-	}
-	for i := range pod.Spec.InitContainers {
-		if c := &pod.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == v1.ContainerRestartPolicyAlways {
-			add(c)
-		}
-	}
-	for i := range pod.Spec.Containers {
-		add(&pod.Spec.Containers[i])
+	for _, p := range needs.HostPorts(&pod.Spec) {
+		ports = append(ports, hostPort{cmp.Or(p.HostIP, anyAddress), cmp.Or(p.Protocol, v1.ProtocolTCP), p.HostPort})
 	}
 	return ports
 }
@@ -59,7 +48,9 @@ func checkHostPorts(q *query) filter {
 			}
 			if holder != nil {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: HostPort, Detail: fmt.Sprintf("the host port %d/%s is taken", port.number, port.protocol), Object: holder.object()}
+					b := holder.blocker(HostPort, fmt.Sprintf("the host port %d/%s is taken", port.number, port.protocol))
+					b.Subject.HostPort = port.number
+					return b
 				})
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
 // query is the check of one pod against one snapshot.
@@ -17,7 +18,7 @@ type query struct {
 	priority int32
 	needs    *needs.Pod
 	// uses are the pod's claims.
-	uses []claimUse
+	uses []podclaims.Use
 	// selected and untolerated serve their own rules, and that of topology spread.
 	selected    byClass[bool]
 	untolerated byClass[[]v1.Taint]
@@ -56,7 +57,7 @@ func builtInRules() []func(*query) filter {
 
 func newQuery(m *model, pod *v1.Pod) *query {
 	m.removePod(nameOf(pod))
-	q := &query{model: m, pod: pod, priority: corev1helper.PodPriority(pod), needs: needs.Of(pod), uses: m.claimUses(pod)}
+	q := &query{model: m, pod: pod, priority: corev1helper.PodPriority(pod), needs: needs.Of(pod), uses: podclaims.Resolve(&m.objects, pod)}
 	keys, name := q.needs.SelectsBy()
 	q.selected = askClasses(m, nodeset.Traits{Labels: keys, Name: name}, q.needs.Selects)
 	q.untolerated = askClasses(m, nodeset.Traits{Taints: true}, q.needs.Untolerated)

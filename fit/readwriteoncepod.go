@@ -10,20 +10,22 @@ import (
 // checkReadWriteOncePod keeps the pod off every node while a bound pod uses such a claim of its.
 func checkReadWriteOncePod(q *query) filter {
 	for _, u := range q.uses {
-		if u.claim == nil || u.ephemeral || !slices.Contains(u.claim.Spec.AccessModes, v1.ReadWriteOncePod) {
+		if u.Claim == nil || u.Ephemeral || !slices.Contains(u.Claim.Spec.AccessModes, v1.ReadWriteOncePod) {
 			continue
 		}
 		var user *resident
 		for _, h := range q.hosts {
 			for _, r := range h.holders {
-				if h.node != nil && r.name.Namespace == q.pod.Namespace && slices.Contains(r.holds.claims, u.claimRef) {
+				if h.node != nil && r.name.Namespace == q.pod.Namespace && slices.Contains(r.holds.claims, u.Ref) {
 					user = firstByName(user, r)
 				}
 			}
 		}
 		if user != nil {
 			q.everywhere.block(taken, func() Blocker {
-				return Blocker{Code: VolumeLimit, Detail: fmt.Sprintf("another pod uses the ReadWriteOncePod claim %q", u.name), Object: user.object()}
+				b := user.blocker(VolumeLimit, fmt.Sprintf("another pod uses the ReadWriteOncePod claim %q", u.Name))
+				b.Subject.Claim = u.Name
+				return b
 			})
 		}
 	}

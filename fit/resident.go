@@ -14,6 +14,7 @@ import (
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/record"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
 // resident is what the rules need of a pod that takes up room on a node. It does
@@ -52,7 +53,7 @@ func ownerOf(pod *v1.Pod) owner {
 // holdings are the things that a pod can keep from other pods, besides resources.
 type holdings struct {
 	ports  []hostPort
-	claims []claimRef
+	claims []podclaims.Ref
 	disks  []v1.VolumeSource
 }
 
@@ -79,7 +80,7 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 		antiAffinity: antiAffinityTrait(pod),
 	}
 	r.requests.common[podsIndex] = 1
-	ports, claims, disks := hostPortsOf(pod), claimRefsOf(pod), disksOf(pod)
+	ports, claims, disks := hostPortsOf(pod), podclaims.Refs(pod), disksOf(pod)
 	if len(ports)+len(claims)+len(disks) > 0 {
 		r.holds = &holdings{ports, claims, disks}
 	}
@@ -104,6 +105,11 @@ func (r *resident) isSiblingOf(other *resident) bool {
 
 // object names the pod in a [Blocker].
 func (r *resident) object() string { return "Pod/" + r.name.String() }
+
+// blocker returns a blocker that the pod is behind.
+func (r *resident) blocker(code Code, detail string) Blocker {
+	return Blocker{Code: code, Detail: detail, Object: r.object(), Subject: Subject{Pod: r.name}}
+}
 
 // firstByName returns whichever pod sorts first, or the one that is not nil. Of
 // several pods that are in the way, a blocker thus always names the same one.

@@ -85,6 +85,7 @@ func (r *request) blocker(size, free int64, rivals iter.Seq[*resident]) Blocker 
 	}
 	if heldFor != nil {
 		b.Object = heldFor.object()
+		b.Subject.Pod = heldFor.name
 	}
 	return b
 }

@@ -16,6 +16,8 @@ import (
 // spread is one hard topology spread constraint, with the pods that it counts.
 type spread struct {
 	topology
+	// position is for [Subject.Term].
+	position                    int
 	selector                    labels.Selector
 	maxSkew, minDomains         int
 	honorsAffinity, honorsTaint bool
@@ -34,17 +36,18 @@ type spread struct {
 // checkSpread keeps the pod out of the domains that would have too many of its kind.
 func checkSpread(q *query) filter {
 	var spreads []*spread
-	for _, c := range q.pod.Spec.TopologySpreadConstraints {
+	for i, c := range q.pod.Spec.TopologySpreadConstraints {
 		if c.WhenUnsatisfiable != v1.DoNotSchedule {
 			continue
 		}
 		s, err := q.newSpread(c)
 		if err != nil {
 			q.everywhere.block(unsuited, func() Blocker {
-				return Blocker{Code: TopologySpread, Detail: "a topology spread constraint is invalid: " + err.Error()}
+				return Blocker{Code: TopologySpread, Detail: "a topology spread constraint is invalid: " + err.Error(), Subject: Subject{Term: i + 1}}
 			})
 			return nil
 		}
+		s.position = i + 1
 		spreads = append(spreads, s)
 	}
 	if len(spreads) == 0 {
@@ -59,14 +62,15 @@ func checkSpread(q *query) filter {
 		for _, s := range spreads {
 			domain, labelled := s.domainOf(h)
 			if !labelled {
-				f.block(unsuited, func() Blocker { return s.lacksLabel(TopologySpread, "spread constraint") })
+				f.block(unsuited, func() Blocker { return s.lacksLabel(TopologySpread, "spread constraint", s.position) })
 				continue
 			}
 			count, fewest := s.countsFor(q, h, domain)
 			if skew := count + s.self - fewest; countable && skew > s.maxSkew {
 				f.block(taken, func() Blocker {
-					return Blocker{Code: TopologySpread, Detail: fmt.Sprintf("the skew would be %d, over the maxSkew of %d: matching pods are %d in %s, and %s",
-						skew, s.maxSkew, count, s.describe(domain), s.describeFewest(fewest))}
+					detail := fmt.Sprintf("the skew would be %d, over the maxSkew of %d: matching pods are %d in %s, and %s",
+						skew, s.maxSkew, count, s.describe(domain), s.describeFewest(fewest))
+					return Blocker{Code: TopologySpread, Detail: detail, Subject: Subject{Term: s.position}}
 				})
 			}
 		}

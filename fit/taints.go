@@ -11,8 +11,9 @@ func checkTaints(q *query) filter {
 	return func(h *host, f *findings) {
 		for i, far := range distances.on(h) {
 			f.block(far, func() Blocker {
-				taint := &q.untolerated.on(h)[i]
-				return Blocker{Code: UntoleratedTaint, Detail: taint.Key, Object: taint.ToString()}
+				taint := q.untolerated.on(h)[i]
+				taint.TimeAdded = nil // A pointer would keep equal blockers from comparing equal.
+				return Blocker{Code: UntoleratedTaint, Detail: taint.Key, Object: taint.ToString(), Subject: Subject{Taint: taint}}
 			})
 		}
 	}

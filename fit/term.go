@@ -14,6 +14,8 @@ import (
 // term is a required term of pod affinity or anti-affinity. It has no
 // matchLabelKeys, because the API server merges those into the selector.
 type term struct {
+	// position is for [Subject.Term].
+	position    int
 	topologyKey string
 	selector    labels.Selector
 	// A namespace is covered if it is listed, or if namespaceSelector is set and matches it.
@@ -24,29 +26,41 @@ type term struct {
 func parseTerms(owner *v1.Pod, specs []v1.PodAffinityTerm) ([]term, error) {
 	terms := make([]term, len(specs))
 	for i, spec := range specs {
-		t := term{topologyKey: spec.TopologyKey, namespaces: spec.Namespaces}
-		var err error
-		if t.selector, err = metav1.LabelSelectorAsSelector(spec.LabelSelector); err != nil {
+		t, err := parseTerm(owner, spec)
+		if err != nil {
 			return nil, err
 		}
-		switch {
-		case spec.NamespaceSelector != nil:
-			if t.namespaceSelector, err = metav1.LabelSelectorAsSelector(spec.NamespaceSelector); err != nil {
-				return nil, err
-			}
-		case len(t.namespaces) == 0:
-			t.namespaces = []string{owner.Namespace}
-		}
+		t.position = i + 1
 		terms[i] = t
 	}
 	return terms, nil
+}
+
+func parseTerm(owner *v1.Pod, spec v1.PodAffinityTerm) (t term, err error) {
+	t = term{topologyKey: spec.TopologyKey, namespaces: spec.Namespaces}
+	if t.selector, err = metav1.LabelSelectorAsSelector(spec.LabelSelector); err != nil {
+		return t, err
+	}
+	switch {
+	case spec.NamespaceSelector != nil:
+		t.namespaceSelector, err = metav1.LabelSelectorAsSelector(spec.NamespaceSelector)
+	case len(t.namespaces) == 0:
+		t.namespaces = []string{owner.Namespace}
+	}
+	return t, err
 }
 
 // ownTerms parses terms of the pod that is being checked, which an invalid one blocks.
 func (q *query) ownTerms(code Code, specs []v1.PodAffinityTerm) []term {
 	terms, err := parseTerms(q.pod, specs)
 	if err != nil {
-		q.everywhere.block(unsuited, func() Blocker { return Blocker{Code: code, Detail: "a term is invalid: " + err.Error()} })
+		q.everywhere.block(unsuited, func() Blocker {
+			invalid := slices.IndexFunc(specs, func(spec v1.PodAffinityTerm) bool {
+				_, err := parseTerm(q.pod, spec)
+				return err != nil
+			})
+			return Blocker{Code: code, Detail: "a term is invalid: " + err.Error(), Subject: Subject{Term: invalid + 1}}
+		})
 	}
 	return terms
 }

@@ -21,12 +21,12 @@ func (r *Result) OnAnyNewNode() []Blocker {
 	}
 	for _, u := range q.uses {
 		switch {
-		case u.volume != nil:
-			if names := needs.NamedIn(nodeTermsOf(u.volume), q.namesNodes); len(names) > 0 {
-				blockers = append(blockers, Blocker{Code: VolumeTopology, Detail: "the volume is local to " + describeNodes(names), Object: "PersistentVolume/" + u.volume.Name})
+		case u.Volume != nil:
+			if names := needs.NamedIn(nodeTermsOf(u.Volume), q.namesNodes); len(names) > 0 {
+				blockers = append(blockers, volumeBlocker(u, "the volume is local to "+describeNodes(names)))
 			}
-		case u.bindsLate() && u.claim.Annotations[volume.AnnSelectedNode] != "":
-			blockers = append(blockers, Blocker{Code: VolumeUnbound, Detail: fmt.Sprintf(beingProvisioned, u.claim.Annotations[volume.AnnSelectedNode]), Object: u.object})
+		case u.BindsLate() && u.Claim.Annotations[volume.AnnSelectedNode] != "":
+			blockers = append(blockers, q.claimBlocker(u, fmt.Sprintf(beingProvisioned, u.Claim.Annotations[volume.AnnSelectedNode])))
 		}
 	}
 	return blockers

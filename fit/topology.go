@@ -38,8 +38,13 @@ func (t topology) valueOf(domain int32) string {
 
 func (t topology) describe(domain int32) string { return t.key + "=" + t.valueOf(domain) }
 
-func (t topology) lacksLabel(code Code, rule string) Blocker {
-	return Blocker{Code: code, Detail: "the node lacks the label " + t.key + ", which is the topology key of the pod's " + rule}
+// lacksLabel is for a node that is in no domain. position is for [Subject.Term].
+func (t topology) lacksLabel(code Code, rule string, position int) Blocker {
+	return Blocker{
+		Code:    code,
+		Detail:  "the node lacks the label " + t.key + ", which is the topology key of the pod's " + rule,
+		Subject: Subject{Term: position},
+	}
 }
 
 // occupants has one pod for each domain of a topology that has any of some pods.

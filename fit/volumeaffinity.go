@@ -10,6 +10,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
 func nodeTermsOf(pv *v1.PersistentVolume) []v1.NodeSelectorTerm {
@@ -23,14 +24,15 @@ func nodeTermsOf(pv *v1.PersistentVolume) []v1.NodeSelectorTerm {
 func checkVolumeAffinity(q *query) filter {
 	var filters []filter
 	for _, u := range q.uses {
-		if u.volume != nil && u.volume.Spec.NodeAffinity != nil {
-			filters = append(filters, q.reachOf(u.volume))
+		if u.Volume != nil && u.Volume.Spec.NodeAffinity != nil {
+			filters = append(filters, q.reachOf(u))
 		}
 	}
 	return allOf(filters)
 }
 
-func (q *query) reachOf(pv *v1.PersistentVolume) filter {
+func (q *query) reachOf(u podclaims.Use) filter {
+	pv := u.Volume
 	terms := nodeTermsOf(pv)
 	keys := needs.LabelKeys(terms)
 	reaches := askClasses(q.model, nodeset.Traits{Labels: keys}, func(node *v1.Node) bool { return volume.CheckNodeAffinity(pv, node.Labels) == nil })
@@ -49,7 +51,7 @@ func (q *query) reachOf(pv *v1.PersistentVolume) filter {
 				if unmet := unmetRequirements(terms, labelsOnly(h.node)); len(unmet) > 0 {
 					detail = "the volume needs " + strings.Join(unmet, " and ")
 				}
-				return Blocker{Code: VolumeTopology, Detail: detail, Object: "PersistentVolume/" + pv.Name}
+				return volumeBlocker(u, detail)
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
 func zoneKeys() []string {
@@ -21,23 +22,23 @@ func zoneKeys() []string {
 func checkVolumeZone(q *query) filter {
 	var filters []filter
 	for _, u := range q.uses {
-		if u.volume == nil || u.ephemeral {
+		if u.Volume == nil || u.Ephemeral {
 			continue
 		}
 		for _, key := range zoneKeys() {
-			places := strings.Split(u.volume.Labels[key], "__")
+			places := strings.Split(u.Volume.Labels[key], "__")
 			for i := range places {
 				places[i] = strings.TrimSpace(places[i])
 			}
 			if !slices.Contains(places, "") { // The label is there, and is well formed.
-				filters = append(filters, q.zoneOf(u.volume, key, places))
+				filters = append(filters, q.zoneOf(u, key, places))
 			}
 		}
 	}
 	return allOf(filters)
 }
 
-func (q *query) zoneOf(pv *v1.PersistentVolume, key string, places []string) filter {
+func (q *query) zoneOf(u podclaims.Use, key string, places []string) filter {
 	isThere := askClasses(q.model, nodeset.Traits{Labels: zoneKeys()}, func(node *v1.Node) bool {
 		// A node with none of the labels is taken to be in a cluster of one zone.
 		zoned := slices.ContainsFunc(zoneKeys(), func(key string) bool { return metav1.HasLabel(node.ObjectMeta, key) })
@@ -46,8 +47,8 @@ func (q *query) zoneOf(pv *v1.PersistentVolume, key string, places []string) fil
 	return func(h *host, f *findings) {
 		if !isThere.on(h) {
 			f.block(unsuited, func() Blocker {
-				detail := fmt.Sprintf("the volume is labelled %s=%s%s", key, pv.Labels[key], describeLabel(h.node, zoneKeyOn(h.node, key)))
-				return Blocker{Code: VolumeTopology, Detail: detail, Object: "PersistentVolume/" + pv.Name}
+				detail := fmt.Sprintf("the volume is labelled %s=%s%s", key, u.Volume.Labels[key], describeLabel(h.node, zoneKeyOn(h.node, key)))
+				return volumeBlocker(u, detail)
 			})
 		}
 	}

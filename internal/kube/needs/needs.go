@@ -62,17 +62,24 @@ func HardSpreads(spec *v1.PodSpec) []int {
 	return hard
 }
 
-// HostPorts returns the ports of all containers that take one of the node's.
+// HostPorts returns the ports that a pod holds on its node, as the scheduler counts them:
+// those of its sidecars and containers. Other init containers end before the pod runs.
 func HostPorts(spec *v1.PodSpec) []*v1.ContainerPort {
 	var ports []*v1.ContainerPort
-	for _, containers := range [][]v1.Container{spec.Containers, spec.InitContainers} {
-		for _, c := range containers {
-			for i := range c.Ports {
-				if c.Ports[i].HostPort > 0 {
-					ports = append(ports, &c.Ports[i])
-				}
+	add := func(c *v1.Container) {
+		for i := range c.Ports {
+			if c.Ports[i].HostPort > 0 {
+				ports = append(ports, &c.Ports[i])
 			}
 		}
+	}
+	for i := range spec.InitContainers {
+		if c := &spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == v1.ContainerRestartPolicyAlways {
+			add(c)
+		}
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i])
 	}
 	return ports
 }
