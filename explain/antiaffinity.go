@@ -15,16 +15,16 @@ import (
 // isMutual reports whether the pod behind b, whose anti-affinity refuses this pod,
 // is also one that this pod's own anti-affinity avoids.
 func isMutual(t trial, b fit.Blocker) bool {
-	return slices.ContainsFunc(t.judge().Blockers, func(other fit.Blocker) bool {
+	return slices.ContainsFunc(t.runFilters().Blockers, func(other fit.Blocker) bool {
 		return other.Code == fit.PodAntiAffinity && other.Subject.Pod == b.Subject.Pod && termIndex(other) >= 0
 	})
 }
 
-func describeAntiAffinity(d *diagnosis, t trial, b fit.Blocker) {
-	holder, ok := d.holderOf(b)
+func describeAntiAffinity(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	holder, ok := facts.snapshot.holderOf(b)
 	if !ok {
-		d.ruleOutNewNode()
-		d.found(PodAntiAffinity, "", b.Detail)
+		rep.newNode.ruleOut()
+		rep.found(PodAntiAffinity, "", b.Detail)
 		return
 	}
 	i := termIndex(b)
@@ -32,34 +32,31 @@ func describeAntiAffinity(d *diagnosis, t trial, b fit.Blocker) {
 		return // The blocker for the pod's own term says it.
 	}
 	if i < 0 {
-		d.found(PodAntiAffinity, "", fmt.Sprintf("it is kept off %s by the anti-affinity of %s", t.origin.Name, d.describeHolder(holder)))
+		rep.found(PodAntiAffinity, "", fmt.Sprintf("it is kept off %s by the anti-affinity of %s", t.origin.Name, facts.describeHolder(holder)))
 		return
 	}
 	key := needs.AntiAffinityTerms(&t.pod.Spec)[i].TopologyKey
 	domains := sets.New[string]()
-	for _, node := range d.meant {
+	for _, node := range facts.eligible {
 		domains.Insert(node.Labels[key])
 	}
-	if own := d.runningPods()[revisionIn(d.pod.Labels)]; d.isSameRevision(holder) && own != nil && own.count >= domains.Len() {
-		d.found(PodAntiAffinity, key, fmt.Sprintf("it has at least %s, and its anti-affinity allows one for each %s, of which its nodes have %d",
-			units.Count(own.count+len(d.group.Pods), "replica"), key, domains.Len()))
+	if own := facts.runningPods()[revisionIn(facts.pod.Labels)]; facts.isSameRevision(holder) && own != nil && own.count >= domains.Len() {
+		rep.found(PodAntiAffinity, key, fmt.Sprintf("it has at least %s, and its anti-affinity allows one for each %s, of which its nodes have %d",
+			units.Count(own.count+len(facts.group.Pods), "replica"), key, domains.Len()))
 		return
 	}
-	d.found(PodAntiAffinity, key, fmt.Sprintf("its anti-affinity keeps it from %s=%s, which has %s", key, t.origin.Labels[key], d.describeHolder(holder)))
+	rep.found(PodAntiAffinity, key, fmt.Sprintf("its anti-affinity keeps it from %s=%s, which has %s", key, t.origin.Labels[key], facts.describeHolder(holder)))
 }
 
-func antiAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func antiAffinityRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if b.Subject.Pod.Name == "" {
-		return []trial{t.waiving(b).with(ChangePodAffinity, costSlip, "correct the invalid term of its anti-affinity")}
+		return []trial{t.waiving(b).with(ChangePodAffinity, costTypo, "correct the invalid term of its anti-affinity")}
 	}
-	holder, ok := d.holderOf(b)
+	holder, ok := facts.snapshot.holderOf(b)
 	if !ok || t.isOnNewNode() {
 		return nil
 	}
-	trials := d.holderRemedies(t, b)
-	if d.isSameRevision(holder) {
-		d.offerFewerReplicas()
-	}
+	trials := holderRemedies(facts, t, b)
 	switch i := termIndex(b); {
 	case i >= 0:
 		key := needs.AntiAffinityTerms(&t.pod.Spec)[i].TopologyKey
@@ -69,13 +66,13 @@ func antiAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 			rules.RequiredDuringSchedulingIgnoredDuringExecution = slices.Delete(needs.AntiAffinityTerms(spec), i, i+1)
 		})
 		trials = append(trials, relaxed.with(ChangePodAffinity, costRelax, "make its anti-affinity for "+key+" preferred and not required"))
-	case d.isSibling(holder) && t.has(ChangePodAffinity):
+	case facts.isSibling(holder) && t.has(ChangePodAffinity):
 		// The running replicas keep the old rule, and repel the new pod in their turn.
-		trials = append(trials, t.removing(holder).with(ChangeRollout, costSlip, "replace "+d.nameOf(holder)+", whose old rule would still repel it"))
-	case !d.isSibling(holder):
+		trials = append(trials, t.removing(holder).with(ChangeRollout, costTypo, "replace "+facts.nameOf(holder)+", whose old rule would still repel it"))
+	case !facts.isSibling(holder):
 		owner := workloadOwning(holder.OwnerKind, holder.OwnerName, holder.Labels).String()
 		if holder.OwnerKind == "" {
-			owner = d.nameOf(holder)
+			owner = facts.nameOf(holder)
 		}
 		trials = append(trials, t.waiving(b).with(ChangePodAffinity, costElsewhere, "narrow the anti-affinity of "+owner+", or change the labels that it selects on this pod"))
 	}

@@ -43,22 +43,64 @@ type Autoscaler struct {
 type scaleUp struct {
 	state AutoscalerState
 	text  string
-	// cure is the text of a step that lets the autoscaler succeed, if one is known.
-	cure string
+	// remedy is the text of a step that lets the autoscaler succeed, if one is known.
+	remedy string
 	// refusedBy is one of the nodes that came and refuse the pod, if any do.
 	refusedBy string
 }
 
-// lastWord returns the autoscalers' Events on the oldest pod, and the latest of them.
+// autoscalerReader works out what an autoscaler is doing for a pod, from its Events and status.
+type autoscalerReader struct {
+	facts *podFacts
+	// kindFits is whether a new node of a kind that the cluster has is known to take the pod.
+	kindFits bool
+}
+
+func hasFailedScaleUp(facts *podFacts, newNode newNodeVerdict) bool {
+	reader := autoscalerReader{facts: facts, kindFits: newNode.kindFits}
+	events, last := reader.latestEvents()
+	return last != nil && reader.readScaleUp(events, last).state == ScaleUpFailed
+}
+
+// consultAutoscaler adds what the autoscaler says, and brings the fixes into line with it.
+func consultAutoscaler(facts *podFacts, rep *report, fixes *fixList) {
+	reader := autoscalerReader{facts: facts, kindFits: rep.newNode.kindFits}
+	events, last := reader.latestEvents()
+	if last == nil {
+		return
+	}
+	s := reader.readScaleUp(events, last)
+	rep.autoscaler = &Autoscaler{Source: last.autoscaler, State: s.state, Text: s.text, Time: metav1.NewTime(last.last), RefusedBy: s.refusedBy}
+	if rep.causes[0].Code == Outdated {
+		return
+	}
+	switch {
+	case s.state == ScalingUp:
+		rep.newNode.reopen() // The autoscaler knows of a kind of node that the cluster may not have yet.
+		fixes.drop(proposal.addsNode)
+		fixes.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
+	case s.refusedBy != "":
+		rep.newNode.doubt()
+		rep.newNode.ruleOutSameKind()
+		fixes.advise(FixAutoscaler, costUnblock+1, s.remedy)
+	case s.remedy == "":
+	case s.state == ScaleUpFailed:
+		fixes.advise(FixAutoscaler, costTypo+1, s.remedy)
+	case !rep.newNode.isRuledOut():
+		fixes.advise(FixAutoscaler, costAddNode-1, s.remedy)
+	}
+}
+
+// latestEvents returns the autoscalers' Events on the oldest pod, and the latest of them.
 // They write on each pod only now and then, so failing that it takes another pod's.
-func (d *diagnosis) lastWord() (events []event, last *event) {
-	if len(d.related.events) == 0 {
+func (a autoscalerReader) latestEvents() (events []event, last *event) {
+	if len(a.facts.snapshot.related.events) == 0 {
 		return nil, nil
 	}
-	for _, pod := range slices.Concat([]*v1.Pod{d.pod}, d.group.Pods) {
-		own := slices.DeleteFunc(d.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler == "" })
+	for _, pod := range slices.Concat([]*v1.Pod{a.facts.pod}, a.facts.group.Pods) {
+		own := slices.DeleteFunc(a.facts.snapshot.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler == "" })
 		e := latest(own, autoscaler.NotTriggered, autoscaler.FailedScheduling, autoscaler.Triggered, autoscaler.Nominated, autoscaler.FailedForPod, autoscaler.InsufficientCapacity)
-		if e != nil && pod == d.pod {
+		if e != nil && pod == a.facts.pod {
 			return own, e
 		}
 		if e != nil && (last == nil || e.last.After(last.last)) {
@@ -68,66 +110,31 @@ func (d *diagnosis) lastWord() (events []event, last *event) {
 	return events, last
 }
 
-func (d *diagnosis) readScaleUp(events []event, last *event) scaleUp {
+func (a autoscalerReader) readScaleUp(events []event, last *event) scaleUp {
 	if last.autoscaler == autoscaler.Karpenter {
-		return d.readKarpenter(events, last)
+		return a.readKarpenter(events, last)
 	}
-	return d.readClusterAutoscaler(events, last)
-}
-
-func (d *diagnosis) hasFailedScaleUp() bool {
-	events, last := d.lastWord()
-	return last != nil && d.readScaleUp(events, last).state == ScaleUpFailed
-}
-
-// consultAutoscaler adds what the autoscaler says, and brings the fixes into line with it.
-func (d *diagnosis) consultAutoscaler() {
-	events, last := d.lastWord()
-	if last == nil {
-		return
-	}
-	s := d.readScaleUp(events, last)
-	d.group.Autoscaler = &Autoscaler{Source: last.autoscaler, State: s.state, Text: s.text, Time: metav1.NewTime(last.last), RefusedBy: s.refusedBy}
-	if d.causes[0].Code == Outdated {
-		return
-	}
-	switch {
-	case s.state == ScalingUp:
-		if d.ceiling == No { // The autoscaler knows of a kind of node that the cluster may not have yet.
-			d.ceiling = Unknown
-		}
-		d.candidates = slices.DeleteFunc(d.candidates, candidate.addsNode)
-		d.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
-	case s.refusedBy != "":
-		d.doubtNewNode()
-		d.ruleOutSameKind()
-		d.advise(FixAutoscaler, costUnblock+1, s.cure)
-	case s.cure == "":
-	case s.state == ScaleUpFailed:
-		d.advise(FixAutoscaler, costSlip+1, s.cure)
-	case d.ceiling != No:
-		d.advise(FixAutoscaler, costAddNode-1, s.cure)
-	}
+	return a.readClusterAutoscaler(events, last)
 }
 
 // readArrival says what became of the nodes that came for the pod. It returns false if none is in use yet.
-func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
+func (a autoscalerReader) readArrival(came []*v1.Node) (scaleUp, bool) {
 	var refusing, full []string
 	var reason fit.Blocker
 	for _, node := range came {
 		since, usable := nodeset.UsableSince(node)
-		if !usable || isAiling(node) {
+		if !usable || isUnavailable(node) {
 			continue
 		}
-		answer, _ := d.result.Node(node.Name)
-		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return d.isInborn(node, b) }); {
-		case answer.State == fit.Unknown && !d.knows(fit.Pods) && d.hasPassed(time.Minute, since): // The scheduler has had time to try it.
+		answer, _ := a.facts.result.Node(node.Name)
+		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return a.blockedFromStart(node, b) }); {
+		case answer.State == fit.Unknown && !a.facts.snapshot.knows(fit.Pods) && a.facts.snapshot.clock.hasPassed(time.Minute, since): // The scheduler has had time to try it.
 			full = append(full, node.Name)
 		case answer.State != fit.Blocked:
 			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
 		case i < 0:
 			full = append(full, node.Name)
-		case lacksResource(node, answer.Blockers[i]) && !d.hasPassed(agentTime, node.CreationTimestamp.Time):
+		case lacksResource(node, answer.Blockers[i]) && !a.facts.snapshot.clock.hasPassed(agentTime, node.CreationTimestamp.Time):
 			// Its device plugin may still be starting.
 		default:
 			if len(refusing) == 0 {
@@ -140,8 +147,8 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 	case len(refusing) > 0:
 		return scaleUp{
 			state: ScaleUpFailed, refusedBy: refusing[0],
-			text: fmt.Sprintf("%s came after it asked for a node, and is Ready, but still refuses the pod: %s", oneAndOthers(refusing[0], len(refusing)), reason),
-			cure: "correct the node group of " + refusing[0] + ", or the autoscaler's template of it, since it may keep buying nodes that refuse the pod",
+			text:   fmt.Sprintf("%s came after it asked for a node, and is Ready, but still refuses the pod: %s", oneAndOthers(refusing[0], len(refusing)), reason),
+			remedy: "correct the node group of " + refusing[0] + ", or the autoscaler's template of it, since it may keep buying nodes that refuse the pod",
 		}, true
 	case len(full) > 0:
 		return scaleUp{state: NotScalingUp, text: oneAndOthers(full[0], len(full)) + " came, and other pods seem to have taken the room; it has not asked for more"}, true
@@ -150,34 +157,34 @@ func (d *diagnosis) readArrival(came []*v1.Node) (scaleUp, bool) {
 	}
 }
 
-// isInborn reports whether a node had a blocker before any pod but its DaemonSets' came to it.
-func (d *diagnosis) isInborn(node *v1.Node, b fit.Blocker) bool {
+// blockedFromStart reports whether a node had a blocker before any pod but its DaemonSets' came to it.
+func (a autoscalerReader) blockedFromStart(node *v1.Node, b fit.Blocker) bool {
 	if b.Code == fit.NodeAffinity || b.Code == fit.UntoleratedTaint || b.Code == fit.VolumeTopology || lacksResource(node, b) {
 		return true
 	}
-	return d.knows(fit.Pods) && !slices.ContainsFunc(d.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+	return a.facts.snapshot.knows(fit.Pods) && !slices.ContainsFunc(a.facts.snapshot.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
 }
 
 // nodesSince returns the nodes that joined after the pod began to wait, and not long before a time.
-func (d *diagnosis) nodesSince(asked time.Time) []*v1.Node {
+func (a autoscalerReader) nodesSince(asked time.Time) []*v1.Node {
 	const eventDelay = 30 * time.Second
-	return slices.DeleteFunc(slices.Clone(d.nodes), func(node *v1.Node) bool {
-		return !node.CreationTimestamp.After(d.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
+	return slices.DeleteFunc(slices.Clone(a.facts.snapshot.nodes), func(node *v1.Node) bool {
+		return !node.CreationTimestamp.After(a.facts.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
 	})
 }
 
 // awaited is for a node that was asked for, and is not in use. isUnderWay is the autoscaler's own word, if it has given it.
-func (d *diagnosis) awaited(what string, asked time.Time, came []*v1.Node, isUnderWay bool) scaleUp {
-	if i := slices.IndexFunc(came, d.isBooting); i >= 0 {
+func (a autoscalerReader) awaited(what string, asked time.Time, came []*v1.Node, isUnderWay bool) scaleUp {
+	if i := slices.IndexFunc(came, a.facts.isBooting); i >= 0 {
 		return scaleUp{state: ScalingUp, text: fmt.Sprintf("it has asked for %s; %s has joined, and is booting", what, came[i].Name)}
 	}
-	if i := slices.IndexFunc(came, isStarting); i >= 0 { // The cure is that node's own.
+	if i := slices.IndexFunc(came, isStarting); i >= 0 { // The remedy is that node's own.
 		return scaleUp{state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s; %s joined at %s, but has not come into use", what, came[i].Name, clockTime(came[i].CreationTimestamp.Time))}
 	}
-	if !isUnderWay && d.hasPassed(bootTime, asked) {
+	if !isUnderWay && a.facts.snapshot.clock.hasPassed(bootTime, asked) {
 		return scaleUp{
 			state: ScaleUpFailed, text: fmt.Sprintf("it has asked for %s, but none has come into use for the pod since it first asked, at %s", what, clockTime(asked)),
-			cure: "read the autoscaler's log, and see in the cloud why its nodes do not join",
+			remedy: "read the autoscaler's log, and see in the cloud why its nodes do not join",
 		}
 	}
 	return scaleUp{state: ScalingUp, text: "it has asked for " + what + ", which is on its way"}

@@ -16,22 +16,22 @@ import (
 
 // readClusterAutoscaler does not go by a pod's last Event alone. That comes at most once
 // in 5 minutes, and a scale-up that fails shows only in the status and its Events.
-func (d *diagnosis) readClusterAutoscaler(events []event, last *event) scaleUp {
+func (a autoscalerReader) readClusterAutoscaler(events []event, last *event) scaleUp {
 	if failure := latest(events, autoscaler.FailedForPod); failure == last || (failure != nil && strings.Contains(last.message, "backoff")) {
-		return scaleUp{state: ScaleUpFailed, text: "it failed to add a node: " + quoted(failure.message), cure: "get more quota from the cloud, or let the node pool use another zone or machine type"}
+		return scaleUp{state: ScaleUpFailed, text: "it failed to add a node: " + quoted(failure.message), remedy: "get more quota from the cloud, or let the node pool use another zone or machine type"}
 	}
 	if trigger := latest(events, autoscaler.Triggered); trigger != nil {
-		if s := d.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.refusedBy != "" || strings.Contains(last.message, "backoff"))) {
+		if s := a.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.refusedBy != "" || strings.Contains(last.message, "backoff"))) {
 			return s
 		}
 	}
-	return d.readRefusalToScale(last)
+	return a.readRefusalToScale(last)
 }
 
-func (d *diagnosis) readTrigger(trigger *event) scaleUp {
+func (a autoscalerReader) readTrigger(trigger *event) scaleUp {
 	names := autoscaler.GrownGroups(trigger.message)
 	if len(names) == 0 { // The wording is not the usual one.
-		for _, g := range d.ownGroups() {
+		for _, g := range a.ownGroups() {
 			names = append(names, g.Name)
 		}
 	}
@@ -43,29 +43,29 @@ func (d *diagnosis) readTrigger(trigger *event) scaleUp {
 	inProgress := false
 	for _, name := range names {
 		short = append(short, autoscaler.ShortName(name))
-		if s, failed := d.failureOf(name, trigger); failed {
+		if s, failed := a.failureOf(name, trigger); failed {
 			failure = s
-		} else if d.related.group(name).ScaleUp.Status == autoscaler.InProgress {
+		} else if a.facts.snapshot.related.group(name).ScaleUp.Status == autoscaler.InProgress {
 			inProgress = true
 		}
 	}
 
-	came := d.nodesSince(trigger.first)
-	if inProgress || len(d.related.groups) > 1 || len(d.related.grown) > len(names) || slices.ContainsFunc(d.nodes, isOwned) { // Other groups may have grown too.
+	came := a.nodesSince(trigger.first)
+	if inProgress || len(a.facts.snapshot.related.groups) > 1 || len(a.facts.snapshot.related.grown) > len(names) || slices.ContainsFunc(a.facts.snapshot.nodes, isOwned) { // Other groups may have grown too.
 		came = slices.DeleteFunc(came, func(node *v1.Node) bool { return !isOwned(node) })
 	}
 	what := "a node" + withList(" in the group ", short)
-	switch arrival, arrived := d.readArrival(came); {
+	switch arrival, arrived := a.readArrival(came); {
 	case arrived && arrival.state != NotScalingUp:
 		return arrival
 	case inProgress:
-		return d.awaited(what, trigger.last, came, true)
+		return a.awaited(what, trigger.last, came, true)
 	case failure.state != "":
 		return failure
-	case arrived && !slices.ContainsFunc(came, isAiling) && len(d.nodesSince(trigger.last)) > 0:
+	case arrived && !slices.ContainsFunc(came, isUnavailable) && len(a.nodesSince(trigger.last)) > 0:
 		return arrival
 	default:
-		return d.awaited(what, trigger.last, came, false)
+		return a.awaited(what, trigger.last, came, false)
 	}
 }
 
@@ -80,18 +80,18 @@ func (r *relatedIndex) group(name string) autoscaler.Group {
 }
 
 // failureOf reports whether a group is backing off, or has failed to grow since a trigger, if one is given.
-func (d *diagnosis) failureOf(name string, trigger *event) (scaleUp, bool) {
-	about := slices.DeleteFunc(slices.Clone(d.related.events[objectKey{kind: autoscaler.ClusterAutoscaler}]), func(e event) bool {
+func (a autoscalerReader) failureOf(name string, trigger *event) (scaleUp, bool) {
+	about := slices.DeleteFunc(slices.Clone(a.facts.snapshot.related.events[objectKey{kind: autoscaler.ClusterAutoscaler}]), func(e event) bool {
 		return !autoscaler.Mentions(e.message, name)
 	})
 	said := cmp.Or(latest(about, autoscaler.FailedToScaleUp, autoscaler.ScaleUpFailed, autoscaler.TimedOut), &event{})
-	status := d.related.group(name).ScaleUp
+	status := a.facts.snapshot.related.group(name).ScaleUp
 	failedSince := trigger != nil && said.message != "" && !said.last.Before(trigger.last) && status.Status != autoscaler.InProgress
 	if status.Status != autoscaler.Backoff && !failedSince {
 		return scaleUp{}, false
 	}
 	short := autoscaler.ShortName(name)
-	s := scaleUp{state: ScaleUpFailed, text: "it failed to grow the group " + short, cure: "put right what keeps the node group " + short + " from growing"}
+	s := scaleUp{state: ScaleUpFailed, text: "it failed to grow the group " + short, remedy: "put right what keeps the node group " + short + " from growing"}
 	if why := cmp.Or(status.BackoffInfo.ErrorMessage, said.message); why != "" {
 		s.text += ": " + quoted(why)
 	}
@@ -103,11 +103,11 @@ func (d *diagnosis) failureOf(name string, trigger *event) (scaleUp, bool) {
 
 // readRefusalToScale is for an Event that counts node groups without naming them. It
 // says "max size" and "backoff" even of groups that the pod cannot use.
-func (d *diagnosis) readRefusalToScale(e *event) scaleUp {
+func (a autoscalerReader) readRefusalToScale(e *event) scaleUp {
 	isCapped, isBackingOff := strings.Contains(e.message, "max "), strings.Contains(e.message, "backoff")
-	own := d.ownGroups()
+	own := a.ownGroups()
 	for _, g := range own {
-		if s, failed := d.failureOf(g.Name, nil); failed {
+		if s, failed := a.failureOf(g.Name, nil); failed {
 			return s
 		}
 	}
@@ -115,7 +115,7 @@ func (d *diagnosis) readRefusalToScale(e *event) scaleUp {
 		name := autoscaler.ShortName(own[i].Name)
 		return scaleUp{
 			state: NotScalingUp, text: fmt.Sprintf("no node will come: the group %s is at its maximum of %s", name, units.Count(own[i].Health.MaxSize, "node")),
-			cure: "raise the maximum size of the node group " + name,
+			remedy: "raise the maximum size of the node group " + name,
 		}
 	}
 
@@ -126,29 +126,29 @@ func (d *diagnosis) readRefusalToScale(e *event) scaleUp {
 	}
 	switch isAll := !strings.Contains(reasons, ", "); {
 	case !isCapped && !isBackingOff:
-	case !d.helpfulKind && !isAll:
+	case !a.kindFits && !isAll:
 		s.text += ", where a maximum or a backoff may be that of a group which the pod cannot use"
 	case isBackingOff && !isCapped:
-		s.state, s.cure = ScaleUpFailed, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow"
-	case d.helpfulKind && isBackingOff:
-		s.cure = "see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow"
-	case d.helpfulKind || !d.knows(fit.Pods):
-		s.cure = "raise the autoscaler's maximum for the pod's node group, or for the cluster"
+		s.state, s.remedy = ScaleUpFailed, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow"
+	case a.kindFits && isBackingOff:
+		s.remedy = "see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow"
+	case a.kindFits || !a.facts.snapshot.knows(fit.Pods):
+		s.remedy = "raise the autoscaler's maximum for the pod's node group, or for the cluster"
 	}
 	return s
 }
 
 // ownGroups returns the node groups that seem to make nodes for the pod: those of its
 // own nodes if another of them would do, or if it selects none, those that it names.
-func (d *diagnosis) ownGroups() []autoscaler.Group {
-	selectsAny := len(d.meant) > 0 && needs.Of(d.pod).Selects(d.meant[0])
-	return slices.DeleteFunc(slices.Clone(d.related.groups), func(g autoscaler.Group) bool {
-		isNamed := slices.ContainsFunc(requirementsOf(d.pod)[0], func(r requirement) bool {
+func (a autoscalerReader) ownGroups() []autoscaler.Group {
+	selectsAny := len(a.facts.eligible) > 0 && needs.Of(a.facts.pod).Selects(a.facts.eligible[0])
+	return slices.DeleteFunc(slices.Clone(a.facts.snapshot.related.groups), func(g autoscaler.Group) bool {
+		isNamed := slices.ContainsFunc(requirementsOf(a.facts.pod)[0], func(r requirement) bool {
 			return r.isOneLabel() && autoscaler.IsNamedAfter(g.Name, r.Key, r.Values[0])
 		})
 		if !selectsAny {
 			return !isNamed
 		}
-		return !d.helpfulKind || !(isNamed || slices.ContainsFunc(d.meant, func(node *v1.Node) bool { return autoscaler.SeemsToOwn(g.Name, node) }))
+		return !a.kindFits || !(isNamed || slices.ContainsFunc(a.facts.eligible, func(node *v1.Node) bool { return autoscaler.SeemsToOwn(g.Name, node) }))
 	})
 }

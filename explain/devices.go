@@ -15,39 +15,39 @@ import (
 
 // explainResourceClaims is for a pod whose ResourceClaim, template or DeviceClass is
 // missing. The scheduler holds a pod back, with no verdict, until its claims exist.
-func (d *diagnosis) explainResourceClaims() bool {
+func explainResourceClaims(facts *podFacts, rep *report, fixes *fixList) bool {
 	var unread []string
-	for _, ref := range d.pod.Spec.ResourceClaims {
-		kind, name := resourceClaimKind, cmp.Or(ptr.Deref(ref.ResourceClaimName, ""), generatedClaim(d.pod, ref.Name))
+	for _, ref := range facts.pod.Spec.ResourceClaims {
+		kind, name := resourceClaimKind, cmp.Or(ptr.Deref(ref.ResourceClaimName, ""), generatedClaim(facts.pod, ref.Name))
 		if name == "" {
 			kind, name = claimTemplateKind, ptr.Deref(ref.ResourceClaimTemplateName, "")
 		}
-		key := objectKey{kind, d.pod.Namespace, name}
-		classes, exists := d.related.deviceClassesOf(key)
+		key := objectKey{kind, facts.pod.Namespace, name}
+		classes, exists := facts.snapshot.related.deviceClassesOf(key)
 		switch {
-		case d.related.isMissing(key):
-			d.addMissingDeviceObject(kind, name, d.related.namesOf(kind, d.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+d.pod.Namespace)
+		case facts.snapshot.related.isMissing(key):
+			addMissingDeviceObject(rep, fixes, kind, name, facts.snapshot.related.namesOf(kind, facts.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+facts.pod.Namespace)
 		case !exists:
 			unread = append(unread, "the "+kind+" "+name)
-		case kind == claimTemplateKind && d.group.State == conditions.Unjudged && d.hasPassed(answerTime, d.group.Since):
-			d.found(DeviceClaim, name, "no ResourceClaim has been made for it from the template "+name)
-			d.advise(FixDevice, costUnblock, "see why the controller manager has not created the claim, such as for a quota")
+		case kind == claimTemplateKind && facts.group.State == conditions.Unjudged && facts.snapshot.clock.hasPassed(answerTime, facts.group.Since):
+			rep.found(DeviceClaim, name, "no ResourceClaim has been made for it from the template "+name)
+			fixes.advise(FixDevice, costUnblock, "see why the controller manager has not created the claim, such as for a quota")
 		}
 		for _, class := range classes {
-			if d.related.isMissing(objectKey{kind: deviceClassKind, name: class}) {
-				d.addMissingDeviceObject(deviceClassKind, class, d.related.namesOf(deviceClassKind, ""), "install the DRA driver that provides the DeviceClass "+class)
+			if facts.snapshot.related.isMissing(objectKey{kind: deviceClassKind, name: class}) {
+				addMissingDeviceObject(rep, fixes, deviceClassKind, class, facts.snapshot.related.namesOf(deviceClassKind, ""), "install the DRA driver that provides the DeviceClass "+class)
 			}
 		}
 	}
-	if len(d.causes) > 0 {
-		d.ruleOutNewNode()
+	if len(rep.causes) > 0 {
+		rep.newNode.ruleOut()
 		return true
 	}
-	if len(unread) == 0 || d.group.State != conditions.Unjudged || needs.Scheduler(d.pod) != v1.DefaultSchedulerName {
+	if len(unread) == 0 || facts.group.State != conditions.Unjudged || needs.Scheduler(facts.pod) != v1.DefaultSchedulerName {
 		return false
 	}
-	d.found(DeviceClaim, "", "it has no verdict, as happens while a pod's ResourceClaim is missing; it needs "+listOf(unread)+", which was not read")
-	d.advise(FixDevice, costUnblock, "check that "+listOf(unread)+" exists, and if it does, that the scheduler is running")
+	rep.found(DeviceClaim, "", "it has no verdict, as happens while a pod's ResourceClaim is missing; it needs "+listOf(unread)+", which was not read")
+	fixes.advise(FixDevice, costUnblock, "check that "+listOf(unread)+" exists, and if it does, that the scheduler is running")
 	return true
 }
 
@@ -61,12 +61,12 @@ func generatedClaim(pod *v1.Pod, ref string) string {
 	return ""
 }
 
-func (d *diagnosis) addMissingDeviceObject(kind, name string, known []string, cure string) {
+func addMissingDeviceObject(rep *report, fixes *fixList, kind, name string, known []string, remedy string) {
 	fact := fmt.Sprintf("the %s %s does not exist", kind, name)
-	if meant, ok := nearmiss.Of(name, slices.Values(known)); ok {
-		fact += didYouMean(meant)
-		cure = fmt.Sprintf("ask for the %s %s in place of %s", kind, meant, name)
+	if intended, ok := nearmiss.Of(name, slices.Values(known)); ok {
+		fact += didYouMean(intended)
+		remedy = fmt.Sprintf("ask for the %s %s in place of %s", kind, intended, name)
 	}
-	d.found(DeviceClaim, name, fact)
-	d.advise(FixDevice, costUnblock, cure)
+	rep.found(DeviceClaim, name, fact)
+	fixes.advise(FixDevice, costUnblock, remedy)
 }

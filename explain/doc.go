@@ -8,15 +8,36 @@
 // the caller must escape for wherever it shows them.
 package explain
 
-// How a group is explained:
+// A guide to the source.
 //
-//   - A survey (survey.go) is what all groups share: the model, and what is worked out from it once.
-//   - A diagnosis (diagnosis.go) is of one group's oldest pod. It turns to noverdict.go for a pod
-//     that the scheduler has not refused, to message.go where the model does not show the
-//     refusal, and otherwise to the search.
-//   - The search (search.go) first corrects the pod's slips, since they decide which nodes it was
-//     meant for. It then picks sites: the closest of those nodes, a repaired one, a new one.
-//     On each it applies a remedy to one blocker after another, until the pod fits.
-//   - A trial (trial.go) is one such series of steps, with the pod and the model as they leave them.
-//     Each step has a cost (fix.go), which is how far it strays from what the author wanted.
-//   - A rule (rule.go) has the words and the remedies for one code of blocker, in a file of its own.
+// GroupsIn (group.go) takes a snapshot of the cluster (snapshot.go), and divides the pods
+// into groups (divide.go). It explains each group by its oldest pod, in explain.go, which
+// is the place to start reading. Three values are passed around, so a function's
+// parameters show what it can do:
+//
+//   - podFacts (podfacts.go) answers questions about the pod and the cluster.
+//   - A report (report.go) gathers why the pod is stuck, and whether a new node would help.
+//   - A fixList (fixlist.go) gathers proposals for what would place it. Each step of one has
+//     a cost (fix.go), which is how far it strays from what the pod's author wanted.
+//
+// The pod then takes one of three paths:
+//
+//   - The scheduler has not refused it, as when it is gated or nominated, or waits for a
+//     volume or a device: noverdict.go, provisioning.go and devices.go.
+//   - The scheduler has refused it, but the model does not, or cannot tell: outdated.go,
+//     and then message.go, which goes by the scheduler's message (parse.go).
+//   - Both refuse it: search.go.
+//
+// On the last two, an autoscalerReader (autoscaler.go) adds what the autoscaler is doing.
+//
+// The search first corrects typos in the pod, since they decide which nodes are eligible:
+// the ones that suit the pod best, whether or not they are healthy and have room. It then
+// picks a few candidate nodes: the closest eligible ones, unavailable ones as they would be
+// if repaired (nodeproblems.go), and new ones (newnode.go). On each it remedies one blocker
+// after another, until the pod passes the model's filters. A trial (trial.go) is one such
+// series of steps, with the pod and the model as they leave them.
+//
+// A rule (rule.go) has the words and the remedies for one code of blocker, as plain functions
+// in a file of their own, such as ports.go. It learns which term, port or claim is at fault
+// from the blocker's Subject. To add one, write that file, and give the code a case in
+// ruleFor and in isBuiltIn.

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ type cost int
 
 const (
 	costWait       cost = 0
-	costSlip       cost = 5
+	costTypo       cost = 5
 	costUnblock    cost = 10 // Something outside the pod is broken or missing.
 	costRollout    cost = 15
 	costToleration cost = 20
@@ -83,9 +82,6 @@ const (
 	costHalving cost = 35
 )
 
-// maxFixes bounds the fixes of one group.
-const maxFixes = 3
-
 // step is one action of a fix. Its text is an order, with no capital and no full stop.
 type step struct {
 	action Action
@@ -93,49 +89,34 @@ type step struct {
 	text   string
 }
 
-// candidate is a fix that has not been ranked yet.
-type candidate struct {
+// proposal is a fix that has not been ranked yet.
+type proposal struct {
 	Fix
 	cost cost
 	// origin is the node that it was tried on, or whose like it adds.
 	origin string
 }
 
-func newCandidate(steps ...step) candidate {
-	var c candidate
+func newProposal(steps ...step) proposal {
+	var p proposal
 	var texts []string
 	for _, s := range steps {
 		if slices.Contains(texts, s.text) {
 			continue
 		}
-		if !slices.Contains(c.Actions, s.action) {
-			c.Actions = append(c.Actions, s.action)
+		if !slices.Contains(p.Actions, s.action) {
+			p.Actions = append(p.Actions, s.action)
 		}
-		c.cost += s.cost
+		p.cost += s.cost
 		texts = append(texts, s.text)
 	}
 	text := strings.Join(texts, "; and ")
-	c.Text = strings.ToUpper(text[:1]) + text[1:] + "."
-	return c
+	p.Text = strings.ToUpper(text[:1]) + text[1:] + "."
+	return p
 }
 
-func (c candidate) addsNode() bool { return slices.Contains(c.Actions, AddNode) }
+func (p proposal) addsNode() bool { return slices.Contains(p.Actions, AddNode) }
 
-func (c candidate) isOnly(action Action) bool { return len(c.Actions) == 1 && c.Actions[0] == action }
+func (p proposal) onlyAddsNode() bool { return p.isOnly(AddNode) }
 
-// rankFixes returns the best few, and leaves out each that only adds to a better one.
-func rankFixes(candidates []candidate) []candidate {
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.cost, b.cost) })
-	var best []candidate
-	for _, c := range candidates {
-		addsTo := func(better candidate) bool {
-			return (better.Verified || !c.Verified) && !slices.ContainsFunc(better.Actions, func(a Action) bool { return !slices.Contains(c.Actions, a) })
-		}
-		// The kind of node that helps is named, however it ranks.
-		namesKind := c.isOnly(AddNode) && c.Like != ""
-		if (len(best) < maxFixes || namesKind) && !slices.ContainsFunc(best, addsTo) {
-			best = append(best[:min(len(best), maxFixes-1)], c)
-		}
-	}
-	return best
-}
+func (p proposal) isOnly(action Action) bool { return len(p.Actions) == 1 && p.Actions[0] == action }

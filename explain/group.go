@@ -108,17 +108,19 @@ func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 
 // GroupsIn is like [Groups], but checks each group's oldest pod against cluster, and tries the fixes there.
 func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
-	s := newSurvey(cluster, pods, options)
+	s := newSnapshot(cluster, pods, options)
 	var groups []Group
 	for _, g := range divide(pods, options.Related) {
 		g.Revision, g.Message = revisionIn(g.oldest.Labels), message(g.oldest)
 		g.Causes, g.Requests = causesIn(g.clauses), Requests(g.Pods)
-		g.Fit = newFit(g.oldest, s.diagnose(&g.Group, g.oldest, g.clauses), options.AllNodes)
+		facts := newPodFacts(s, &g.Group, g.oldest, g.clauses)
+		explainGroup(&g.Group, facts)
+		g.Fit = newFit(g.oldest, facts.result, options.AllNodes)
 		groups = append(groups, g.Group)
 	}
-	groups = append(groups, s.notCreated()...)
+	groups = append(groups, notCreated(s)...)
 	for i := range groups {
-		groups[i].ValidUntil = s.validUntil
+		groups[i].ValidUntil = s.clock.validUntil
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(len(b.Pods)+b.Missing, len(a.Pods)+a.Missing), a.Since.Compare(b.Since),

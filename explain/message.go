@@ -20,62 +20,62 @@ func isBeyondModel(c clause) bool {
 }
 
 // isUnchecked reports whether the model could not have found a cause, for want of a rule or of objects.
-func (d *diagnosis) isUnchecked(c clause) bool {
+func (f *podFacts) isUnchecked(c clause) bool {
 	if c.Code != VolumeUnbound && c.Code != VolumeTopology && c.Code != VolumeLimit {
 		return isBeyondModel(c)
 	}
-	for _, node := range d.result.Closest(1) {
+	for _, node := range f.result.Closest(1) {
 		if slices.ContainsFunc(node.Blockers, func(b fit.Blocker) bool { return Code(b.Code) == c.Code }) {
 			return false
 		}
 	}
-	return !d.knows(fit.PersistentVolumeClaims) || slices.ContainsFunc(d.cluster.Lacks([]*v1.Pod{d.pod}), func(kind fit.Kind) bool {
+	return !f.snapshot.knows(fit.PersistentVolumeClaims) || slices.ContainsFunc(f.snapshot.cluster.Lacks([]*v1.Pod{f.pod}), func(kind fit.Kind) bool {
 		return kind == fit.PersistentVolumeClaims || kind == fit.PersistentVolumes || kind == fit.StorageClasses || (kind == fit.CSINodes && c.Code == VolumeLimit)
 	})
 }
 
 // addCausesBeyondModel puts first what the scheduler says and the model cannot check,
 // since no finding of the model shows it to be less important.
-func (d *diagnosis) addCausesBeyondModel() {
-	for _, c := range d.clauses {
-		if d.isUnchecked(c) {
-			d.beyondModel = true
-			d.doubtNewNode()
-			d.addSaidCause(c)
+func addCausesBeyondModel(facts *podFacts, rep *report, fixes *fixList) {
+	for _, c := range facts.clauses {
+		if facts.isUnchecked(c) {
+			rep.beyondModel = true
+			rep.newNode.doubt()
+			addSchedulerCause(facts, rep, fixes, c)
 		}
 	}
 }
 
 // explainFromMessage is for a pod that the model does not refuse, or cannot judge.
-func (d *diagnosis) explainFromMessage() {
-	d.addCausesBeyondModel()
-	main := d.clauses[0]
-	for i, c := range d.clauses {
+func explainFromMessage(facts *podFacts, rep *report, fixes *fixList) {
+	addCausesBeyondModel(facts, rep, fixes)
+	main := facts.clauses[0]
+	for i, c := range facts.clauses {
 		// Nodes that the pod does not select or tolerate are beside the point, unless they are all there is.
 		if i == 0 || (c.rank < unknown && c.rank != heading && main.rank != wholePod) {
-			d.addSaidCause(c)
+			addSchedulerCause(facts, rep, fixes, c)
 		}
 	}
-	if len(d.nodes) == 0 {
+	if len(facts.snapshot.nodes) == 0 {
 		return
 	}
-	if d.result.State() == fit.Fits {
-		d.explainDisagreement()
+	if facts.result.State() == fit.Fits {
+		explainDisagreement(facts, rep, fixes)
 		return
 	}
 
 	if isAboutRoom(main) {
-		generic := slices.Clone(d.candidates)
-		d.candidates = slices.DeleteFunc(d.candidates, func(c candidate) bool { return c.isOnly(AddNode) })
-		if !d.offerNewNode(d.newTrial()) {
-			d.candidates = generic
+		generic := slices.Clone(fixes.proposals)
+		fixes.drop(proposal.onlyAddsNode)
+		if !offerNewNode(facts, rep, fixes, facts.newTrial()) {
+			fixes.proposals = generic
 		}
 	}
 	// What is certain about the pod's other nodes is still worth saying.
-	for _, answer := range d.examine(d.result) {
-		if site, ok := d.repairedSite(d.newTrial(), answer); ok && !slices.ContainsFunc(answer.Blockers, func(b fit.Blocker) bool { return !isAilment(b) }) {
-			describeAilment(d, site, answer.Blockers[0])
-			d.candidates = append(d.candidates, site.candidate(fit.Unknown))
+	for _, answer := range examine(facts, facts.result) {
+		if candidate, ok := onRepairedNode(facts, rep.newNode, facts.newTrial(), answer); ok && !slices.ContainsFunc(answer.Blockers, func(b fit.Blocker) bool { return !isNodeProblem(b) }) {
+			describeNodeProblem(facts, rep, candidate, answer.Blockers[0])
+			fixes.add(candidate.proposal(fit.Unknown))
 			return
 		}
 	}
@@ -86,8 +86,8 @@ func isAboutRoom(c clause) bool {
 	return slices.Contains([]Code{InsufficientResource, TooManyPods, HostPort, PodAntiAffinity, TopologySpread}, c.Code)
 }
 
-// addSaidCause records a cause in the scheduler's words, which may name a claim or a class, with the usual remedy.
-func (d *diagnosis) addSaidCause(c clause) {
+// addSchedulerCause records a cause in the scheduler's words, which may name a claim or a class, with the usual remedy.
+func addSchedulerCause(facts *podFacts, rep *report, fixes *fixList, c clause) {
 	text := "the scheduler says " + quoted(c.text)
 	switch {
 	case c.text == "":
@@ -95,39 +95,39 @@ func (d *diagnosis) addSaidCause(c clause) {
 	case c.Nodes > 0:
 		text += " of " + units.Count(c.Nodes, "node")
 	}
-	if own := d.ownPartIn(c); own != "" {
+	if own := ownPartIn(facts, c); own != "" {
 		text += "; " + own
 	}
-	if !d.addCause(RootCause{Code: c.Code, Detail: c.Detail, Text: text}) {
+	if !rep.addCause(RootCause{Code: c.Code, Detail: c.Detail, Text: text}) {
 		return
 	}
-	usual, helps := d.usualRemedy(c)
+	usual, helps := usualRemedy(facts, c)
 	if helps == No {
-		d.ruleOutNewNode()
+		rep.newNode.ruleOut()
 	}
-	d.candidates = append(d.candidates, newCandidate(usual))
+	fixes.add(newProposal(usual))
 }
 
 // ownPartIn says what in the pod's spec a cause is about.
-func (d *diagnosis) ownPartIn(c clause) string {
+func ownPartIn(facts *podFacts, c clause) string {
 	var names []string
 	switch c.Code {
 	case InsufficientResource:
 		name := v1.ResourceName(c.Detail)
-		if asked, ok := needs.Requests(d.pod)[name]; ok {
+		if asked, ok := needs.Requests(facts.pod)[name]; ok {
 			return "a pod asks for " + units.For(name, asked).Up(asked) + " " + c.Detail
 		}
 	case NodeAffinity:
-		if all := requirementsOf(d.pod); len(all) == 1 && len(all[0]) > 0 {
+		if all := requirementsOf(facts.pod); len(all) == 1 && len(all[0]) > 0 {
 			return "it asks for " + describeRequirements(all[0])
 		}
 	case TopologySpread:
-		for _, key := range topologyKeys(&d.pod.Spec, fit.TopologySpread) {
+		for _, key := range topologyKeys(&facts.pod.Spec, fit.TopologySpread) {
 			names = append(names, *key)
 		}
 		return withList("it is spread over ", names)
 	case VolumeUnbound, VolumeTopology, VolumeLimit:
-		for _, u := range d.claimsOf(d.pod) {
+		for _, u := range facts.snapshot.claimsOf(facts.pod) {
 			names = append(names, u.Name)
 		}
 		return withList("it uses the claim ", names)
@@ -143,8 +143,8 @@ func withList(start string, names []string) string {
 }
 
 // usualRemedy is what a cause alone suggests. Without the nodes it cannot show that a new one helps.
-func (d *diagnosis) usualRemedy(c clause) (step, Answer) {
-	if pins := pinnedNames(d.pod); len(pins) > 0 && isAboutRoom(c) {
+func usualRemedy(facts *podFacts, c clause) (step, Answer) {
+	if pins := pinnedNames(facts.pod); len(pins) > 0 && isAboutRoom(c) {
 		return step{FreeNode, costAddNode, "make room for it on " + listOf(pins) + ", or give it a higher priority"}, No
 	}
 	switch c.Code {
@@ -193,7 +193,7 @@ func (d *diagnosis) usualRemedy(c clause) (step, Answer) {
 	case NoNodes:
 		return step{AddNode, costAddNode, "add a node"}, Unknown
 	default:
-		return step{OtherAction, costUnblock, fmt.Sprintf("look that reason up in the documentation of %q and its plugins", needs.Scheduler(d.pod))}, Unknown
+		return step{OtherAction, costUnblock, fmt.Sprintf("look that reason up in the documentation of %q and its plugins", needs.Scheduler(facts.pod))}, Unknown
 	}
 }
 
@@ -207,9 +207,9 @@ func noIf(certain bool) Answer {
 func usualRemedyForTaint(key string) step {
 	switch meaning := taints.MeaningOf(key); {
 	case meaning == taints.Fargate:
-		return step{RecreatePod, costUnblock, fargateCure}
+		return step{RecreatePod, costUnblock, fargateRemedy}
 	case meaning >= taints.Cordoned:
-		return step{FixNode, costAddNode, ailmentOf(&v1.Node{}, "the nodes", fit.Blocker{Code: fit.UntoleratedTaint, Detail: key}).cure}
+		return step{FixNode, costAddNode, nodeProblemOf(&v1.Node{}, "the nodes", fit.Blocker{Code: fit.UntoleratedTaint, Detail: key}).remedy}
 	default:
 		return step{AddToleration, costAddNode, "tolerate the taint if the pod is meant for those nodes, or add a node without it"}
 	}

@@ -62,45 +62,52 @@ func vendorResources(node *v1.Node, name v1.ResourceName) []string {
 }
 
 // unadvertised returns the nodes that the pod selects and that seem to have the device.
-func (s *survey) unadvertised(pod *v1.Pod, name v1.ResourceName) []*v1.Node {
+func (s *snapshot) unadvertised(pod *v1.Pod, name v1.ResourceName) []*v1.Node {
+	if !isDevice(name) {
+		return nil
+	}
 	asks := needs.Of(pod)
 	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !seemsToHave(node, name) || !asks.Selects(node) })
 }
 
-func describeMissingResource(d *diagnosis, t trial, b fit.Blocker) {
+func describeMissingResource(snap *snapshot, rep *report, t trial, b fit.Blocker) {
 	name := v1.ResourceName(b.Detail)
 	text := fmt.Sprintf("a pod asks for %s %s, and no node advertises any", b.Needs, name)
-	if other := d.largestIn(name); advertises(other, name) {
+	if other := snap.largestIn(name); advertises(other, name) {
 		text = fmt.Sprintf("a pod asks for %s %s; no node that it selects advertises any, though %s does", b.Needs, name, other.Name)
 	}
-	d.found(InsufficientResource, b.Detail, text)
-	noteUnadvertised(d, t, name)
+	rep.found(InsufficientResource, b.Detail, text)
+	noteUnadvertised(snap, rep, t, name)
 }
 
-// noteUnadvertised offers to repair the device plugin of the nodes that seem to have a device.
-func noteUnadvertised(d *diagnosis, t trial, name v1.ResourceName) {
-	if !isDevice(name) {
-		return
+// noteUnadvertised points to the device plugin of the nodes that seem to have a device.
+func noteUnadvertised(snap *snapshot, rep *report, t trial, name v1.ResourceName) {
+	if nodes := snap.unadvertised(t.pod, name); len(nodes) > 0 {
+		rep.note(fmt.Sprintf("%s seems to have the device but advertises none, which points to its device plugin", oneAndOthers(nodes[0].Name, len(nodes))))
 	}
-	nodes := d.unadvertised(t.pod, name)
+}
+
+// withDevicePluginRepaired moves t to a node that seems to have the device that b is about.
+func withDevicePluginRepaired(facts *podFacts, t trial, b fit.Blocker) (trial, bool) {
+	name := v1.ResourceName(b.Detail)
+	nodes := facts.snapshot.unadvertised(t.pod, name)
 	if len(nodes) == 0 {
-		return
+		return t, false
 	}
-	d.note(fmt.Sprintf("%s seems to have the device but advertises none, which points to its device plugin", oneAndOthers(nodes[0].Name, len(nodes))))
-	site, budget := t.on(nodes[0]), maxTrials
-	for _, b := range site.judge().Blockers {
-		if lacksResource(nodes[0], b) && b.Detail == string(name) {
-			site = site.waiving(b)
+	t = t.on(nodes[0])
+	for _, other := range t.runFilters().Blockers {
+		if lacksResource(nodes[0], other) && other.Detail == b.Detail {
+			t = t.waiving(other)
 		}
 	}
-	d.explore(site.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), &budget)
+	return t.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), true
 }
 
-func missingResourceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func missingResourceRemedies(snap *snapshot, t trial, b fit.Blocker) []trial {
 	name := v1.ResourceName(b.Detail)
-	switch isElsewhere := advertises(d.largestIn(name), name); {
+	switch isElsewhere := advertises(snap.largestIn(name), name); {
 	case isElsewhere && !isHugePages(name) && len(pinsOf(t.pod)) == 0:
-		return nil // The nodes that have it are sites of their own.
+		return nil // The nodes that have it are candidates of their own.
 	case strings.HasPrefix(b.Detail, "vpc.amazonaws.com/") && !t.isOnNewNode(): // These are addresses, and have no device plugin.
 		return []trial{t.waiving(b).with(FixNode, costRepair, "enable "+b.Detail+" in the VPC CNI's settings, and see that the nodes' instance type supports it")}
 	case len(vendorResources(t.origin, name)) > 0 && !t.isOnNewNode():

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,67 +12,21 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
-// growth is the cluster as it would be with new nodes.
-type growth struct {
-	before *fit.Cluster
-	kinds  []*newKind
-	// kindOf is by the names of the nodes, both old and new.
-	kindOf map[string]*newKind
-	// withAll has a new node of every sound kind, so that one check covers them all.
-	withAll *fit.Cluster
-}
-
-type newKind struct {
-	fit.NodeKind
-	// name is that of the new node. It has a space, which no real node's can.
-	name string
-	// isSound is false if no node of the kind works, so that a new one might not either.
-	isSound bool
-	// withOne has the new node of this kind alone. It is made when it is first needed.
-	withOne *fit.Cluster
-}
-
-func newGrowth(cluster *fit.Cluster) *growth {
-	g := &growth{before: cluster, kindOf: map[string]*newKind{}, withAll: cluster.Clone()}
-	for i, kind := range cluster.NodeKinds() {
-		k := &newKind{NodeKind: kind, name: fmt.Sprintf("new node %06d", i), isSound: slices.ContainsFunc(kind.Nodes, nodeset.IsWorthCopying)}
-		g.kinds, g.kindOf[k.name] = append(g.kinds, k), k
-		for _, node := range kind.Nodes {
-			g.kindOf[node.Name] = k
-		}
-		k.isSound = k.isSound && g.withAll.AddNode(kind, k.name) == nil
-	}
-	return g
-}
-
-// modelFor returns a model that has the new node of a sound kind. New nodes of other
-// kinds change nothing on it, except that they may be domains of a spread.
-func (g *growth) modelFor(pod *v1.Pod, kind *newKind) *fit.Cluster {
-	if len(needs.HardSpreads(&pod.Spec)) == 0 {
-		return g.withAll
-	}
-	if kind.withOne == nil {
-		kind.withOne = g.before.Clone()
-		_ = kind.withOne.AddNode(kind.NodeKind, kind.name) // It was added to withAll.
-	}
-	return kind.withOne
-}
-
-func (d *diagnosis) onNewNode(t trial, kind *newKind) trial {
+func onNewNode(snap *snapshot, t trial, kind *newKind) trial {
 	like := kind.Nodes[0]
-	t = t.at(d.growth().modelFor(t.pod, kind), kind.name, like)
+	t = t.at(snap.newNodeModels().modelFor(t.pod, kind), kind.name, like)
 	t.addition, t.like = &step{AddNode, costAddNode, "add a node like " + nodeset.DescribeKind(like)}, like.Name
 	// Where the model cannot tell which zone would do, naming a kind would be a guess.
 	switch {
-	case d.hasUnreadVolume(t.pod):
+	case snap.hasUnreadVolume(t.pod):
 		t.addition, t.like = &step{AddNode, costAddNode, "add a node in the zone of its volumes, unless they are local ones"}, ""
-	case !d.knows(fit.Pods) && caresForZones(&t.pod.Spec):
+	case !snap.knows(fit.Pods) && caresForZones(&t.pod.Spec):
 		t.addition, t.like = &step{AddNode, costNewKind, "add a node in a domain that its spread and its pod affinity allow"}, ""
 	}
 	return t
 }
 
-func (s *survey) hasUnreadVolume(pod *v1.Pod) bool {
+func (s *snapshot) hasUnreadVolume(pod *v1.Pod) bool {
 	return slices.ContainsFunc(s.claimsOf(pod), func(u claimUse) bool {
 		if u.Claim == nil {
 			return !s.knows(fit.PersistentVolumeClaims)
@@ -90,32 +43,32 @@ func caresForZones(spec *v1.PodSpec) bool {
 }
 
 // offerNewNode offers a new node on which t needs no further step, if some kind has one.
-func (d *diagnosis) offerNewNode(t trial) (offered bool) {
-	if d.ceiling == No && len(t.steps) == 0 {
+func offerNewNode(facts *podFacts, rep *report, fixes *fixList, t trial) (offered bool) {
+	if rep.newNode.isRuledOut() && len(t.steps) == 0 {
 		return false
 	}
 	try := func(kind *newKind) bool {
-		site := d.onNewNode(t, kind)
-		answer := site.judge()
+		candidate := onNewNode(facts.snapshot, t, kind)
+		answer := candidate.runFilters()
 		if answer.State == fit.Blocked {
 			return false
 		}
-		d.candidates = append(d.candidates, site.candidate(answer.State))
+		fixes.add(candidate.proposal(answer.State))
 		if len(t.steps) == 0 {
-			d.helpfulKind = answer.State == fit.Fits || d.isSureToFit(site)
+			rep.newNode.kindFits = answer.State == fit.Fits || isSureToFit(facts, candidate)
 		}
 		return true
 	}
 
-	// The commonest kind among the pod's own nodes nearly always does, and spares a full check.
-	g := d.growth()
-	if i := slices.IndexFunc(g.kinds, func(k *newKind) bool { return k.isSound && d.isMeantFor(k.Nodes[0]) && isPlain(k.Nodes[0]) }); i >= 0 && try(g.kinds[i]) {
+	// The commonest kind among the pod's eligible nodes nearly always does, and spares a full check.
+	models := facts.snapshot.newNodeModels()
+	if i := slices.IndexFunc(models.kinds, func(k *newKind) bool { return k.isHealthy && facts.isEligible(k.Nodes[0]) && isPlain(k.Nodes[0]) }); i >= 0 && try(models.kinds[i]) {
 		return true
 	}
-	result := t.at(g.withAll, "", nil).check()
+	result := t.at(models.withAll, "", nil).check()
 	var kinds []*newKind
 	for _, node := range slices.AppendSeq(slices.Collect(result.Nodes(fit.Fits)), result.Nodes(fit.Unknown)) {
-		if kind := g.kindOf[node.Name]; kind.name == node.Name {
+		if kind := models.kindOf[node.Name]; kind.name == node.Name {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -130,26 +83,26 @@ func isPlain(node *v1.Node) bool { return nodeset.Specialness(node) == 0 }
 // isSureToFit reports whether a new node takes the pod, though the model lacks
 // something. An empty node is under any limit on volumes. And where the running pods
 // were not read, the DaemonSets among them are taken to need half a node at most.
-func (d *diagnosis) isSureToFit(site trial) bool {
-	if slices.ContainsFunc(d.clauses, func(c clause) bool { return c.Code == VolumeLimit }) {
+func isSureToFit(facts *podFacts, candidate trial) bool {
+	if slices.ContainsFunc(facts.clauses, func(c clause) bool { return c.Code == VolumeLimit }) {
 		return false
 	}
-	assumed := site.cluster.Clone()
+	assumed := candidate.cluster.Clone()
 	assumed.MarkComplete(fit.CSIDrivers, fit.CSINodes, fit.VolumeAttachments, fit.StorageClasses)
-	if !d.knows(fit.Pods) {
-		if d.dependsOnOtherPods() || !leavesHalf(site.pod, site.origin) {
+	if !facts.snapshot.knows(fit.Pods) {
+		if facts.dependsOnOtherPods() || !leavesHalf(candidate.pod, candidate.origin) {
 			return false
 		}
 		assumed.MarkComplete(fit.Pods)
 	}
-	answer, _ := assumed.Check(site.pod).Node(site.node)
+	answer, _ := assumed.Check(candidate.pod).Node(candidate.node)
 	return answer.State == fit.Fits
 }
 
-func (d *diagnosis) dependsOnOtherPods() bool {
-	spec := &d.pod.Spec
+func (f *podFacts) dependsOnOtherPods() bool {
+	spec := &f.pod.Spec
 	isAboutPods := func(c clause) bool { return c.Code == PodAffinity || c.Code == PodAntiAffinity || c.Code == HostPort }
-	return len(needs.HardSpreads(spec))+len(needs.AffinityTerms(spec))+len(needs.AntiAffinityTerms(spec))+len(needs.HostPorts(spec)) > 0 || slices.ContainsFunc(d.clauses, isAboutPods)
+	return len(needs.HardSpreads(spec))+len(needs.AffinityTerms(spec))+len(needs.AntiAffinityTerms(spec))+len(needs.HostPorts(spec)) > 0 || slices.ContainsFunc(f.clauses, isAboutPods)
 }
 
 func leavesHalf(pod *v1.Pod, node *v1.Node) bool {
@@ -160,24 +113,24 @@ func leavesHalf(pod *v1.Pod, node *v1.Node) bool {
 	})
 }
 
-// newSites returns base on the new nodes that come nearest to taking it: one like the
+// newNodeCandidates returns base on the new nodes that come nearest to taking it: one like the
 // closest node, and one like the largest in each resource that the closest lacks.
-func (d *diagnosis) newSites(base trial, closest fit.NodeResult) []trial {
+func newNodeCandidates(facts *podFacts, base trial, closest fit.NodeResult) []trial {
 	if len(pinsOf(base.pod)) > 0 {
 		return nil
 	}
-	origins := []*v1.Node{d.byName[closest.Name]}
+	origins := []*v1.Node{facts.snapshot.byName[closest.Name]}
 	for _, b := range closest.Blockers {
 		if b.Code == fit.InsufficientResource {
-			origins = append(origins, d.supplyOf(v1.ResourceName(b.Detail)).largest)
+			origins = append(origins, facts.supplyOf(v1.ResourceName(b.Detail)).largest)
 		}
 	}
-	var sites []trial
+	var candidates []trial
 	for _, origin := range origins {
-		kind := d.growth().kindOf[origin.Name]
-		if kind.isSound && len(sites) < maxSites && !slices.ContainsFunc(sites, func(t trial) bool { return t.node == kind.name }) {
-			sites = append(sites, d.onNewNode(base, kind))
+		kind := facts.snapshot.newNodeModels().kindOf[origin.Name]
+		if kind.isHealthy && len(candidates) < maxCandidates && !slices.ContainsFunc(candidates, func(t trial) bool { return t.node == kind.name }) {
+			candidates = append(candidates, onNewNode(facts.snapshot, base, kind))
 		}
 	}
-	return sites
+	return candidates
 }

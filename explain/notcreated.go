@@ -27,7 +27,7 @@ const NotCreated conditions.State = "NotCreated"
 const refusalLife = 20 * time.Minute
 
 // notCreated returns a group for each workload whose pods are refused.
-func (s *survey) notCreated() []Group {
+func notCreated(s *snapshot) []Group {
 	keys := s.related.workloadsShortOfPods()
 	for key := range s.related.events {
 		if s.related.workload(key.namespace, Workload{key.kind, key.name}) == nil && !s.related.isMissing(key) {
@@ -40,7 +40,7 @@ func (s *survey) notCreated() []Group {
 	var groups []Group
 	position := map[objectKey]int{}
 	for _, key := range keys {
-		g, refused := s.refusedGroup(key)
+		g, refused := refusedGroup(s, key)
 		if !refused {
 			continue
 		}
@@ -57,7 +57,7 @@ func (s *survey) notCreated() []Group {
 	return groups
 }
 
-func (s *survey) refusedGroup(key objectKey) (Group, bool) {
+func refusedGroup(s *snapshot, key objectKey) (Group, bool) {
 	w := Workload{key.kind, key.name}
 	status := s.related.workload(key.namespace, w)
 	isKnown := status != nil
@@ -78,7 +78,7 @@ func (s *survey) refusedGroup(key objectKey) (Group, bool) {
 	}
 	refusal := status.refusal
 	if hasCondition := key.kind == deployment || key.kind == replicaSet; !hasCondition || !isKnown {
-		refusal = s.currentRefusal(key, status)
+		refusal = currentRefusal(s, key, status)
 	}
 	if refusal == nil || status.missing == 0 {
 		return Group{}, false
@@ -96,13 +96,13 @@ func (s *survey) refusedGroup(key objectKey) (Group, bool) {
 }
 
 // currentRefusal returns the latest FailedCreate Event, unless it is old, or a pod was made after it.
-func (s *survey) currentRefusal(key objectKey, status *workloadStatus) *event {
+func currentRefusal(s *snapshot, key objectKey, status *workloadStatus) *event {
 	if status.missing == 0 {
 		return nil
 	}
 	events := s.related.eventsAbout(key.kind, &metav1.ObjectMeta{Namespace: key.namespace, Name: key.name, UID: status.uid})
 	refusal := latest(events, failedCreate)
-	if refusal == nil || s.hasPassed(refusalLife, refusal.last) {
+	if refusal == nil || s.clock.hasPassed(refusalLife, refusal.last) {
 		return nil
 	}
 	for _, pod := range s.waiting {
@@ -132,22 +132,22 @@ func explainRefusalToCreate(g *Group) {
 	patterns := theRefusalPatterns()
 	said := patterns.preamble.ReplaceAllString(g.Message, "")
 	g.RootCause = RootCause{Code: Admission, Text: "the API server refuses to create its pods: " + quoted(said)}
-	cure := admissionCure(said)
+	remedy := admissionRemedy(said)
 	if match := patterns.exceeded.FindStringSubmatch(said); match != nil {
 		g.RootCause.Code, g.RootCause.Detail = Quota, match[1]
-		cure = step{action: RaiseQuota, text: describeRaise(match[1], g.Missing, match[2], match[3], match[4])}
+		remedy = step{action: RaiseQuota, text: describeRaise(match[1], g.Missing, match[2], match[3], match[4])}
 	}
 	if match := patterns.unspecified.FindStringSubmatch(said); match != nil {
 		g.RootCause.Code, g.RootCause.Detail = Quota, match[1]
-		cure = step{action: ChangeRequest, text: "set what the ResourceQuota " + match[1] + " counts, in the pod template or by a LimitRange: " + match[2]}
+		remedy = step{action: ChangeRequest, text: "set what the ResourceQuota " + match[1] + " counts, in the pod template or by a LimitRange: " + match[2]}
 	}
 	g.Findings = slices.Insert(g.Findings, 0, g.RootCause.Text)
-	g.Fixes = []Fix{newCandidate(cure).Fix}
+	g.Fixes = []Fix{newProposal(remedy).Fix}
 	g.NextStep = g.Fixes[0].Text
 }
 
-// admissionCure goes by the words of the admission plugins.
-func admissionCure(message string) step {
+// admissionRemedy goes by the words of the admission plugins.
+func admissionRemedy(message string) step {
 	says := func(words string) bool { return strings.Contains(message, words) }
 	switch {
 	case says(" usage per "), says("limit to request ratio per "):

@@ -19,95 +19,95 @@ import (
 // answerTime is how long a working scheduler may take to get to a pod.
 const answerTime = 10 * time.Second
 
-func (d *diagnosis) explainGates() {
-	d.ruleOutNewNode()
+func explainGates(facts *podFacts, rep *report, fixes *fixList) {
+	rep.newNode.ruleOut()
 	var gates []string
-	for _, gate := range d.pod.Spec.SchedulingGates {
+	for _, gate := range facts.pod.Spec.SchedulingGates {
 		gates = append(gates, gate.Name)
-		d.found(SchedulingGate, gate.Name, "held by the scheduling gate "+gate.Name)
+		rep.found(SchedulingGate, gate.Name, "held by the scheduling gate "+gate.Name)
 	}
 	if len(gates) == 0 {
-		d.found(SchedulingGate, "", "its scheduling gates have been lifted, and the scheduler has not answered since")
-		d.advise(Wait, costWait, "wait for the scheduler, and if this lasts, check that it is running")
+		rep.found(SchedulingGate, "", "its scheduling gates have been lifted, and the scheduler has not answered since")
+		fixes.advise(Wait, costWait, "wait for the scheduler, and if this lasts, check that it is running")
 		return
 	}
-	lifted := d.newTrial().editing(func(spec *v1.PodSpec) { spec.SchedulingGates = nil })
-	d.offerAsItIs(lifted.with(LiftGate, costUnblock, "get its controller to lift the gate "+listOf(gates)))
+	lifted := facts.newTrial().editing(func(spec *v1.PodSpec) { spec.SchedulingGates = nil })
+	offerAsItIs(facts, rep, fixes, lifted.with(LiftGate, costUnblock, "get its controller to lift the gate "+listOf(gates)))
 }
 
 // offerAsItIs offers t, whose steps do not change where the pod fits. If that is nowhere, it says so.
-func (d *diagnosis) offerAsItIs(t trial) {
-	c := newCandidate(t.steps...)
-	c.Change, c.Verified = t.change, d.result.State() == fit.Fits && t.change.Pod != nil
-	d.candidates = append(d.candidates, c)
-	if closest := d.result.Closest(1); d.result.State() == fit.Blocked && len(closest) > 0 {
-		d.note(fmt.Sprintf("after that it would fit no node; on the closest, %s: %s", closest[0].Name, closest[0].Blockers[0]))
+func offerAsItIs(facts *podFacts, rep *report, fixes *fixList, t trial) {
+	c := newProposal(t.steps...)
+	c.Change, c.Verified = t.change, facts.result.State() == fit.Fits && t.change.Pod != nil
+	fixes.add(c)
+	if closest := facts.result.Closest(1); facts.result.State() == fit.Blocked && len(closest) > 0 {
+		rep.note(fmt.Sprintf("after that it would fit no node; on the closest, %s: %s", closest[0].Name, closest[0].Blockers[0]))
 	}
 }
 
 // explainNomination is for a pod that is on its way to a node. Only pods of a lower
 // priority that terminate there show a preemption: from 1.35 the scheduler also
 // nominates a node while it binds.
-func (d *diagnosis) explainNomination() bool {
-	name := d.pod.Status.NominatedNodeName
-	if name == "" || record.IsNudged(d.pod) {
+func explainNomination(facts *podFacts, rep *report, fixes *fixList) bool {
+	name := facts.pod.Status.NominatedNodeName
+	if name == "" || record.IsNudged(facts.pod) {
 		return false
 	}
-	answer, exists := d.result.Node(name)
-	victims := slices.DeleteFunc(d.cluster.PodsOn(name), func(o fit.Occupant) bool {
-		return !o.Terminating || o.Priority >= corev1helper.PodPriority(d.pod)
+	answer, exists := facts.result.Node(name)
+	victims := slices.DeleteFunc(facts.snapshot.cluster.PodsOn(name), func(o fit.Occupant) bool {
+		return !o.Terminating || o.Priority >= corev1helper.PodPriority(facts.pod)
 	})
 	switch {
-	case !exists && d.knows(fit.Nodes):
-		d.note("nominated for the node " + name + ", which no longer exists")
+	case !exists && facts.snapshot.knows(fit.Nodes):
+		rep.note("nominated for the node " + name + ", which no longer exists")
 		return false
 	case exists && len(victims) > 0:
-		t := d.vacate(d.newTrial().on(d.byName[name]), Wait, victims...)
-		d.found(Nomination, name, fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod")))
-		d.candidates = append(d.candidates, t.candidate(t.judge().State))
-	case answer.State == fit.Blocked && d.knows(fit.Pods):
-		d.note("nominated for the node " + name + ", which still refuses it, though no pod of a lower priority is terminating there")
+		t := vacate(facts, facts.newTrial().on(facts.snapshot.byName[name]), Wait, victims...)
+		rep.found(Nomination, name, fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod")))
+		fixes.add(t.proposal(t.runFilters().State))
+	case answer.State == fit.Blocked && facts.snapshot.knows(fit.Pods):
+		rep.note("nominated for the node " + name + ", which still refuses it, though no pod of a lower priority is terminating there")
 		return false
-	case d.knows(fit.Pods):
-		d.found(Nomination, name, "nominated for the node "+name+", where nothing that was checked is in its way")
-		d.advise(Wait, costWait, "wait for the scheduler to bind it, and if this lasts, read the scheduler's log")
+	case facts.snapshot.knows(fit.Pods):
+		rep.found(Nomination, name, "nominated for the node "+name+", where nothing that was checked is in its way")
+		fixes.advise(Wait, costWait, "wait for the scheduler to bind it, and if this lasts, read the scheduler's log")
 	default:
-		d.found(Nomination, name, "nominated for the node "+name+", where it may be preempting other pods, or being bound")
-		d.advise(Wait, costWait, "wait, and if this lasts, look for pods that are terminating on "+name)
+		rep.found(Nomination, name, "nominated for the node "+name+", where it may be preempting other pods, or being bound")
+		fixes.advise(Wait, costWait, "wait, and if this lasts, look for pods that are terminating on "+name)
 	}
-	d.ruleOutNewNode()
+	rep.newNode.ruleOut()
 	return true
 }
 
 // explainSilence is for a pod that has no verdict, and nothing else to wait for.
-func (d *diagnosis) explainSilence() {
-	scheduler, t := needs.Scheduler(d.pod), d.newTrial()
-	c, _ := conditions.Get(d.pod, v1.PodScheduled)
-	_, isSlip := d.schedulerMeant()
+func explainSilence(facts *podFacts, rep *report, fixes *fixList) {
+	scheduler, t := needs.Scheduler(facts.pod), facts.newTrial()
+	c, _ := conditions.Get(facts.pod, v1.PodScheduled)
+	_, isTypo := intendedScheduler(facts)
 	switch {
-	case d.explainFailedProvisioning():
-	case d.group.State == conditions.SchedulerError:
-		d.ruleOutNewNode()
-		d.addCause(RootCause{Code: SchedulerError, Text: "the scheduler met an error: " + quoted(c.Message)})
-		d.offerAsItIs(t.with(FixScheduler, costUnblock, fmt.Sprintf("read the log of %q if this lasts; it retries by itself", scheduler)))
-	case d.group.State != conditions.Unjudged:
-		d.found(Other, c.Reason, fmt.Sprintf("PodScheduled is %s with reason %q: %s", c.Status, c.Reason, quoted(c.Message)))
-		d.offerAsItIs(t.with(OtherAction, costUnblock, fmt.Sprintf("look up that reason in the documentation of %q", scheduler)))
-	case scheduler == v1.DefaultSchedulerName && slices.Contains(d.result.Unchecked(), needs.RestOfGang):
-		d.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
-		d.offerAsItIs(t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
-	case !isSlip && !d.hasPassed(answerTime, d.group.Since):
-		d.found(SchedulerSilent, scheduler, fmt.Sprintf("the scheduler %q has not answered, but the pod is only seconds old", scheduler))
-		d.offerAsItIs(t.with(Wait, costWait, fmt.Sprintf("wait, and if this lasts, check that a scheduler named %q is running", scheduler)))
+	case explainFailedProvisioning(facts, rep, fixes):
+	case facts.group.State == conditions.SchedulerError:
+		rep.newNode.ruleOut()
+		rep.addCause(RootCause{Code: SchedulerError, Text: "the scheduler met an error: " + quoted(c.Message)})
+		offerAsItIs(facts, rep, fixes, t.with(FixScheduler, costUnblock, fmt.Sprintf("read the log of %q if this lasts; it retries by itself", scheduler)))
+	case facts.group.State != conditions.Unjudged:
+		rep.found(Other, c.Reason, fmt.Sprintf("PodScheduled is %s with reason %q: %s", c.Status, c.Reason, quoted(c.Message)))
+		offerAsItIs(facts, rep, fixes, t.with(OtherAction, costUnblock, fmt.Sprintf("look up that reason in the documentation of %q", scheduler)))
+	case scheduler == v1.DefaultSchedulerName && slices.Contains(facts.result.Unchecked(), needs.RestOfGang):
+		rep.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
+		offerAsItIs(facts, rep, fixes, t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
+	case !isTypo && !facts.snapshot.clock.hasPassed(answerTime, facts.group.Since):
+		rep.found(SchedulerSilent, scheduler, fmt.Sprintf("the scheduler %q has not answered, but the pod is only seconds old", scheduler))
+		offerAsItIs(facts, rep, fixes, t.with(Wait, costWait, fmt.Sprintf("wait, and if this lasts, check that a scheduler named %q is running", scheduler)))
 	default:
-		d.explainSilentScheduler(scheduler)
+		explainSilentScheduler(facts, rep, fixes, scheduler)
 	}
 }
 
-// schedulerMeant returns the scheduler whose name the pod's nearly is, if there is one.
-func (d *diagnosis) schedulerMeant() (string, bool) {
-	if name := needs.Scheduler(d.pod); name != "default" && name != "kube-scheduler" {
-		return nearmiss.Of(name, slices.Values(d.schedulers()))
+// intendedScheduler returns the scheduler whose name the pod's nearly is, if there is one.
+func intendedScheduler(facts *podFacts) (string, bool) {
+	if name := needs.Scheduler(facts.pod); name != "default" && name != "kube-scheduler" {
+		return nearmiss.Of(name, slices.Values(facts.snapshot.schedulers()))
 	}
 	return v1.DefaultSchedulerName, true
 }
@@ -123,24 +123,24 @@ func schedulersOf(pods []*v1.Pod) []string {
 	return known
 }
 
-func (d *diagnosis) explainSilentScheduler(scheduler string) {
-	fact, t := fmt.Sprintf("the scheduler %q has not answered", scheduler), d.newTrial()
-	meant, isSlip := d.schedulerMeant()
-	if isSlip {
-		fact += didYouMean(meant)
+func explainSilentScheduler(facts *podFacts, rep *report, fixes *fixList, scheduler string) {
+	fact, t := fmt.Sprintf("the scheduler %q has not answered", scheduler), facts.newTrial()
+	intended, isTypo := intendedScheduler(facts)
+	if isTypo {
+		fact += didYouMean(intended)
 	} else {
-		meant = v1.DefaultSchedulerName
+		intended = v1.DefaultSchedulerName
 	}
-	d.found(SchedulerSilent, scheduler, fact)
-	d.offerAsItIs(t.with(FixScheduler, costUnblock, fmt.Sprintf("check that a scheduler named %q is running", scheduler)))
-	if scheduler == meant {
+	rep.found(SchedulerSilent, scheduler, fact)
+	offerAsItIs(facts, rep, fixes, t.with(FixScheduler, costUnblock, fmt.Sprintf("check that a scheduler named %q is running", scheduler)))
+	if scheduler == intended {
 		return
 	}
-	renamed := t.editing(func(spec *v1.PodSpec) { spec.SchedulerName = meant })
-	c := newCandidate(step{FixScheduler, costElsewhere, "set schedulerName: " + meant})
-	if isSlip {
-		c.cost = costSlip
+	renamed := t.editing(func(spec *v1.PodSpec) { spec.SchedulerName = intended })
+	c := newProposal(step{FixScheduler, costElsewhere, "set schedulerName: " + intended})
+	if isTypo {
+		c.cost = costTypo
 	}
 	c.Change, c.Verified = renamed.change, renamed.check().State() == fit.Fits
-	d.candidates = append(d.candidates, c)
+	fixes.add(c)
 }

@@ -18,36 +18,36 @@ import (
 const retryPeriod = 6 * time.Minute
 
 // explainOutdated is for a pod that fits only on nodes which the scheduler has not tried.
-func (d *diagnosis) explainOutdated() bool {
-	if d.result.State() == fit.Blocked || slices.ContainsFunc(d.clauses, d.isUnchecked) {
+func explainOutdated(facts *podFacts, rep *report, fixes *fixList) bool {
+	if facts.result.State() == fit.Blocked || slices.ContainsFunc(facts.clauses, facts.isUnchecked) {
 		return false
 	}
-	node := d.nodeAfterVerdict()
+	node := nodeAfterVerdict(facts)
 	if node == nil {
 		return false
 	}
-	if !d.knows(fit.Pods) {
-		d.note("the verdict may be outdated: the node " + node.Name + " came after it, and suits the pod if it has room")
+	if !facts.snapshot.knows(fit.Pods) {
+		rep.note("the verdict may be outdated: the node " + node.Name + " came after it, and suits the pod if it has room")
 		return false
 	}
-	d.ruleOutNewNode()
-	d.found(Outdated, node.Name, fmt.Sprintf("the verdict is outdated: the node %s came into use after it, and fits the pod", node.Name))
-	wait := d.newTrial().on(node).with(Wait, costWait, "wait for the scheduler to try again")
-	if since, _ := nodeset.UsableSince(node); d.hasPassed(retryPeriod, since) {
-		d.advise(FixScheduler, costWait, fmt.Sprintf("check that %q is running, since it should have tried that node by now", needs.Scheduler(d.pod)))
+	rep.newNode.ruleOut()
+	rep.found(Outdated, node.Name, fmt.Sprintf("the verdict is outdated: the node %s came into use after it, and fits the pod", node.Name))
+	wait := facts.newTrial().on(node).with(Wait, costWait, "wait for the scheduler to try again")
+	if since, _ := nodeset.UsableSince(node); facts.snapshot.clock.hasPassed(retryPeriod, since) {
+		fixes.advise(FixScheduler, costWait, fmt.Sprintf("check that %q is running, since it should have tried that node by now", needs.Scheduler(facts.pod)))
 	}
-	d.candidates = append(d.candidates, wait.candidate(d.result.State()))
+	fixes.add(wait.proposal(facts.result.State()))
 	return true
 }
 
 // nodeAfterVerdict returns the first of the nodes that may take the pod, if the
 // scheduler cannot have seen any of them. If it saw one, it refused a node that fits.
-func (d *diagnosis) nodeAfterVerdict() (first *v1.Node) {
-	judgedAt, exact := record.VerdictWrittenAt(d.pod)
+func nodeAfterVerdict(facts *podFacts) (first *v1.Node) {
+	judgedAt, exact := record.VerdictWrittenAt(facts.pod)
 	if !exact {
-		judgedAt = conditions.TransitionTime(d.pod)
+		judgedAt = conditions.TransitionTime(facts.pod)
 	}
-	for node := range d.result.Nodes(d.result.State()) {
+	for node := range facts.result.Nodes(facts.result.State()) {
 		since := node.CreationTimestamp.Time
 		if exact {
 			since, _ = nodeset.UsableSince(node)
@@ -61,18 +61,18 @@ func (d *diagnosis) nodeAfterVerdict() (first *v1.Node) {
 	}
 	// The condition's own time is that of the first failure, and the scheduler may have
 	// tried since. It has seen no later node if its message counts none.
-	if !exact && !d.countsOnlyOlderNodes(judgedAt) {
+	if !exact && !countsOnlyOlderNodes(facts, judgedAt) {
 		return nil
 	}
 	return first
 }
 
-func (d *diagnosis) countsOnlyOlderNodes(at time.Time) bool {
-	counted, known := record.NodesCounted(message(d.pod))
+func countsOnlyOlderNodes(facts *podFacts, at time.Time) bool {
+	counted, known := record.NodesCounted(message(facts.pod))
 	if !known {
 		return false
 	}
-	for _, node := range d.nodes {
+	for _, node := range facts.snapshot.nodes {
 		if !node.CreationTimestamp.After(at) {
 			counted--
 		}
@@ -81,17 +81,17 @@ func (d *diagnosis) countsOnlyOlderNodes(at time.Time) bool {
 }
 
 // explainDisagreement is for a pod that has a verdict and yet fits some node.
-func (d *diagnosis) explainDisagreement() {
-	d.doubtNewNode()
-	if d.beyondModel {
-		d.note(fmt.Sprintf("the scheduler's cause %s is not among the rules that were checked, so the pod may not really fit", d.causes[0].Code))
+func explainDisagreement(facts *podFacts, rep *report, fixes *fixList) {
+	rep.newNode.doubt()
+	if rep.beyondModel {
+		rep.note(fmt.Sprintf("the scheduler's cause %s is not among the rules that were checked, so the pod may not really fit", rep.causes[0].Code))
 		return
 	}
-	d.note(fmt.Sprintf("the scheduler and this check disagree, as the pod fits %s: room may have come free since the verdict, "+
-		"a dump may lack running pods, or the scheduler may have plugins of its own", d.result.Closest(1)[0].Name))
+	rep.note(fmt.Sprintf("the scheduler and this check disagree, as the pod fits %s: room may have come free since the verdict, "+
+		"a dump may lack running pods, or the scheduler may have plugins of its own", facts.result.Closest(1)[0].Name))
 	c := costLastResort
-	if !d.hasPassed(retryPeriod, d.group.Since) {
+	if !facts.snapshot.clock.hasPassed(retryPeriod, facts.group.Since) {
 		c = costWait
 	}
-	d.advise(Wait, c, "wait for the scheduler's next try, which comes within about 5 minutes if it is running")
+	fixes.advise(Wait, c, "wait for the scheduler's next try, which comes within about 5 minutes if it is running")
 }

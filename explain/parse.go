@@ -163,8 +163,8 @@ func (g *grammar) oldList(text string) []clause {
 func (g *grammar) classify(text string, nodes int) clause {
 	text = tidy(text)
 	sentence, _, _ := strings.Cut(text, ". ")
-	for _, candidate := range []string{sentence, text} {
-		if c, ok := recognise(g.unwrap(candidate)); ok {
+	for _, proposal := range []string{sentence, text} {
+		if c, ok := recognise(g.unwrap(proposal)); ok {
 			c.Nodes = nodes
 			return c
 		}

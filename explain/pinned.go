@@ -39,44 +39,44 @@ func pinnedNames(pods ...*v1.Pod) []string {
 	return slices.Compact(names)
 }
 
-func (d *diagnosis) isPinnedToNothing() bool {
-	pins := pinsOf(d.pod)
-	return len(pins) > 0 && d.knows(fit.Nodes) && !slices.ContainsFunc(pins, d.isMetSomewhere)
+func (f *podFacts) isPinnedToNothing() bool {
+	pins := pinsOf(f.pod)
+	return len(pins) > 0 && f.snapshot.knows(fit.Nodes) && !slices.ContainsFunc(pins, f.snapshot.isMetSomewhere)
 }
 
 // notePins says which nodes the pods are tied to, by their affinity or by a local volume.
-func (d *diagnosis) notePins() {
-	d.noteVolumeTies()
-	own := pinnedNames(d.pod)
+func notePins(facts *podFacts, rep *report, fixes *fixList) {
+	noteVolumeTies(facts, rep)
+	own := pinnedNames(facts.pod)
 	if len(own) == 0 {
 		return
 	}
-	d.ruleOutNewNode()
-	switch all := pinnedNames(d.group.Pods...); {
-	case d.isPinnedToNothing():
-		d.found(NodeAffinity, own[0], "pinned to the node "+listOf(own)+", which no longer exists")
-		if d.group.Workload.Kind == daemonSet {
-			d.advise(RecreatePod, costUnblock, "delete the pod "+d.pod.Name+", if its DaemonSet does not")
+	rep.newNode.ruleOut()
+	switch all := pinnedNames(facts.group.Pods...); {
+	case facts.isPinnedToNothing():
+		rep.found(NodeAffinity, own[0], "pinned to the node "+listOf(own)+", which no longer exists")
+		if facts.group.Workload.Kind == daemonSet {
+			fixes.advise(RecreatePod, costUnblock, "delete the pod "+facts.pod.Name+", if its DaemonSet does not")
 		}
 	case len(all) == 1:
-		d.note("pinned to the node " + all[0])
+		rep.note("pinned to the node " + all[0])
 	case len(all) == len(own):
-		d.note(fmt.Sprintf("pinned to %d nodes: %s", len(all), listOf(all)))
+		rep.note(fmt.Sprintf("pinned to %d nodes: %s", len(all), listOf(all)))
 	default:
-		d.note(fmt.Sprintf("its pods are pinned to %d nodes, and each needs the fix on its own: %s", len(all), listOf(all)))
-		d.noteBlockersOnPins()
+		rep.note(fmt.Sprintf("its pods are pinned to %d nodes, and each needs the fix on its own: %s", len(all), listOf(all)))
+		noteBlockersOnPins(facts, rep)
 	}
 }
 
 // noteBlockersOnPins checks each pod on its own node, and puts together the nodes that answer alike.
-func (d *diagnosis) noteBlockersOnPins() {
+func noteBlockersOnPins(facts *podFacts, rep *report) {
 	nodesByAnswer := map[string][]string{}
-	for _, pod := range d.group.Pods[:min(len(d.group.Pods), maxPinsChecked)] {
+	for _, pod := range facts.group.Pods[:min(len(facts.group.Pods), maxPinsChecked)] {
 		names := pinnedNames(pod)
 		if len(names) != 1 {
 			continue
 		}
-		answer, _ := d.cluster.Check(pod).Node(names[0])
+		answer, _ := facts.snapshot.cluster.Check(pod).Node(names[0])
 		var phrases []string
 		for _, b := range answer.Blockers {
 			if b.Code != fit.UntoleratedTaint {
@@ -92,6 +92,6 @@ func (d *diagnosis) noteBlockersOnPins() {
 	slices.SortStableFunc(answers, func(a, b string) int { return len(nodesByAnswer[b]) - len(nodesByAnswer[a]) })
 	for _, text := range answers[:min(len(answers), maxListed)] {
 		slices.Sort(nodesByAnswer[text])
-		d.note("on " + listOf(nodesByAnswer[text]) + ": " + text)
+		rep.note("on " + listOf(nodesByAnswer[text]) + ": " + text)
 	}
 }

@@ -43,23 +43,23 @@ type partners struct {
 }
 
 // partnersFor remembers its answers, as each takes a pass over all running pods.
-func (d *diagnosis) partnersFor(term v1.PodAffinityTerm) partners {
+func (f *podFacts) partnersFor(term v1.PodAffinityTerm) partners {
 	key := term.String()
-	if _, ok := d.partners[key]; !ok {
-		put(&d.partners, key, d.findPartners(term))
+	if _, ok := f.partners[key]; !ok {
+		put(&f.partners, key, f.findPartners(term))
 	}
-	return d.partners[key]
+	return f.partners[key]
 }
 
-func (d *diagnosis) findPartners(term v1.PodAffinityTerm) partners {
+func (f *podFacts) findPartners(term v1.PodAffinityTerm) partners {
 	p, selector := partners{values: map[string]sets.Set[string]{}}, selectorOf(term)
 	keepFirst := func(first *fit.Occupant, o fit.Occupant) {
 		if first.Name == "" || o.String() < first.String() {
 			*first = o
 		}
 	}
-	for o := range d.cluster.PodsIn("") {
-		switch covered, matches := termCovers(term, d.pod.Namespace, o.Namespace), selector.Matches(labels.Set(o.Labels)); {
+	for o := range f.snapshot.cluster.PodsIn("") {
+		switch covered, matches := termCovers(term, f.pod.Namespace, o.Namespace), selector.Matches(labels.Set(o.Labels)); {
 		case o.Nominated:
 		case matches && covered:
 			keepFirst(&p.covered, o)
@@ -78,42 +78,42 @@ func (d *diagnosis) findPartners(term v1.PodAffinityTerm) partners {
 }
 
 // waitingPartner returns a pod that a term selects, and that has no node itself.
-func (d *diagnosis) waitingPartner(term v1.PodAffinityTerm) *v1.Pod {
+func (f *podFacts) waitingPartner(term v1.PodAffinityTerm) *v1.Pod {
 	selector := selectorOf(term)
-	for _, pod := range d.waiting {
-		if pod.Spec.NodeName == "" && termCovers(term, d.pod.Namespace, pod.Namespace) && selector.Matches(labels.Set(pod.Labels)) {
+	for _, pod := range f.snapshot.waiting {
+		if pod.Spec.NodeName == "" && termCovers(term, f.pod.Namespace, pod.Namespace) && selector.Matches(labels.Set(pod.Labels)) {
 			return pod
 		}
 	}
 	return nil
 }
 
-// correctPodAffinity finds a slip in a term's topology key, its labels or its namespaces.
-func correctPodAffinity(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
-	if corrected, ok := correctTopologyKey(d, t, b); ok || !d.knows(fit.Pods) {
+// correctPodAffinity finds a typo in a term's topology key, its labels or its namespaces.
+func correctPodAffinity(facts *podFacts, rep *report, fixes *fixList, t trial, b fit.Blocker) (trial, bool) {
+	if corrected, ok := correctTopologyKey(facts, rep, fixes, t, b); ok || !facts.snapshot.knows(fit.Pods) {
 		return corrected, ok
 	}
 	for i, term := range needs.AffinityTerms(&t.pod.Spec) {
-		p := d.partnersFor(term)
-		if p.covered.Name != "" || term.LabelSelector == nil || d.waitingPartner(term) != nil {
+		p := facts.partnersFor(term)
+		if p.covered.Name != "" || term.LabelSelector == nil || facts.waitingPartner(term) != nil {
 			continue
 		}
 		fact := fmt.Sprintf("no running pod matches its pod affinity, %s", selectorOf(term))
-		meant := term.DeepCopy()
+		intended := term.DeepCopy()
 		var text string
-		if correctLabels(meant.LabelSelector, p.values) && d.partnersFor(*meant).covered.Name != "" {
-			fact += didYouMean(selectorOf(*meant).String())
-			text = fmt.Sprintf("change %s to %s in the pod affinity", selectorOf(term), selectorOf(*meant))
-		} else if meant = term.DeepCopy(); p.uncovered.Name != "" {
-			meant.Namespaces = []string{p.uncovered.Namespace}
+		if correctLabels(intended.LabelSelector, p.values) && facts.partnersFor(*intended).covered.Name != "" {
+			fact += didYouMean(selectorOf(*intended).String())
+			text = fmt.Sprintf("change %s to %s in the pod affinity", selectorOf(term), selectorOf(*intended))
+		} else if intended = term.DeepCopy(); p.uncovered.Name != "" {
+			intended.Namespaces = []string{p.uncovered.Namespace}
 			fact += fmt.Sprintf(", in the namespaces that the term covers; %s does", p.uncovered)
 			text = fmt.Sprintf("set namespaces: [%s] in the pod affinity", p.uncovered.Namespace)
 		} else {
 			continue
 		}
-		d.ruleOutNewNode()
-		d.found(PodAffinity, selectorOf(term).String(), fact)
-		return t.editing(func(spec *v1.PodSpec) { needs.AffinityTerms(spec)[i] = *meant }).with(ChangePodAffinity, costSlip, text), true
+		rep.newNode.ruleOut()
+		rep.found(PodAffinity, selectorOf(term).String(), fact)
+		return t.editing(func(spec *v1.PodSpec) { needs.AffinityTerms(spec)[i] = *intended }).with(ChangePodAffinity, costTypo, text), true
 	}
 	return t, false
 }
@@ -121,12 +121,12 @@ func correctPodAffinity(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
 // correctLabels puts right the keys and values of selector that nearly match known ones.
 func correctLabels(selector *metav1.LabelSelector, known map[string]sets.Set[string]) (changed bool) {
 	correct := func(written string, names []string) string {
-		meant, ok := nearmiss.Of(written, slices.Values(names))
+		intended, ok := nearmiss.Of(written, slices.Values(names))
 		if !ok {
 			return written
 		}
 		changed = true
-		return meant
+		return intended
 	}
 	keys := slices.Collect(maps.Keys(known))
 	for key, value := range maps.Clone(selector.MatchLabels) {
@@ -147,11 +147,13 @@ func correctLabels(selector *metav1.LabelSelector, known map[string]sets.Set[str
 
 // termAtFault returns the index of the term to blame for b. One pod must match all the
 // terms, so a term that no running pod matches also fails those that some pod does match.
-func (d *diagnosis) termAtFault(t trial, b fit.Blocker) int {
+func termAtFault(facts *podFacts, t trial, b fit.Blocker) int {
 	terms := needs.AffinityTerms(&t.pod.Spec)
 	own := termIndex(b)
 	isLabelled := func(term v1.PodAffinityTerm) bool { return metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey) }
-	isUnmatched := func(term v1.PodAffinityTerm) bool { return isLabelled(term) && d.partnersFor(term).covered.Name == "" }
+	isUnmatched := func(term v1.PodAffinityTerm) bool {
+		return isLabelled(term) && facts.partnersFor(term).covered.Name == ""
+	}
 	if !isLabelled(terms[own]) || isUnmatched(terms[own]) {
 		return own
 	}
@@ -170,58 +172,58 @@ func relaxAffinity(t trial, i int) trial {
 	})
 }
 
-func describePodAffinity(d *diagnosis, t trial, b fit.Blocker) {
-	term := needs.AffinityTerms(&t.pod.Spec)[d.termAtFault(t, b)]
+func describePodAffinity(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	term := needs.AffinityTerms(&t.pod.Spec)[termAtFault(facts, t, b)]
 	if !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey) {
-		d.describeMissingKey(PodAffinity, t, term.TopologyKey)
+		describeMissingKey(facts, rep, PodAffinity, t, term.TopologyKey)
 		return
 	}
 	selector := selectorOf(term).String()
-	if partner := d.partnersFor(term).covered; partner.Name != "" {
-		if len(needs.AffinityTerms(&t.pod.Spec)) > 1 && d.hasCause(PodAffinity) {
+	if partner := facts.partnersFor(term).covered; partner.Name != "" {
+		if len(needs.AffinityTerms(&t.pod.Spec)) > 1 && rep.hasCause(PodAffinity) {
 			return // The terms fail together, and this one might be met by itself.
 		}
-		d.found(PodAffinity, selector, fmt.Sprintf("it must share a %s with a pod that matches %s, and none is by the nodes that it may use; %s is on %s",
-			term.TopologyKey, selector, d.nameOf(partner), partner.Node))
+		rep.found(PodAffinity, selector, fmt.Sprintf("it must share a %s with a pod that matches %s, and none is by the nodes that it may use; %s is on %s",
+			term.TopologyKey, selector, facts.nameOf(partner), partner.Node))
 		return
 	}
-	d.ruleOutNewNode()
+	rep.newNode.ruleOut()
 	text := "no running pod matches its pod affinity, " + selector
-	if pod := d.waitingPartner(term); pod != nil {
+	if pod := facts.waitingPartner(term); pod != nil {
 		text += "; " + pod.Name + " does, and is waiting for a node too"
 	}
-	d.found(PodAffinity, selector, text)
+	rep.found(PodAffinity, selector, text)
 }
 
-func podAffinityRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func podAffinityRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if t.isOnNewNode() {
 		return nil
 	}
-	i := d.termAtFault(t, b)
+	i := termAtFault(facts, t, b)
 	term := needs.AffinityTerms(&t.pod.Spec)[i]
 	relaxed := relaxAffinity(t, i)
 	trials := []trial{relaxed.with(ChangePodAffinity, costRelax, fmt.Sprintf("make its pod affinity for %s preferred and not required", selectorOf(term)))}
 	switch {
 	case !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey):
 		return append(trials, labelNodes(t, b, term.TopologyKey))
-	case d.partnersFor(term).covered.Name != "":
+	case facts.partnersFor(term).covered.Name != "":
 		return trials
-	case d.waitingPartner(term) != nil:
-		return append(trials, t.waiving(b).with(OtherAction, costUnblock, "get the pod "+d.waitingPartner(term).Name+" placed first"))
+	case facts.waitingPartner(term) != nil:
+		return append(trials, t.waiving(b).with(OtherAction, costUnblock, "get the pod "+facts.waitingPartner(term).Name+" placed first"))
 	default:
 		return append(trials, t.waiving(b).with(ChangePodAffinity, costNewKind, fmt.Sprintf("start a pod that matches %s, or correct that selector", selectorOf(term))))
 	}
 }
 
 // notePartners says why few nodes count for a pod whose affinity is not itself at fault.
-func (d *diagnosis) notePartners(pod *v1.Pod) {
-	if d.hasCause(PodAffinity) {
+func notePartners(facts *podFacts, rep *report, pod *v1.Pod) {
+	if rep.hasCause(PodAffinity) {
 		return
 	}
 	for _, term := range needs.AffinityTerms(&pod.Spec) {
-		d.note(fmt.Sprintf("it must share a %s with a pod that matches %s", term.TopologyKey, selectorOf(term)))
-		if term.TopologyKey == v1.LabelHostname && d.knows(fit.Pods) && d.partnersFor(term).covered.Name != "" {
-			d.ruleOutSameKind()
+		rep.note(fmt.Sprintf("it must share a %s with a pod that matches %s", term.TopologyKey, selectorOf(term)))
+		if term.TopologyKey == v1.LabelHostname && facts.snapshot.knows(fit.Pods) && facts.partnersFor(term).covered.Name != "" {
+			rep.newNode.ruleOutSameKind()
 		}
 	}
 }

@@ -21,24 +21,21 @@ func dropHostPort(number int32) func(*v1.PodSpec) {
 	}
 }
 
-func describeHostPort(d *diagnosis, t trial, b fit.Blocker) {
+func describeHostPort(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	port := strconv.Itoa(int(b.Subject.HostPort))
-	holder, _ := d.holderOf(b)
-	d.found(HostPort, port, fmt.Sprintf("the host port %s on %s is held by %s", port, t.origin.Name, d.describeHolder(holder)))
+	holder, _ := facts.snapshot.holderOf(b)
+	rep.found(HostPort, port, fmt.Sprintf("the host port %s on %s is held by %s", port, t.origin.Name, facts.describeHolder(holder)))
 	if holder.OwnerKind == daemonSet {
-		d.ruleOutSameKind()
+		rep.newNode.ruleOutSameKind()
 	}
 }
 
-func hostPortRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func hostPortRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	port := strconv.Itoa(int(b.Subject.HostPort))
 	dropped := t.editing(dropHostPort(b.Subject.HostPort))
 	text := "drop the hostPort " + port + ", or use another"
 	if t.pod.Spec.HostNetwork { // There every port of a container is a host port.
 		dropped, text = t.waiving(b), "listen on another port than "+port+", or leave the host's network"
 	}
-	if holder, ok := d.holderOf(b); ok && d.isSameRevision(holder) {
-		d.offerFewerReplicas()
-	}
-	return append(d.holderRemedies(t, b), dropped.with(OtherAction, costRelax, text))
+	return append(holderRemedies(facts, t, b), dropped.with(OtherAction, costRelax, text))
 }

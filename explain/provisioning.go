@@ -9,49 +9,49 @@ import (
 
 // explainProvisioning is for a pod whose node has been chosen, and that waits for its
 // volume there. It has no verdict, or an error once the scheduler's wait has timed out.
-func (d *diagnosis) explainProvisioning() bool {
-	for _, u := range d.claimsOf(d.pod) {
+func explainProvisioning(facts *podFacts, rep *report, fixes *fixList) bool {
+	for _, u := range facts.snapshot.claimsOf(facts.pod) {
 		node := u.chosenNode()
 		if node == "" {
 			continue
 		}
-		if answer, exists := d.result.Node(node); answer.State == fit.Blocked || (!exists && d.knows(fit.Nodes)) {
+		if answer, exists := facts.result.Node(node); answer.State == fit.Blocked || (!exists && facts.snapshot.knows(fit.Nodes)) {
 			continue
 		}
-		d.blameProvisioner(u, "the scheduler has chosen "+node+", and waits: "+d.describeProvisioning(u))
+		blameProvisioner(rep, fixes, u, "the scheduler has chosen "+node+", and waits: "+describeProvisioning(facts.snapshot, u))
 		return true
 	}
 	return false
 }
 
-func (d *diagnosis) blameProvisioner(u claimUse, fact string) {
-	d.ruleOutNewNode()
-	d.found(VolumeUnbound, u.Name, fact)
-	d.advise(FixVolume, costUnblock, provisionerCure(u))
+func blameProvisioner(rep *report, fixes *fixList, u claimUse, fact string) {
+	rep.newNode.ruleOut()
+	rep.found(VolumeUnbound, u.Name, fact)
+	fixes.advise(FixVolume, costUnblock, provisionerRemedy(u))
 }
 
 func (u claimUse) describeProvisioner() string {
 	return "the provisioner " + cmp.Or(u.provisioner(), "of the StorageClass "+u.ClassName())
 }
 
-func (d *diagnosis) describeProvisioning(u claimUse) string {
+func describeProvisioning(snap *snapshot, u claimUse) string {
 	who := u.describeProvisioner()
-	if e := latest(d.related.eventsAbout(claimKind, u.Claim), provisioningFailed); e != nil {
+	if e := latest(snap.related.eventsAbout(claimKind, u.Claim), provisioningFailed); e != nil {
 		return fmt.Sprintf("%s failed to make the volume of the claim %s: %s", who, u.Name, quoted(e.message))
 	}
 	return fmt.Sprintf("%s has not made the volume of the claim %s", who, u.Name)
 }
 
-func provisionerCure(u claimUse) string {
+func provisionerRemedy(u claimUse) string {
 	return "check that " + u.describeProvisioner() + " is installed and running, and read its log"
 }
 
 // explainFailedProvisioning is for a claim that its provisioner has handed back, after
 // which the scheduler chooses a node again and the model sees nothing wrong.
-func (d *diagnosis) explainFailedProvisioning() bool {
-	for _, u := range d.claimsOf(d.pod) {
-		if u.awaitsNode() && latest(d.related.eventsAbout(claimKind, u.Claim), provisioningFailed) != nil {
-			d.blameProvisioner(u, d.describeProvisioning(u))
+func explainFailedProvisioning(facts *podFacts, rep *report, fixes *fixList) bool {
+	for _, u := range facts.snapshot.claimsOf(facts.pod) {
+		if u.awaitsNode() && latest(facts.snapshot.related.eventsAbout(claimKind, u.Claim), provisioningFailed) != nil {
+			blameProvisioner(rep, fixes, u, describeProvisioning(facts.snapshot, u))
 			return true
 		}
 	}

@@ -13,35 +13,35 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
-// correctRequest finds a slip in the name of a resource, or in the unit of its amount.
-func correctRequest(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
+// correctRequest finds a typo in the name of a resource, or in the unit of its amount.
+func correctRequest(facts *podFacts, rep *report, fixes *fixList, t trial, b fit.Blocker) (trial, bool) {
 	name := v1.ResourceName(b.Detail)
-	if !d.index.Lists(name) {
+	if !facts.snapshot.index.Lists(name) {
 		var listed []string
-		for _, node := range d.samples(nodeset.Traits{Allocatable: true}) {
+		for _, node := range facts.snapshot.samples(nodeset.Traits{Allocatable: true}) {
 			for other := range node.Status.Allocatable {
 				listed = append(listed, string(other))
 			}
 		}
-		meant, ok := nearmiss.Of(b.Detail, slices.Values(listed))
-		if !ok || !isDevice(v1.ResourceName(meant)) {
+		intended, ok := nearmiss.Of(b.Detail, slices.Values(listed))
+		if !ok || !isDevice(v1.ResourceName(intended)) {
 			return t, false
 		}
-		d.foundSlip(InsufficientResource, b.Detail, "no node advertises "+b.Detail+didYouMean(meant))
-		return t.editing(renameResource(name, v1.ResourceName(meant))).with(ChangeRequest, costSlip, "change "+b.Detail+" to "+meant+" in the requests and limits"), true
+		rep.foundTypo(InsufficientResource, b.Detail, "no node advertises "+b.Detail+didYouMean(intended))
+		return t.editing(renameResource(name, v1.ResourceName(intended))).with(ChangeRequest, costTypo, "change "+b.Detail+" to "+intended+" in the requests and limits"), true
 	}
 
-	largest := d.largestIn(name).Status.Allocatable[name]
-	asker := largestAsker(&t.pod.Spec, name)
-	written := asker.resources.Requests[name]
-	meant, ok := withLikelyUnit(name, written, largest)
+	largest := facts.snapshot.largestIn(name).Status.Allocatable[name]
+	requester := largestRequester(&t.pod.Spec, name)
+	written := requester.resources.Requests[name]
+	intended, ok := withLikelyUnit(name, written, largest)
 	if !ok {
 		return t, false
 	}
-	d.found(InsufficientResource, b.Detail, fmt.Sprintf("%s asks for %s %s, and the largest node has %s", asker.name, &written, name, units.For(name, largest).Down(largest))+didYouMean(meant.String()))
-	d.advise(AddNode, costNewKind, fmt.Sprintf("add a kind of node that has more than %s %s, if that was meant", &written, name))
-	corrected := t.editing(func(spec *v1.PodSpec) { largestAsker(spec, name).set(name, meant) })
-	return corrected.with(ChangeRequest, costSlip, fmt.Sprintf("change the %s request of %s from %s to %s", name, asker.name, &written, &meant)), true
+	rep.found(InsufficientResource, b.Detail, fmt.Sprintf("%s asks for %s %s, and the largest node has %s", requester.name, &written, name, units.For(name, largest).Down(largest))+didYouMean(intended.String()))
+	fixes.advise(AddNode, costNewKind, fmt.Sprintf("add a kind of node that has more than %s %s, if that was meant", &written, name))
+	corrected := t.editing(func(spec *v1.PodSpec) { largestRequester(spec, name).set(name, intended) })
+	return corrected.with(ChangeRequest, costTypo, fmt.Sprintf("change the %s request of %s from %s to %s", name, requester.name, &written, &intended)), true
 }
 
 // withLikelyUnit returns the same number in the next smaller unit, if the amount is
@@ -62,60 +62,60 @@ func withLikelyUnit(name v1.ResourceName, written, largest resource.Quantity) (r
 	return written, false
 }
 
-func describeShortage(d *diagnosis, t trial, b fit.Blocker) {
+func describeShortage(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	if lacksResource(t.origin, b) {
-		describeMissingResource(d, t, b)
+		describeMissingResource(facts.snapshot, rep, t, b)
 		return
 	}
 	name, asked := v1.ResourceName(b.Detail), *b.Needs
-	s := d.supplyOf(name)
+	s := facts.supplyOf(name)
 	largest, size := s.largest, s.size
-	overhead := d.growth().kindOf[largest.Name].Overhead()[name]
+	overhead := facts.snapshot.newNodeModels().kindOf[largest.Name].Overhead()[name]
 	left := units.Minus(size, overhead)
 	switch {
 	case asked.Cmp(size) > 0:
 		unit := units.For(name, asked, size)
-		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s)", unit.Up(asked), name, unit.Down(size), largest.Name))
-	case asked.Cmp(left) > 0 && len(pinsOf(t.pod)) == 0 && !d.helpfulKind:
+		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s)", unit.Up(asked), name, unit.Down(size), largest.Name))
+	case asked.Cmp(left) > 0 && len(pinsOf(t.pod)) == 0 && !rep.newNode.kindFits:
 		unit := units.For(name, asked, size, overhead)
-		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s), but DaemonSet pods take %s of that",
+		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s), but DaemonSet pods take %s of that",
 			unit.Up(asked), name, unit.Down(size), largest.Name, unit.Up(overhead)))
 	case b.Free == nil:
 		unit := units.For(name, asked)
-		d.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s, which is more than can be free on %s", unit.Up(asked), name, t.origin.Name))
+		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s, which is more than can be free on %s", unit.Up(asked), name, t.origin.Name))
 	default:
-		describeShortfall(d, t, b, s)
+		describeShortfall(facts, rep, t, b, s)
 	}
-	if asker := largestAsker(&t.pod.Spec, name); asker.isOneOfSeveral {
-		d.note(fmt.Sprintf("%s asks for the most %s: %s", asker.name, name, new(asker.resources.Requests[name])))
+	if requester := largestRequester(&t.pod.Spec, name); requester.isOneOfSeveral {
+		rep.note(fmt.Sprintf("%s asks for the most %s: %s", requester.name, name, new(requester.resources.Requests[name])))
 	}
 	if overhead := t.pod.Spec.Overhead[name]; !overhead.IsZero() {
-		d.note(fmt.Sprintf("its RuntimeClass adds %s %s to the request", &overhead, name))
+		rep.note(fmt.Sprintf("its RuntimeClass adds %s %s to the request", &overhead, name))
 	}
-	noteUnadvertised(d, t, name)
+	noteUnadvertised(facts.snapshot, rep, t, name)
 }
 
-func describeShortfall(d *diagnosis, t trial, b fit.Blocker, s supply) {
+func describeShortfall(facts *podFacts, rep *report, t trial, b fit.Blocker, s supply) {
 	name, asked := v1.ResourceName(b.Detail), *b.Needs
 	isShortEverywhere := s.mostFree.Cmp(asked) < 0
 	where := t.origin.Name
-	if len(d.meant) > 1 && isShortEverywhere {
-		where = fmt.Sprintf("%s, the closest of the %d nodes that it may use,", where, len(d.meant))
+	if len(facts.eligible) > 1 && isShortEverywhere {
+		where = fmt.Sprintf("%s, the closest of the %d nodes that it may use,", where, len(facts.eligible))
 	}
 	unit := units.For(name, asked, *b.Free)
 	text := fmt.Sprintf("a pod asks for %s %s; %s has %s free (%s short)", unit.Up(asked), name, where, unit.Down(*b.Free), unit.Up(units.Minus(asked, *b.Free)))
-	if holder, ok := d.holderOf(b); ok {
+	if holder, ok := facts.snapshot.holderOf(b); ok {
 		text += ", with room held for the nominated pod " + holder.String()
 	}
-	d.found(InsufficientResource, b.Detail, text)
+	rep.found(InsufficientResource, b.Detail, text)
 	if isShortEverywhere && s.totalFree.Cmp(asked) >= 0 {
-		d.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.For(name, asked, s.totalFree, *b.Free).Down(s.totalFree)))
+		rep.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.For(name, asked, s.totalFree, *b.Free).Down(s.totalFree)))
 	}
 }
 
-func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func shortageRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if lacksResource(t.origin, b) {
-		return missingResourceRemedies(d, t, b)
+		return missingResourceRemedies(facts.snapshot, t, b)
 	}
 	name := v1.ResourceName(b.Detail)
 	var trials []trial
@@ -127,7 +127,7 @@ func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	}
 	// To a pod that is too large for any node, any size that fits is of interest.
 	leastShare := 0.1
-	if b.Needs.Cmp(t.origin.Status.Allocatable[name]) > 0 && b.Needs.Cmp(d.supplyOf(name).size) > 0 {
+	if b.Needs.Cmp(t.origin.Status.Allocatable[name]) > 0 && b.Needs.Cmp(facts.supplyOf(name).size) > 0 {
 		leastShare = 0
 	}
 	lowered, canLower := lowerRequest(t, name, room, leastShare)
@@ -135,7 +135,7 @@ func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 		trials = append(trials, lowered)
 	}
 	if !t.isOnNewNode() {
-		return append(trials, d.makeRoom(t, name, units.Minus(*b.Needs, room))...)
+		return append(trials, makeRoom(facts, t, name, units.Minus(*b.Needs, room))...)
 	}
 
 	size := units.Minus(t.origin.Status.Allocatable[name], room)
@@ -147,17 +147,17 @@ func shortageRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 	return append(trials, larger)
 }
 
-func describePodLimit(d *diagnosis, t trial, b fit.Blocker) {
-	d.found(TooManyPods, "", fmt.Sprintf("%s is at its limit of %s", t.origin.Name, units.Count(int(t.origin.Status.Allocatable.Pods().Value()), "pod")))
-	if holder, ok := d.holderOf(b); ok {
-		d.note("one of those places is held for the nominated pod " + holder.String())
+func describePodLimit(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	rep.found(TooManyPods, "", fmt.Sprintf("%s is at its limit of %s", t.origin.Name, units.Count(int(t.origin.Status.Allocatable.Pods().Value()), "pod")))
+	if holder, ok := facts.snapshot.holderOf(b); ok {
+		rep.note("one of those places is held for the nominated pod " + holder.String())
 	}
 }
 
-func podLimitRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func podLimitRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if t.isOnNewNode() {
 		return []trial{t.onOtherKind(b, "add a kind of node that has a higher limit of pods")}
 	}
 	raised := t.waiving(b).with(FixNode, costRelax, "raise the kubelet's maxPods on "+t.node+", if its network has addresses for more")
-	return append(d.makeRoom(t, v1.ResourcePods, resource.MustParse("1")), raised)
+	return append(makeRoom(facts, t, v1.ResourcePods, resource.MustParse("1")), raised)
 }

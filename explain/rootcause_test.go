@@ -43,12 +43,12 @@ func TestResources(t *testing.T) {
 		},
 		"cores for thousandths":             {objects(node("a"), stuck("p", pt.CPU("500"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("did you mean 500m?")},
 		"Gi for Mi":                         {objects(node("a"), stuck("p", asks("memory", "512Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("did you mean 512Mi?")},
-		"twice the largest node is no slip": {objects(node("a"), stuck("p", asks("memory", "128Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("!did you mean")},
+		"twice the largest node is no typo": {objects(node("a"), stuck("p", asks("memory", "128Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("!did you mean")},
 		"a small cut and a node, before a deep cut": {
 			objects(node("a"), filler("a", "2400m"), stuck("p", pt.CPU("4100m"))), "InsufficientResource(cpu) unknown [ChangeRequest AddNode] verified", sayings("to 4000m"),
 		},
-		"many cores are no slip": {objects(node("a"), stuck("p", pt.CPU("64"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("!did you mean")},
-		"a slip in the name": {
+		"many cores are no typo": {objects(node("a"), stuck("p", pt.CPU("64"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("!did you mean")},
+		"a typo in the name": {
 			objects(node("a", pt.Allocatable(gpu, "1")), wantsGPU(gpu+"s")), "InsufficientResource(example.com/gpus) no [ChangeRequest] verified", sayings("did you mean example.com/gpu?"),
 		},
 		"no such device": {objects(node("a"), wantsGPU(gpu)), "InsufficientResource(example.com/gpu) unknown [AddNode]", sayings("no node advertises any", "device plugin")},
@@ -85,8 +85,8 @@ func TestSelectorsAndNodes(t *testing.T) {
 	const controlPlane = "node-role.kubernetes.io/control-plane"
 	joined := func(n *v1.Node) { n.CreationTimestamp.Time = noon.Add(9 * time.Minute) }
 	play(t, map[string]scene{
-		"a slip in a key": {objects(node("a", pt.NodeLabel("disktype", "ssd")), stuck("p", pt.Selects("disk-type", "ssd"))), "NodeAffinity(disk-type=ssd) no [ChangeSelector] verified", sayings("did you mean disktype=ssd?")},
-		"a slip, and then a taint": {
+		"a typo in a key": {objects(node("a", pt.NodeLabel("disktype", "ssd")), stuck("p", pt.Selects("disk-type", "ssd"))), "NodeAffinity(disk-type=ssd) no [ChangeSelector] verified", sayings("did you mean disktype=ssd?")},
+		"a typo, and then a taint": {
 			objects(node("a"), node("b", pool("batch"), pt.Taint("batch", "")), stuck("p", pt.Selects("pool", "bacth"))),
 			"NodeAffinity(pool=bacth), UntoleratedTaint(batch) no [ChangeSelector AddToleration] verified", nil,
 		},
@@ -102,11 +102,11 @@ func TestSelectorsAndNodes(t *testing.T) {
 			objects(node("a"), node("s", pool("spot"), pt.Taint("spot", "true")), filler("s", "3"), stuck("p", pt.CPU("2"), pt.Selects("pool", "spot"))),
 			"UntoleratedTaint(spot), InsufficientResource(cpu) no [AddToleration AddNode] verified", sayings("!ChangeSelector"),
 		},
-		"a slip in a toleration": {
+		"a typo in a toleration": {
 			objects(node("a"), filler("a", "4"), node("s", pt.Taint("spot", "true")), stuck("p", pt.CPU("1"), pt.Tolerates("spot", "ture"))),
 			"UntoleratedTaint(spot) yes [AddToleration] verified", sayings(`did you mean {key: spot, value: "true"`),
 		},
-		"another team's value is no slip": {
+		"another team's value is no typo": {
 			objects(node("a"), filler("a", "4"), node("s", pt.Taint("team", "red")), stuck("p", pt.CPU("1"), pt.Tolerates("team", "blue"))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!team"),
 		},
@@ -196,7 +196,7 @@ func TestOtherPods(t *testing.T) {
 			objects(node("a"), node("b", in("b"), pt.Taint("team", "x")), stuck("p", pt.Spreads("web", zone))),
 			"TopologySpread(topology.kubernetes.io/zone) unknown [ChangeSpread] verified", sayings("a lacks the label", "!toleration"),
 		},
-		"a slip in a partner's label": {
+		"a typo in a partner's label": {
 			objects(node("a"), filler("a", "1", pt.Label("app", "redis")), stuck("p", pt.Joins("reddis", v1.LabelHostname))), "PodAffinity(app=reddis) no [ChangePodAffinity] verified", sayings("did you mean app=redis?"),
 		},
 		"the partner is in another namespace": {
@@ -227,8 +227,8 @@ func TestVolumes(t *testing.T) {
 	oneVolume.Spec.Drivers = []storagev1.CSINodeDriver{{Name: "disk.example.com", Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(1))}}}
 	play(t, map[string]scene{
 		"no claim":                  {objects(node("a"), user()), "VolumeUnbound(data) no [FixVolume]", sayings("Create the claim data")},
-		"a slip in its name":        {objects(node("a"), pt.Claim("date", "fast"), class, user()), "VolumeUnbound(data) no [FixVolume] verified", sayings("did you mean date?")},
-		"a slip in its class":       {objects(node("a"), pt.Claim("data", "fats"), class, user()), "VolumeUnbound(data) no [FixVolume] verified", sayings("did you mean fast?")},
+		"a typo in its name":        {objects(node("a"), pt.Claim("date", "fast"), class, user()), "VolumeUnbound(data) no [FixVolume] verified", sayings("did you mean date?")},
+		"a typo in its class":       {objects(node("a"), pt.Claim("data", "fats"), class, user()), "VolumeUnbound(data) no [FixVolume] verified", sayings("did you mean fast?")},
 		"no such class":             {objects(node("a"), pt.Claim("data", "gp2"), class, user()), "VolumeUnbound(data) no [FixVolume]", sayings("gp2", "there are fast")},
 		"the provisioner is silent": {objects(node("a"), pt.Claim("data", "fast", chosen), class, pt.Pod("p", pt.Claims("data"))), "VolumeUnbound(data) no [FixVolume]", sayings("chosen a", "disk.example.com has not made")},
 		"the provisioner fails":     {objects(node("a"), pt.Claim("data", "fast"), class, failed, pt.Pod("p", pt.Claims("data"))), "VolumeUnbound(data) no [FixVolume]", sayings("out of disks")},
@@ -278,7 +278,7 @@ func TestPodsWithNoVerdict(t *testing.T) {
 			objects(node("a"), claim, &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "gpu.example.com"}}, pt.Pod("p", claiming)),
 			"DeviceClaim(gpus.example.com) no [FixDevice]", sayings("did you mean gpu.example.com?"),
 		},
-		"a slip in the scheduler":     {objects(node("a"), pt.Pod("p", scheduler("default-sheduler"))), "SchedulerSilent(default-sheduler) unknown [FixScheduler] verified", sayings("did you mean")},
+		"a typo in the scheduler":     {objects(node("a"), pt.Pod("p", scheduler("default-sheduler"))), "SchedulerSilent(default-sheduler) unknown [FixScheduler] verified", sayings("did you mean")},
 		"no such scheduler":           {objects(node("a"), pt.Pod("p", scheduler("batch"))), "SchedulerSilent(batch) unknown [FixScheduler]", sayings(`named "batch" is running`)},
 		"just created":                {objects(node("a"), pt.Pod("p", pt.Created(noon.Add(10*time.Minute)))), "SchedulerSilent(default-scheduler) unknown [Wait]", nil},
 		"gated":                       {objects(node("a"), pt.Pod("p", pt.Gated)), "SchedulingGate(example.com/gate) no [LiftGate] verified", nil},

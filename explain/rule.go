@@ -9,57 +9,61 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
-// rule is what is known about the blockers of one code. In each function the trial is
-// on a site that has the blocker.
+// rule is what is known about the blockers of one code. In each function, the trial is
+// on a node that has the blocker. Only describe is required.
 type rule struct {
-	// correct, if set, looks for a fault in the pod that no choice of node gets around.
-	// It records that as a cause, and returns the trial with the fault put right.
-	correct func(d *diagnosis, t trial, b fit.Blocker) (trial, bool)
 	// describe records the blocker as a cause, with what else there is to say about it.
-	describe func(d *diagnosis, t trial, b fit.Blocker)
+	describe func(facts *podFacts, rep *report, t trial, b fit.Blocker)
+	// correct looks for a fault in the pod that no choice of node gets around. It records
+	// that as a cause, and returns the trial with the fault put right.
+	correct func(facts *podFacts, rep *report, fixes *fixList, t trial, b fit.Blocker) (trial, bool)
 	// remedies returns a trial for each way to be rid of the blocker, the best first.
-	remedies func(d *diagnosis, t trial, b fit.Blocker) []trial
+	remedies func(facts *podFacts, t trial, b fit.Blocker) []trial
+	// advise returns a whole fix that cannot be tried in the model, as it does not place this pod.
+	advise func(facts *podFacts, t trial, b fit.Blocker) (step, bool)
+	// elsewhere moves the trial to another node that is worth trying, if the blocker is a root cause.
+	elsewhere func(facts *podFacts, t trial, b fit.Blocker) (trial, bool)
 }
 
-func (d *diagnosis) ruleFor(t trial, b fit.Blocker) rule {
-	if !d.isBuiltIn(t, b) {
-		return rule{nil, describePlainly, otherRemedies}
+func ruleFor(snap *snapshot, t trial, b fit.Blocker) rule {
+	if !isBuiltIn(snap, t, b) {
+		return rule{describe: describePlainly, remedies: otherRemedies}
 	}
-	if isAilment(b) {
-		// A node that needs a repair is a site of its own, so there is nothing left to remedy.
-		return rule{nil, describeAilment, func(*diagnosis, trial, fit.Blocker) []trial { return nil }}
+	if isNodeProblem(b) {
+		// The search tries the repaired node as a candidate of its own, so there is nothing to remedy.
+		return rule{describe: describeNodeProblem}
 	}
 	switch b.Code {
 	case fit.NodeAffinity:
-		return rule{correctSelector, describeSelector, selectorRemedies}
+		return rule{describe: describeSelector, correct: correctSelector, remedies: selectorRemedies}
 	case fit.UntoleratedTaint:
-		return rule{nil, describeTaint, taintRemedies}
+		return rule{describe: describeTaint, remedies: taintRemedies, advise: adviseFargateProfile}
 	case fit.InsufficientResource:
-		return rule{correctRequest, describeShortage, shortageRemedies}
+		return rule{describe: describeShortage, correct: correctRequest, remedies: shortageRemedies, elsewhere: withDevicePluginRepaired}
 	case fit.TooManyPods:
-		return rule{nil, describePodLimit, podLimitRemedies}
+		return rule{describe: describePodLimit, remedies: podLimitRemedies}
 	case fit.HostPort:
-		return rule{nil, describeHostPort, hostPortRemedies}
+		return rule{describe: describeHostPort, remedies: hostPortRemedies, advise: adviseFewerReplicas}
 	case fit.TopologySpread:
-		return rule{correctTopologyKey, describeSpread, spreadRemedies}
+		return rule{describe: describeSpread, correct: correctTopologyKey, remedies: spreadRemedies}
 	case fit.PodAffinity:
-		return rule{correctPodAffinity, describePodAffinity, podAffinityRemedies}
+		return rule{describe: describePodAffinity, correct: correctPodAffinity, remedies: podAffinityRemedies}
 	case fit.PodAntiAffinity:
-		return rule{nil, describeAntiAffinity, antiAffinityRemedies}
+		return rule{describe: describeAntiAffinity, remedies: antiAffinityRemedies, advise: adviseFewerReplicas}
 	case fit.VolumeUnbound:
-		return rule{correctClaim, describeClaim, claimRemedies}
+		return rule{describe: describeClaim, correct: correctClaim, remedies: claimRemedies}
 	case fit.VolumeTopology:
-		return rule{nil, describeVolumePlace, volumePlaceRemedies}
+		return rule{describe: describeVolumeTopology, remedies: volumeTopologyRemedies}
 	case fit.VolumeLimit:
-		return rule{nil, describeVolumeLimit, volumeLimitRemedies}
+		return rule{describe: describeVolumeLimit, remedies: volumeLimitRemedies}
 	default:
-		return rule{nil, describePlainly, otherRemedies}
+		return rule{describe: describePlainly, remedies: otherRemedies}
 	}
 }
 
 // isBuiltIn reports whether a blocker has the subject that goes with its code, and the pod
 // has that subject. If not, the blocker is from a rule of the embedder's that uses the same code.
-func (d *diagnosis) isBuiltIn(t trial, b fit.Blocker) bool {
+func isBuiltIn(snap *snapshot, t trial, b fit.Blocker) bool {
 	spec := &t.pod.Spec
 	switch b.Code {
 	case fit.NodeAffinity:
@@ -78,7 +82,7 @@ func (d *diagnosis) isBuiltIn(t trial, b fit.Blocker) bool {
 	case fit.PodAntiAffinity:
 		return isAboutOneOf(needs.AntiAffinityTerms(spec), b) || (termIndex(b) < 0 && b.Subject.Pod.Name != "")
 	case fit.VolumeUnbound, fit.VolumeTopology:
-		return d.claimBehind(t.pod, b).Name != ""
+		return snap.claimBehind(t.pod, b).Name != ""
 	case fit.VolumeLimit:
 		return b.Subject.Pod.Name != "" || b.Subject.Driver != ""
 	default:
@@ -93,12 +97,12 @@ func isAboutOneOf(terms []v1.PodAffinityTerm, b fit.Blocker) bool {
 	return termIndex(b) >= 0 && termIndex(b) < len(terms)
 }
 
-func describePlainly(d *diagnosis, t trial, b fit.Blocker) {
-	d.found(Code(b.Code), "", "on "+t.origin.Name+", "+b.String())
+func describePlainly(_ *podFacts, rep *report, t trial, b fit.Blocker) {
+	rep.found(Code(b.Code), "", "on "+t.origin.Name+", "+b.String())
 }
 
 // otherRemedies is for a missing feature, and for the embedder's own rules.
-func otherRemedies(_ *diagnosis, t trial, b fit.Blocker) []trial {
+func otherRemedies(_ *podFacts, t trial, b fit.Blocker) []trial {
 	switch {
 	case t.isOnNewNode():
 		return nil

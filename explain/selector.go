@@ -15,11 +15,11 @@ import (
 
 // correctSelector is for a pod that selects no node at all. It corrects or drops a
 // requirement that no node meets.
-func correctSelector(d *diagnosis, t trial, _ fit.Blocker) (trial, bool) {
-	if d.isPinnedToNothing() {
+func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fit.Blocker) (trial, bool) {
+	if facts.isPinnedToNothing() {
 		return t, false
 	}
-	unmet := fewestUnmet(t.pod, d.isMetSomewhere)
+	unmet := fewestUnmet(t.pod, facts.snapshot.isMetSomewhere)
 	if len(unmet) == 0 {
 		return t, false
 	}
@@ -28,34 +28,34 @@ func correctSelector(d *diagnosis, t trial, _ fit.Blocker) (trial, bool) {
 	if r.isOneLabel() {
 		fact = "no node has the label " + r.String()
 	}
-	if meant, ok := d.nearMissOf(r); ok {
-		d.foundSlip(NodeAffinity, r.String(), fact+didYouMean(meant.String()))
-		return t.editing(r.replace(&meant)).with(ChangeSelector, costSlip, fmt.Sprintf("change %s to %s in the %s", r, meant, r.place())), true
+	if intended, ok := facts.snapshot.nearMissOf(r); ok {
+		rep.foundTypo(NodeAffinity, r.String(), fact+didYouMean(intended.String()))
+		return t.editing(r.replace(&intended)).with(ChangeSelector, costTypo, fmt.Sprintf("change %s to %s in the %s", r, intended, r.place())), true
 	}
 
-	d.found(NodeAffinity, r.String(), fact)
+	rep.found(NodeAffinity, r.String(), fact)
 	if class := t.pod.Spec.RuntimeClassName; class != nil && r.term == inNodeSelector {
-		d.note("if its template does not ask for that, its RuntimeClass " + *class + " does")
+		rep.note("if its template does not ask for that, its RuntimeClass " + *class + " does")
 	}
-	if values := d.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
-		d.note(fmt.Sprintf("the nodes' values for %s are %s", r.Key, listOf(values)))
+	if values := facts.snapshot.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
+		rep.note(fmt.Sprintf("the nodes' values for %s are %s", r.Key, listOf(values)))
 	}
 	if len(t.steps) == 0 && len(unmet) == 1 {
 		text := "add a node that matches " + r.String()
 		if !strings.Contains(r.Key, "kubernetes.io/") { // Those labels state facts about a machine.
 			text += ", or label one that should"
 		}
-		d.advise(AddNode, costNewKind, text)
+		fixes.advise(AddNode, costNewKind, text)
 	}
 	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place())), true
 }
 
-func (s *survey) isMetSomewhere(r requirement) bool {
+func (s *snapshot) isMetSomewhere(r requirement) bool {
 	return slices.ContainsFunc(s.samples(nodeset.Traits{Labels: []string{r.Key}, Name: r.isField}), r.isMetBy)
 }
 
-// nearMissOf returns r with a slip in its key or its value corrected, if some node then meets it.
-func (s *survey) nearMissOf(r requirement) (requirement, bool) {
+// nearMissOf returns r with a typo in its key or its value corrected, if some node then meets it.
+func (s *snapshot) nearMissOf(r requirement) (requirement, bool) {
 	if r.isField || (r.Operator != v1.NodeSelectorOpIn && r.Operator != v1.NodeSelectorOpExists) {
 		return r, false
 	}
@@ -73,8 +73,8 @@ func (s *survey) nearMissOf(r requirement) (requirement, bool) {
 }
 
 // describeSelector is for requirements that some nodes meet, though none meets all.
-func describeSelector(d *diagnosis, t trial, b fit.Blocker) {
-	if d.isPinnedToNothing() {
+func describeSelector(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	if facts.isPinnedToNothing() {
 		return
 	}
 	all := requirementsOf(t.pod)[0]
@@ -84,19 +84,19 @@ func describeSelector(d *diagnosis, t trial, b fit.Blocker) {
 	}
 	switch {
 	case len(all) == 0:
-		d.ruleOutNewNode()
-		d.found(NodeAffinity, "", b.Detail)
+		rep.newNode.ruleOut()
+		rep.found(NodeAffinity, "", b.Detail)
 	case contradict(t.pod, nil):
-		d.ruleOutNewNode()
-		d.found(NodeAffinity, "", "its node selector and affinity contradict each other: no node can match "+listOf(texts))
+		rep.newNode.ruleOut()
+		rep.found(NodeAffinity, "", "its node selector and affinity contradict each other: no node can match "+listOf(texts))
 	default:
-		d.found(NodeAffinity, "", fmt.Sprintf("no node matches the whole of its node selector and affinity; the closest, %s, %s", t.origin.Name, b.Detail))
+		rep.found(NodeAffinity, "", fmt.Sprintf("no node matches the whole of its node selector and affinity; the closest, %s, %s", t.origin.Name, b.Detail))
 	}
 }
 
-func selectorRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func selectorRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	unmet := fewestUnmet(t.pod, func(r requirement) bool { return r.isMetBy(t.origin) })
-	if len(unmet) == 0 || unmet[0].isField && d.group.Workload.Kind == daemonSet {
+	if len(unmet) == 0 || unmet[0].isField && facts.group.Workload.Kind == daemonSet {
 		return nil
 	}
 	r := unmet[0]

@@ -20,11 +20,11 @@ type revisionPods struct {
 }
 
 // runningPods returns those of the group's workload that are bound and not terminating.
-func (d *diagnosis) runningPods() members {
-	namespace := d.group.Namespace
-	if d.workloads[namespace] == nil {
+func (f *podFacts) runningPods() members {
+	namespace := f.group.Namespace
+	if f.snapshot.workloads[namespace] == nil {
 		byWorkload := map[Workload]members{}
-		for o := range d.cluster.PodsIn(namespace) {
+		for o := range f.snapshot.cluster.PodsIn(namespace) {
 			if o.OwnerKind == "" || o.Nominated || o.Terminating {
 				continue
 			}
@@ -34,9 +34,9 @@ func (d *diagnosis) runningPods() members {
 			}
 			byWorkload[w].add(o)
 		}
-		d.workloads[namespace] = byWorkload
+		f.snapshot.workloads[namespace] = byWorkload
 	}
-	return d.workloads[namespace][WorkloadOf(d.pod)]
+	return f.snapshot.workloads[namespace][WorkloadOf(f.pod)]
 }
 
 func (m members) add(o fit.Occupant) {
@@ -53,23 +53,23 @@ func (m members) add(o fit.Occupant) {
 
 func byPodName(a, b fit.Occupant) int { return cmp.Compare(a.Name, b.Name) }
 
-func (d *diagnosis) isSibling(o fit.Occupant) bool {
-	return o.Namespace == d.pod.Namespace && o.OwnerKind != "" && workloadOwning(o.OwnerKind, o.OwnerName, o.Labels) == WorkloadOf(d.pod)
+func (f *podFacts) isSibling(o fit.Occupant) bool {
+	return o.Namespace == f.pod.Namespace && o.OwnerKind != "" && workloadOwning(o.OwnerKind, o.OwnerName, o.Labels) == WorkloadOf(f.pod)
 }
 
-func (d *diagnosis) isSameRevision(o fit.Occupant) bool {
-	return d.isSibling(o) && revisionIn(o.Labels) == revisionIn(d.pod.Labels)
+func (f *podFacts) isSameRevision(o fit.Occupant) bool {
+	return f.isSibling(o) && revisionIn(o.Labels) == revisionIn(f.pod.Labels)
 }
 
 // describeHolder names a pod, and says whose it is.
-func (d *diagnosis) describeHolder(o fit.Occupant) string {
-	switch name := d.nameOf(o); {
+func (f *podFacts) describeHolder(o fit.Occupant) string {
+	switch name := f.nameOf(o); {
 	case o.Terminating:
 		return name + ", which is terminating"
-	case d.isSameRevision(o):
+	case f.isSameRevision(o):
 		return name + ", one of its own replicas"
-	case d.isSibling(o):
-		return name + ", of another revision of the same " + d.group.Workload.Kind
+	case f.isSibling(o):
+		return name + ", of another revision of the same " + f.group.Workload.Kind
 	case o.OwnerKind != "":
 		return name + " of " + workloadOwning(o.OwnerKind, o.OwnerName, o.Labels).String()
 	default:

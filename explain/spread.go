@@ -30,32 +30,32 @@ func topologyKeys(spec *v1.PodSpec, code fit.Code) []*string {
 	return keys
 }
 
-// correctTopologyKey finds a slip in the key of a spread constraint or of a pod affinity.
-func correctTopologyKey(d *diagnosis, t trial, b fit.Blocker) (trial, bool) {
+// correctTopologyKey finds a typo in the key of a spread constraint or of a pod affinity.
+func correctTopologyKey(facts *podFacts, rep *report, _ *fixList, t trial, b fit.Blocker) (trial, bool) {
 	action := ChangeSpread
 	if b.Code == fit.PodAffinity {
 		action = ChangePodAffinity
 	}
 	for i, written := range topologyKeys(&t.pod.Spec, b.Code) {
-		if meant, ok := nearmiss.Of(*written, maps.Keys(d.labelKeys())); ok {
-			d.foundSlip(Code(b.Code), *written, "no node has the label "+*written+", which is its topologyKey"+didYouMean(meant))
-			corrected := t.editing(func(spec *v1.PodSpec) { *topologyKeys(spec, b.Code)[i] = meant })
-			return corrected.with(action, costSlip, "change the topologyKey "+*written+" to "+meant), true
+		if intended, ok := nearmiss.Of(*written, maps.Keys(facts.snapshot.labelKeys())); ok {
+			rep.foundTypo(Code(b.Code), *written, "no node has the label "+*written+", which is its topologyKey"+didYouMean(intended))
+			corrected := t.editing(func(spec *v1.PodSpec) { *topologyKeys(spec, b.Code)[i] = intended })
+			return corrected.with(action, costTypo, "change the topologyKey "+*written+" to "+intended), true
 		}
 	}
 	return t, false
 }
 
-func (d *diagnosis) describeMissingKey(code Code, t trial, key string) {
-	if d.labelKeys().Has(key) {
-		d.found(code, key, oneAndOthers(t.origin.Name, len(d.meant))+" lacks the label "+key+", which is its topologyKey")
+func describeMissingKey(facts *podFacts, rep *report, code Code, t trial, key string) {
+	if facts.snapshot.labelKeys().Has(key) {
+		rep.found(code, key, oneAndOthers(t.origin.Name, len(facts.eligible))+" lacks the label "+key+", which is its topologyKey")
 	} else {
-		d.found(code, key, "no node has the label "+key+", which is its topologyKey")
+		rep.found(code, key, "no node has the label "+key+", which is its topologyKey")
 	}
 }
 
 func labelNodes(t trial, b fit.Blocker, key string) trial {
-	return t.waiving(b).with(FixNode, costRelax+costSlip, "give the nodes the label "+key)
+	return t.waiving(b).with(FixNode, costRelax+costTypo, "give the nodes the label "+key)
 }
 
 // editingSpread returns t with one of its constraints changed.
@@ -73,13 +73,13 @@ func honorTaints(c *v1.TopologySpreadConstraint) {
 
 // reservedDomain returns a node that makes a domain for a constraint, though the pod
 // may use no node in it because of a lasting taint.
-func (d *diagnosis) reservedDomain(pod *v1.Pod, key string) (*v1.Node, bool) {
+func reservedDomain(facts *podFacts, pod *v1.Pod, key string) (*v1.Node, bool) {
 	usable := map[string]bool{}
-	for _, node := range d.meant {
+	for _, node := range facts.eligible {
 		usable[node.Labels[key]] = true
 	}
 	asks := needs.Of(pod)
-	for _, node := range d.nodes {
+	for _, node := range facts.snapshot.nodes {
 		domain, labelled := node.Labels[key]
 		if labelled && !usable[domain] && asks.Selects(node) && slices.ContainsFunc(asks.Untolerated(node), taints.IsLasting) {
 			return node, true
@@ -88,33 +88,33 @@ func (d *diagnosis) reservedDomain(pod *v1.Pod, key string) (*v1.Node, bool) {
 	return nil, false
 }
 
-// isSpreadMet reports whether no spread constraint blocks the site any more.
+// isSpreadMet reports whether no spread constraint blocks the trial's node any more.
 func isSpreadMet(t trial) bool {
-	return !slices.ContainsFunc(t.judge().Blockers, func(b fit.Blocker) bool { return b.Code == fit.TopologySpread })
+	return !slices.ContainsFunc(t.runFilters().Blockers, func(b fit.Blocker) bool { return b.Code == fit.TopologySpread })
 }
 
-func describeSpread(d *diagnosis, t trial, b fit.Blocker) {
+func describeSpread(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	i := termIndex(b)
 	key := t.pod.Spec.TopologySpreadConstraints[i].TopologyKey
 	if !metav1.HasLabel(t.origin.ObjectMeta, key) {
-		d.describeMissingKey(TopologySpread, t, key)
+		describeMissingKey(facts, rep, TopologySpread, t, key)
 		return
 	}
-	node, ok := d.reservedDomain(t.pod, key)
+	node, ok := reservedDomain(facts, t.pod, key)
 	if !ok || !isSpreadMet(editingSpread(t, i, honorTaints)) {
-		d.found(TopologySpread, key, "on "+t.origin.Name+", "+b.Detail)
+		rep.found(TopologySpread, key, "on "+t.origin.Name+", "+b.Detail)
 		return
 	}
-	d.found(TopologySpread, key, fmt.Sprintf("%s has a taint that it does not tolerate, yet counts as a domain of its spread, since nodeTaintsPolicy is Ignore; so on %s, %s",
+	rep.found(TopologySpread, key, fmt.Sprintf("%s has a taint that it does not tolerate, yet counts as a domain of its spread, since nodeTaintsPolicy is Ignore; so on %s, %s",
 		node.Name, t.origin.Name, b.Detail))
-	if d.helpfulKind {
-		d.doubtNewNode()
-		d.candidates = slices.DeleteFunc(d.candidates, candidate.addsNode)
-		d.note("a new node would only hide this, as that domain never fills: each further replica would be stuck again")
+	if rep.newNode.kindFits {
+		rep.newNode.doubt()
+		rep.newNode.hidesCause = true
+		rep.note("a new node would only hide this, as that domain never fills: each further replica would be stuck again")
 	}
 }
 
-func spreadRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func spreadRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if t.isOnNewNode() {
 		return nil
 	}
@@ -126,15 +126,15 @@ func spreadRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
 		return []trial{softened, labelNodes(t, b, c.TopologyKey)}
 	}
 
-	honorCost := costRelax - costSlip
-	if _, ok := d.reservedDomain(t.pod, c.TopologyKey); ok {
+	honorCost := costRelax - costTypo
+	if _, ok := reservedDomain(facts, t.pod, c.TopologyKey); ok {
 		honorCost = costUnblock
 	}
 	honorAffinity := func(c *v1.TopologySpreadConstraint) { c.NodeAffinityPolicy = new(v1.NodeInclusionPolicyHonor) }
 	gentler := []trial{
 		editingSpread(t, i, honorTaints).with(ChangeSpread, honorCost, "set nodeTaintsPolicy: Honor"+of),
 		editingSpread(t, i, honorAffinity).with(ChangeSpread, costUnblock, "set nodeAffinityPolicy: Honor"+of),
-		editingSpread(t, i, func(c *v1.TopologySpreadConstraint) { c.MinDomains = nil }).with(ChangeSpread, costRelax-costSlip, "remove minDomains"+of),
+		editingSpread(t, i, func(c *v1.TopologySpreadConstraint) { c.MinDomains = nil }).with(ChangeSpread, costRelax-costTypo, "remove minDomains"+of),
 	}
 	return append(slices.DeleteFunc(gentler, func(next trial) bool { return !isSpreadMet(next) }), softened)
 }

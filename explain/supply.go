@@ -9,48 +9,48 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
-// stock is what one node has of a resource.
-type stock struct{ size, free resource.Quantity }
+// capacity is what one node has of a resource.
+type capacity struct{ size, free resource.Quantity }
 
-// stocksOf returns a resource's stock on each of the survey's nodes, in their order.
-func (s *survey) stocksOf(name v1.ResourceName) []stock {
-	if s.stocks[name] == nil {
-		s.stocks[name] = make([]stock, len(s.nodes))
+// capacitiesOf returns a resource's capacity on each of the snapshot's nodes, in their order.
+func (s *snapshot) capacitiesOf(name v1.ResourceName) []capacity {
+	if s.capacities[name] == nil {
+		s.capacities[name] = make([]capacity, len(s.nodes))
 		for i, node := range s.nodes {
-			s.stocks[name][i] = stock{node.Status.Allocatable[name], s.cluster.Free(node.Name)[name]}
+			s.capacities[name][i] = capacity{node.Status.Allocatable[name], s.cluster.Free(node.Name)[name]}
 		}
 	}
-	return s.stocks[name]
+	return s.capacities[name]
 }
 
-// supply is what the nodes that a pod was meant for have of a resource.
+// supply is what a pod's eligible nodes have of a resource.
 type supply struct {
 	// largest is the node that has the most when it is empty, which is size.
 	largest                   *v1.Node
 	size, mostFree, totalFree resource.Quantity
 }
 
-func (d *diagnosis) supplyOf(name v1.ResourceName) supply {
+func (f *podFacts) supplyOf(name v1.ResourceName) supply {
 	var s supply
-	stocks, meant := d.stocksOf(name), d.meant
-	for i, node := range d.nodes { // Both lists are by name.
-		if len(meant) == 0 || node != meant[0] {
+	capacities, eligible := f.snapshot.capacitiesOf(name), f.eligible
+	for i, node := range f.snapshot.nodes { // Both lists are by name.
+		if len(eligible) == 0 || node != eligible[0] {
 			continue
 		}
-		meant = meant[1:]
-		if s.largest == nil || stocks[i].size.Cmp(s.size) > 0 {
-			s.largest, s.size = node, stocks[i].size
+		eligible = eligible[1:]
+		if s.largest == nil || capacities[i].size.Cmp(s.size) > 0 {
+			s.largest, s.size = node, capacities[i].size
 		}
-		if stocks[i].free.Cmp(s.mostFree) > 0 {
-			s.mostFree = stocks[i].free
+		if capacities[i].free.Cmp(s.mostFree) > 0 {
+			s.mostFree = capacities[i].free
 		}
-		s.totalFree.Add(stocks[i].free)
+		s.totalFree.Add(capacities[i].free)
 	}
 	return s
 }
 
 // largestIn returns the node of the whole cluster that has the most of a resource.
-func (s *survey) largestIn(name v1.ResourceName) *v1.Node {
+func (s *snapshot) largestIn(name v1.ResourceName) *v1.Node {
 	return slices.MaxFunc(s.samples(nodeset.Traits{Allocatable: true}), func(a, b *v1.Node) int {
 		return new(a.Status.Allocatable[name]).Cmp(b.Status.Allocatable[name])
 	})

@@ -13,26 +13,26 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
-const fargateCure = "see that a Fargate profile selects the pod, and then delete it so that it is created again"
+const fargateRemedy = "see that a Fargate profile selects the pod, and then delete it so that it is created again"
 
-// taintedAlike returns those of the pod's own nodes that have a taint with this key.
-func (d *diagnosis) taintedAlike(key string) []*v1.Node {
-	return slices.DeleteFunc(slices.Clone(d.meant), func(node *v1.Node) bool {
+// taintedAlike returns those of the pod's eligible nodes that have a taint with this key.
+func (f *podFacts) taintedAlike(key string) []*v1.Node {
+	return slices.DeleteFunc(slices.Clone(f.eligible), func(node *v1.Node) bool {
 		return !slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool { return taint.Key == key })
 	})
 }
 
-func describeTaint(d *diagnosis, t trial, b fit.Blocker) {
-	where := oneAndOthers(t.origin.Name, len(d.taintedAlike(b.Detail)))
+func describeTaint(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	where := oneAndOthers(t.origin.Name, len(facts.taintedAlike(b.Detail)))
 	switch meaning := taints.MeaningOf(b.Detail); {
 	case meaning == taints.Fargate:
-		d.found(UntoleratedTaint, b.Detail, "it has only Fargate to go to, whose nodes take no second pod; to get a node of its own, a pod must match a Fargate profile when it is created")
+		rep.found(UntoleratedTaint, b.Detail, "it has only Fargate to go to, whose nodes take no second pod; to get a node of its own, a pod must match a Fargate profile when it is created")
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
-		d.found(UntoleratedTaint, b.Detail, "the only nodes for it are kept for the cluster's own components: "+where+" has the taint "+b.Subject.Taint.ToString())
+		rep.found(UntoleratedTaint, b.Detail, "the only nodes for it are kept for the cluster's own components: "+where+" has the taint "+b.Subject.Taint.ToString())
 	default:
-		d.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Subject.Taint.ToString(), where))
+		rep.found(UntoleratedTaint, b.Detail, fmt.Sprintf("it does not tolerate the taint %s of %s, which it would otherwise use", b.Subject.Taint.ToString(), where))
 		if selectsPool(t.pod) {
-			d.ruleOutSameKind()
+			rep.newNode.ruleOutSameKind()
 		}
 	}
 }
@@ -49,23 +49,27 @@ func selectsPool(pod *v1.Pod) bool {
 	})
 }
 
-func taintRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
+func taintRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	taint := b.Subject.Taint
 	tolerated := t.editing(func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerationOf(taint)) })
 	text := "add the toleration " + describeToleration(tolerationOf(taint))
 	switch meaning := taints.MeaningOf(taint.Key); {
 	case meaning == taints.Fargate:
-		d.advise(RecreatePod, costUnblock, fargateCure)
 		return nil
 	case meaning == taints.ControlPlane && !selectsPool(t.pod) && t.isOnNewNode():
 		return []trial{t.onOtherKind(b, "add a worker node")}
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
 		return []trial{tolerated.with(AddToleration, costRelax, text+", if it may run on such a node")}
-	case !d.isMeantFor(t.origin) && !t.isOnNewNode() && !t.has(FixDevice):
+	case !facts.isEligible(t.origin) && !t.isOnNewNode() && !t.has(FixDevice):
 		return []trial{tolerated.with(AddToleration, costElsewhere, text)}
 	default:
 		return []trial{tolerated.with(AddToleration, costToleration, text)}
 	}
+}
+
+// adviseFargateProfile is for a Fargate node's taint, which no toleration gets around.
+func adviseFargateProfile(_ *podFacts, _ trial, b fit.Blocker) (step, bool) {
+	return step{RecreatePod, costUnblock, fargateRemedy}, meaningOf(b) == taints.Fargate
 }
 
 func tolerationOf(taint v1.Taint) v1.Toleration {
@@ -91,21 +95,21 @@ func describeToleration(t v1.Toleration) string {
 
 // correctToleration finds a toleration that matches no taint, but nearly matches one
 // that keeps the pod from its closest node.
-func correctToleration(d *diagnosis, t trial) (trial, bool) {
+func correctToleration(snap *snapshot, rep *report, t trial) (trial, bool) {
 	for i, written := range t.pod.Spec.Tolerations {
 		if written.Key == "" || taints.MeaningOf(written.Key) >= taints.Cordoned {
 			continue
 		}
-		for _, taint := range d.taintsNearlyTolerated(written, t.origin) {
-			meant := tolerationOf(taint)
-			corrected := t.editing(func(spec *v1.PodSpec) { spec.Tolerations[i] = meant })
-			closest := d.byName[corrected.check().Closest(1)[0].Name]
+		for _, taint := range snap.taintsNearlyTolerated(written, t.origin) {
+			intended := tolerationOf(taint)
+			corrected := t.editing(func(spec *v1.PodSpec) { spec.Tolerations[i] = intended })
+			closest := snap.byName[corrected.check().Closest(1)[0].Name]
 			if !slices.ContainsFunc(needs.Of(t.pod).Untolerated(closest), func(other v1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value }) {
 				continue
 			}
-			d.foundSlip(UntoleratedTaint, taint.Key, fmt.Sprintf("its toleration %s does not match the taint %s of %s", describeToleration(written), taint.ToString(), closest.Name)+
-				didYouMean(describeToleration(meant)))
-			return corrected.with(AddToleration, costSlip, "change that toleration to "+describeToleration(meant)), true
+			rep.foundTypo(UntoleratedTaint, taint.Key, fmt.Sprintf("its toleration %s does not match the taint %s of %s", describeToleration(written), taint.ToString(), closest.Name)+
+				didYouMean(describeToleration(intended)))
+			return corrected.with(AddToleration, costTypo, "change that toleration to "+describeToleration(intended)), true
 		}
 	}
 	return t, false
@@ -113,7 +117,7 @@ func correctToleration(d *diagnosis, t trial) (trial, bool) {
 
 // taintsNearlyTolerated returns nil if the toleration matches some taint as it is. A
 // wholly different value counts as near only on the node that the pod is closest to.
-func (s *survey) taintsNearlyTolerated(written v1.Toleration, closest *v1.Node) []v1.Taint {
+func (s *snapshot) taintsNearlyTolerated(written v1.Toleration, closest *v1.Node) []v1.Taint {
 	alone := needs.Of(&v1.Pod{Spec: v1.PodSpec{Tolerations: []v1.Toleration{written}}})
 	isNear := func(written, name string) bool {
 		_, ok := nearmiss.Of(written, slices.Values([]string{name}))
@@ -125,7 +129,7 @@ func (s *survey) taintsNearlyTolerated(written v1.Toleration, closest *v1.Node) 
 			switch {
 			case alone.Tolerates(taint):
 				return nil
-			case taints.IsPassing(taint) || !isNear(written.Key, taint.Key) || len(near) == maxSites:
+			case taints.IsPassing(taint) || !isNear(written.Key, taint.Key) || len(near) == maxCandidates:
 			case written.Value == "" || isNear(written.Value, taint.Value) || (node == closest && written.Key == taint.Key):
 				near = append(near, taint)
 			}

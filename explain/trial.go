@@ -20,10 +20,10 @@ type trial struct {
 	// waived are the blockers that some step removes in a way that the model cannot follow.
 	waived []fit.Blocker
 
-	// node is the name of the site. origin is that node, or the one that a new node is like.
+	// node is the name of the candidate node. origin is that node, or the one that a new node is like.
 	node   string
 	origin *v1.Node
-	// addition is the step that adds the site, if it is a new node, and like is for [Fix.Like].
+	// addition is the step that adds the node, if it is a new one, and like is for [Fix.Like].
 	addition *step
 	like     string
 }
@@ -49,15 +49,15 @@ func (t trial) at(cluster *fit.Cluster, node string, origin *v1.Node) trial {
 
 func (t trial) on(node *v1.Node) trial { return t.at(t.cluster, node.Name, node) }
 
-// judge returns the answer on the site, less the waived blockers.
-func (t trial) judge() fit.NodeResult {
+// runFilters returns the model's answer on the trial's node, less the waived blockers.
+func (t trial) runFilters() fit.NodeResult {
 	result, _ := t.check().Node(t.node)
 	result.Blockers = slices.DeleteFunc(result.Blockers, func(b fit.Blocker) bool { return hasBlocker(t.waived, b) })
 	return result
 }
 
-// clears reports whether the site is rid of b.
-func (t trial) clears(b fit.Blocker) bool { return !hasBlocker(t.judge().Blockers, b) }
+// clears reports whether the trial's node is rid of b.
+func (t trial) clears(b fit.Blocker) bool { return !hasBlocker(t.runFilters().Blockers, b) }
 
 // hasBlocker does not compare subjects or amounts, since an edit of the pod can move a term or change a request.
 func hasBlocker(blockers []fit.Blocker, b fit.Blocker) bool {
@@ -114,13 +114,13 @@ func (t trial) onOtherKind(b fit.Blocker, text string) trial {
 	return t.waiving(b)
 }
 
-// candidate returns the trial as a fix, given its site's state.
-func (t trial) candidate(state fit.State) candidate {
+// proposal returns the trial as a fix, given the state of its node.
+func (t trial) proposal(state fit.State) proposal {
 	steps := slices.Clip(t.steps)
 	if t.isOnNewNode() {
 		steps = append(steps, *t.addition)
 	}
-	c := newCandidate(steps...)
+	c := newProposal(steps...)
 	c.Like, c.Change, c.origin = t.like, t.change, t.origin.Name
 	c.Verified = state == fit.Fits && len(t.waived) == 0
 	return c

@@ -9,27 +9,27 @@ import (
 // lacksDriver reports whether b is for a CSI driver that is not installed on the node.
 func lacksDriver(b fit.Blocker) bool { return b.Subject.Driver != "" && b.Needs == nil }
 
-func describeVolumeLimit(d *diagnosis, t trial, b fit.Blocker) {
-	switch holder, isHeld := d.holderOf(b); {
+func describeVolumeLimit(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	switch holder, isHeld := facts.snapshot.holderOf(b); {
 	case lacksDriver(b):
-		d.ruleOutSameKind()
-		d.found(VolumeLimit, b.Subject.Driver, "on "+t.origin.Name+", "+b.Detail+": "+b.Subject.Driver)
+		rep.newNode.ruleOutSameKind()
+		rep.found(VolumeLimit, b.Subject.Driver, "on "+t.origin.Name+", "+b.Detail+": "+b.Subject.Driver)
 	case !isHeld:
-		d.found(VolumeLimit, "", "on "+t.origin.Name+", "+b.Detail)
+		rep.found(VolumeLimit, "", "on "+t.origin.Name+", "+b.Detail)
 	case b.Subject.Claim != "":
-		d.ruleOutNewNode()
-		d.found(VolumeLimit, b.Subject.Claim, fmt.Sprintf("the claim %s is ReadWriteOncePod, and is in use by %s", b.Subject.Claim, d.describeHolder(holder)))
+		rep.newNode.ruleOut()
+		rep.found(VolumeLimit, b.Subject.Claim, fmt.Sprintf("the claim %s is ReadWriteOncePod, and is in use by %s", b.Subject.Claim, facts.describeHolder(holder)))
 	default:
-		d.found(VolumeLimit, "", fmt.Sprintf("on %s, one of its disks is mounted by %s", t.origin.Name, d.describeHolder(holder)))
+		rep.found(VolumeLimit, "", fmt.Sprintf("on %s, one of its disks is mounted by %s", t.origin.Name, facts.describeHolder(holder)))
 	}
 }
 
-func volumeLimitRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
-	switch holder, isHeld := d.holderOf(b); {
+func volumeLimitRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
+	switch holder, isHeld := facts.snapshot.holderOf(b); {
 	case isHeld && holder.Terminating:
-		return []trial{d.vacate(t, Wait, holder)}
+		return []trial{vacate(facts, t, Wait, holder)}
 	case isHeld:
-		return []trial{t.removing(holder).with(FixVolume, costNewKind, "stop "+d.nameOf(holder)+", or give each pod a volume of its own")}
+		return []trial{t.removing(holder).with(FixVolume, costNewKind, "stop "+facts.nameOf(holder)+", or give each pod a volume of its own")}
 	case t.isOnNewNode():
 		return nil
 	case lacksDriver(b):

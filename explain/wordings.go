@@ -24,8 +24,8 @@ const (
 	unknown
 	// unselected nodes had passed the checks for cordons and taints.
 	unselected
-	// unwell nodes are out of use for now.
-	unwell
+	// unhealthy nodes are out of use for now.
+	unhealthy
 	// reserved nodes are meant for other pods.
 	reserved
 	// notNamed nodes are all but the one that the pod is pinned to.
@@ -67,7 +67,7 @@ var theWordings = sync.OnceValue(func() []wording {
 			n+`resource fit failed`, `PodFitsResources`, `request is waiting for cluster resources (?:to )?become available`,
 			`No node in the \S+ node-pool has (\S+) resources`),
 
-		says(UntoleratedTaint, unwell,
+		says(UntoleratedTaint, unhealthy,
 			n+`had (?:untolerated )?taint \{(node\.kubernetes\.io/[^:}]+):[^}]*\}(?:, that the pod didn't tolerate)?`),
 		says(UntoleratedTaint, reserved,
 			n+`had (?:untolerated )?taint \{([^:}]+):[^}]*\}(?:, that the pod didn't tolerate)?`,
@@ -91,11 +91,11 @@ var theWordings = sync.OnceValue(func() []wording {
 		says(TopologySpread, misplaced, n+`didn't match pod topology spread constraints \(missing required label\)`),
 		says(HostPort, occupied, n+`didn't have free ports for the requested pod ports`, `PodFits(?:Host)?Ports`),
 
-		says(NodeUnschedulable, unwell, n+`were unschedulable`, `NodeUnschedulable`),
-		says(NodeNotReady, unwell,
+		says(NodeUnschedulable, unhealthy, n+`were unschedulable`, `NodeUnschedulable`),
+		says(NodeNotReady, unhealthy,
 			n+`(?:were not ready|had unavailable network|had unknown conditions)`,
 			`Node(?:NotReady|NetworkUnavailable|UnknownCondition)`),
-		says(NodePressure, unwell,
+		says(NodePressure, unhealthy,
 			n+`had (?:disk|memory|pid) pressure`, n+`were out of disk space`,
 			`NodeUnder(?:Disk|Memory|PID)Pressure`, `NodeOutOfDisk`),
 

@@ -1,7 +1,7 @@
 // Package nearmiss finds the name that was probably meant by one that matches nothing.
 //
-// It tells a slip from a sibling. "genral" is a slip for "general", but "us-east-1d"
-// is no slip for "us-east-1a", nor "gp2" for "gp3": those may well have been meant.
+// It tells a typo from a sibling. "genral" is a typo for "general", but "us-east-1d"
+// is no typo for "us-east-1a", nor "gp2" for "gp3": those may well have been meant.
 package nearmiss
 
 import (
@@ -11,28 +11,28 @@ import (
 	"unicode"
 )
 
-// Of returns the one of known that written is a slip for. It returns false if
+// Of returns the one of known that written is a typo for. It returns false if
 // there is none, if two are equally near, or if written is itself known.
-func Of(written string, known iter.Seq[string]) (meant string, ok bool) {
-	nearest := noSlip
+func Of(written string, known iter.Seq[string]) (intended string, ok bool) {
+	nearest := noTypo
 	for name := range known {
 		switch d := distance(written, name); {
 		case name == written:
 			return "", false
 		case d < nearest:
-			meant, nearest, ok = name, d, true
-		case d == nearest && name != meant:
+			intended, nearest, ok = name, d, true
+		case d == nearest && name != intended:
 			ok = false
 		}
 	}
-	return meant, ok
+	return intended, ok
 }
 
 // The distances, other than a number of edits, which are 1 or 2.
 const (
 	sameLetters = 0
 	otherPrefix = 3
-	noSlip      = 4
+	noTypo      = 4
 )
 
 func distance(written, name string) int {
@@ -46,7 +46,7 @@ func distance(written, name string) int {
 	if strings.Contains(written+name, "/") && afterPrefix(written) == afterPrefix(name) && !isVendorResource(written, name) {
 		return otherPrefix
 	}
-	return noSlip
+	return noTypo
 }
 
 // words splits a name at its punctuation, and drops its case.
@@ -79,7 +79,7 @@ func synonym(name string) string {
 }
 
 // editsInOneWord returns the edits by which the names differ, or 0 if that is not a
-// slip: if they differ in several words, or in one that is short or has a digit.
+// typo: if they differ in several words, or in one that is short or has a digit.
 func editsInOneWord(a, b []string) int {
 	if len(a) != len(b) {
 		return 0

@@ -10,8 +10,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
 )
 
-func TestSlipsAreToldFromSiblings(t *testing.T) {
-	for _, c := range []struct{ written, known, meant string }{
+func TestTyposAreToldFromSiblings(t *testing.T) {
+	for _, c := range []struct{ written, known, intended string }{
 		{"genral", "general gpu", "general"},
 		{"ture", "true false", "true"},
 		{"SSD", "ssd hdd", "ssd"},
@@ -34,9 +34,9 @@ func TestSlipsAreToldFromSiblings(t *testing.T) {
 		{"batch", "patch match", ""},
 		{"general", "genral general", ""},
 	} {
-		meant, ok := nearmiss.Of(c.written, slices.Values(strings.Fields(c.known)))
-		if assert.Equal(t, c.meant != "", ok, "%s for %s", c.written, meant) && ok {
-			assert.Equal(t, c.meant, meant)
+		intended, ok := nearmiss.Of(c.written, slices.Values(strings.Fields(c.known)))
+		if assert.Equal(t, c.intended != "", ok, "%s for %s", c.written, intended) && ok {
+			assert.Equal(t, c.intended, intended)
 		}
 	}
 }

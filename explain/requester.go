@@ -12,46 +12,46 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
-// asker is a part of a pod that has requests: a container, or the pod as a whole.
-type asker struct {
+// requester is a part of a pod that has requests: a container, or the pod as a whole.
+type requester struct {
 	name      string
 	resources *v1.ResourceRequirements
 	// isOneOfSeveral is whether other containers ask for the resource too.
 	isOneOfSeveral bool
 }
 
-func containersOf(spec *v1.PodSpec) []asker {
-	var all []asker
+func containersOf(spec *v1.PodSpec) []requester {
+	var all []requester
 	for i := range spec.Containers {
-		all = append(all, asker{name: "the container " + spec.Containers[i].Name, resources: &spec.Containers[i].Resources})
+		all = append(all, requester{name: "the container " + spec.Containers[i].Name, resources: &spec.Containers[i].Resources})
 	}
 	for i := range spec.InitContainers {
 		sort := "the init container "
 		if spec.InitContainers[i].RestartPolicy != nil {
 			sort = "the sidecar "
 		}
-		all = append(all, asker{name: sort + spec.InitContainers[i].Name, resources: &spec.InitContainers[i].Resources})
+		all = append(all, requester{name: sort + spec.InitContainers[i].Name, resources: &spec.InitContainers[i].Resources})
 	}
 	return all
 }
 
-// largestAsker returns the part of spec that does most to set its request for a resource.
-func largestAsker(spec *v1.PodSpec, name v1.ResourceName) asker {
-	asks := func(a asker) bool { return a.resources != nil && !new(a.resources.Requests[name]).IsZero() }
-	if whole := (asker{name: "the pod", resources: spec.Resources}); asks(whole) {
+// largestRequester returns the part of spec that does most to set its request for a resource.
+func largestRequester(spec *v1.PodSpec, name v1.ResourceName) requester {
+	asks := func(a requester) bool { return a.resources != nil && !new(a.resources.Requests[name]).IsZero() }
+	if whole := (requester{name: "the pod", resources: spec.Resources}); asks(whole) {
 		return whole
 	}
-	containers := slices.DeleteFunc(containersOf(spec), func(a asker) bool { return !asks(a) })
+	containers := slices.DeleteFunc(containersOf(spec), func(a requester) bool { return !asks(a) })
 	if len(containers) == 0 { // Only its overhead asks.
-		return asker{name: "the pod", resources: &v1.ResourceRequirements{Requests: v1.ResourceList{}}}
+		return requester{name: "the pod", resources: &v1.ResourceRequirements{Requests: v1.ResourceList{}}}
 	}
-	largest := slices.MaxFunc(containers, func(a, b asker) int { return new(a.resources.Requests[name]).Cmp(b.resources.Requests[name]) })
+	largest := slices.MaxFunc(containers, func(a, b requester) int { return new(a.resources.Requests[name]).Cmp(b.resources.Requests[name]) })
 	largest.isOneOfSeveral = len(containers) > 1
 	return largest
 }
 
 // set changes a request, and the limit too where the two must be equal.
-func (a asker) set(name v1.ResourceName, amount resource.Quantity) {
+func (a requester) set(name v1.ResourceName, amount resource.Quantity) {
 	a.resources.Requests[name] = amount
 	if _, limited := a.resources.Limits[name]; limited && isDevice(name) {
 		a.resources.Limits[name] = amount
@@ -71,10 +71,10 @@ func renameResource(from, to v1.ResourceName) func(*v1.PodSpec) {
 	}
 }
 
-// lowerRequest cuts the request of the largest asker until the pod's is within room.
+// lowerRequest cuts the request of the largest requester until the pod's is within room.
 // It fails if that one cut is not enough, or leaves less than a share of the request.
 func lowerRequest(t trial, name v1.ResourceName, room resource.Quantity, leastShare float64) (trial, bool) {
-	a := largestAsker(&t.pod.Spec, name)
+	a := largestRequester(&t.pod.Spec, name)
 	before := a.resources.Requests[name]
 	exact := units.Minus(before, units.Minus(needs.Requests(t.pod)[name], room))
 	share := exact.AsApproximateFloat64() / before.AsApproximateFloat64()
@@ -86,7 +86,7 @@ func lowerRequest(t trial, name v1.ResourceName, room resource.Quantity, leastSh
 	if err != nil || after.IsZero() {
 		return t, false
 	}
-	t = t.editing(func(spec *v1.PodSpec) { largestAsker(spec, name).set(name, after) })
+	t = t.editing(func(spec *v1.PodSpec) { largestRequester(spec, name).set(name, after) })
 	if total := needs.Requests(t.pod)[name]; total.Cmp(room) > 0 || !coversContainers(&t.pod.Spec, name) {
 		return t, false
 	}

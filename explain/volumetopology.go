@@ -44,20 +44,20 @@ func (u claimUse) describeVolume() string {
 }
 
 // isLocal reports whether a volume is tied to nodes by their names, under whatever key.
-func (s *survey) isLocal(pv *v1.PersistentVolume) bool {
+func (s *snapshot) isLocal(pv *v1.PersistentVolume) bool {
 	return slices.ContainsFunc(volumeRequirements(pv), func(r requirement) bool {
 		return r.namesNodes() || (r.isOneLabel() && s.byName[r.Values[0]] != nil && s.byName[r.Values[0]].Labels[r.Key] == r.Values[0] && strings.Contains(r.Key, "node"))
 	})
 }
 
 // noteVolumeTies says where the pod's volumes tie it, since that is why other nodes do not count.
-func (d *diagnosis) noteVolumeTies() {
-	for _, u := range d.claimsOf(d.pod) {
+func noteVolumeTies(facts *podFacts, rep *report) {
+	for _, u := range facts.snapshot.claimsOf(facts.pod) {
 		if tied := volumeRequirements(u.Volume); len(tied) > 0 {
-			d.note(u.tie())
+			rep.note(u.tie())
 		}
-		if d.isLocal(u.Volume) {
-			d.ruleOutNewNode()
+		if facts.snapshot.isLocal(u.Volume) {
+			rep.newNode.ruleOut()
 		}
 	}
 }
@@ -67,7 +67,7 @@ func (u claimUse) tie() string {
 }
 
 // hasNodeFor reports whether any node meets all of some requirements.
-func (s *survey) hasNodeFor(all []requirement) bool {
+func (s *snapshot) hasNodeFor(all []requirement) bool {
 	var keys []string
 	for _, r := range all {
 		keys = append(keys, r.Key)
@@ -78,8 +78,8 @@ func (s *survey) hasNodeFor(all []requirement) bool {
 }
 
 // rivalVolume returns another of the pod's volumes that no node can reach together with u's.
-func (d *diagnosis) rivalVolume(pod *v1.Pod, u claimUse) (claimUse, bool) {
-	for _, other := range d.claimsOf(pod) {
+func rivalVolume(snap *snapshot, pod *v1.Pod, u claimUse) (claimUse, bool) {
+	for _, other := range snap.claimsOf(pod) {
 		if !canAllHold(slices.Concat(volumeRequirements(u.Volume), volumeRequirements(other.Volume))) {
 			return other, true
 		}
@@ -87,43 +87,43 @@ func (d *diagnosis) rivalVolume(pod *v1.Pod, u claimUse) (claimUse, bool) {
 	return claimUse{}, false
 }
 
-func describeVolumePlace(d *diagnosis, t trial, b fit.Blocker) {
-	u := d.claimBehind(t.pod, b)
+func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker) {
+	u := facts.snapshot.claimBehind(t.pod, b)
 	tied := volumeRequirements(u.Volume)
 	if len(tied) == 0 {
-		describePlainly(d, t, b)
+		describePlainly(facts, rep, t, b)
 		return
 	}
 	text := u.tie()
-	d.findings = slices.DeleteFunc(d.findings, func(finding string) bool { return finding == text })
-	switch rival, hasRival := d.rivalVolume(t.pod, u); {
+	rep.dropFinding(text)
+	switch rival, hasRival := rivalVolume(facts.snapshot, t.pod, u); {
 	case hasRival:
-		d.ruleOutNewNode()
-		d.findings = slices.DeleteFunc(d.findings, func(finding string) bool { return finding == rival.tie() })
+		rep.newNode.ruleOut()
+		rep.dropFinding(rival.tie())
 		text += ", but " + rival.tie()
 	case contradict(t.pod, tied):
-		d.ruleOutNewNode()
+		rep.newNode.ruleOut()
 		text += ", which its own node selector or affinity rules out"
-	case d.hasNodeFor(tied):
+	case facts.snapshot.hasNodeFor(tied):
 		text += ", and it may use no node there"
-	case d.isLocal(u.Volume):
+	case facts.snapshot.isLocal(u.Volume):
 		text += ", and that node no longer exists"
 	default:
 		text += ", and the cluster has no node there"
 	}
-	d.found(VolumeTopology, u.Name, text)
+	rep.found(VolumeTopology, u.Name, text)
 }
 
-func volumePlaceRemedies(d *diagnosis, t trial, b fit.Blocker) []trial {
-	u := d.claimBehind(t.pod, b)
+func volumeTopologyRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
+	u := facts.snapshot.claimBehind(t.pod, b)
 	tied := volumeRequirements(u.Volume)
-	_, hasRival := d.rivalVolume(t.pod, u)
-	switch local := d.isLocal(u.Volume); {
+	_, hasRival := rivalVolume(facts.snapshot, t.pod, u)
+	switch local := facts.snapshot.isLocal(u.Volume); {
 	case t.isOnNewNode() && len(tied) > 0 && !local && !hasRival && !contradict(t.pod, tied):
 		return []trial{t.onOtherKind(b, fmt.Sprintf("add a node of %s's pool that has %s", t.origin.Name, describeRequirements(tied)))}
 	case t.isOnNewNode():
 		return nil
-	case local && !d.hasNodeFor(tied):
+	case local && !facts.snapshot.hasNodeFor(tied):
 		return []trial{t.waiving(b).with(FixVolume, costUnblock, "bring that node back; or, if its data can be lost, delete the claim "+u.Name+" and the pod, so that a new volume is made")}
 	default:
 		return []trial{t.waiving(b).with(FixVolume, costLastResort, "restore the data of the claim "+u.Name+" into a volume that the pod's nodes can reach")}

@@ -22,9 +22,9 @@ const (
 	agentTime = 5 * time.Minute
 )
 
-// isAilment reports whether a blocker is a state of the node that should pass. Such a
+// isNodeProblem reports whether a blocker is a state of the node that should pass. Such a
 // taint is never to be tolerated.
-func isAilment(b fit.Blocker) bool { return meaningOf(b) >= taints.Cordoned }
+func isNodeProblem(b fit.Blocker) bool { return meaningOf(b) >= taints.Cordoned }
 
 func meaningOf(b fit.Blocker) taints.Meaning {
 	switch b.Code {
@@ -37,7 +37,7 @@ func meaningOf(b fit.Blocker) taints.Meaning {
 	}
 }
 
-func isAiling(node *v1.Node) bool {
+func isUnavailable(node *v1.Node) bool {
 	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, taints.IsPassing)
 }
 
@@ -56,25 +56,27 @@ func isStarting(node *v1.Node) bool {
 	return !node.Spec.Unschedulable && slices.ContainsFunc(node.Spec.Taints, isStartup) && !slices.ContainsFunc(node.Spec.Taints, isOther)
 }
 
-// isBooting reports whether a node's ailments are those of one that has only just
+// isBooting reports whether a node's problems are those of one that has only just
 // joined. Where all nodes are that young, only one that came after the pod counts,
 // since a cluster's first nodes may well be waiting for someone to act.
-func (d *diagnosis) isBooting(node *v1.Node) bool {
+func (f *podFacts) isBooting(node *v1.Node) bool {
 	joined := node.CreationTimestamp.Time
-	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || d.hasPassed(bootTime, joined) || (isReady && d.hasPassed(agentTime, readySince)) {
+	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || f.snapshot.clock.hasPassed(bootTime, joined) || (isReady && f.snapshot.clock.hasPassed(agentTime, readySince)) {
 		return false
 	}
-	return joined.After(d.group.Since) || slices.ContainsFunc(d.nodes, func(other *v1.Node) bool {
+	return joined.After(f.group.Since) || slices.ContainsFunc(f.snapshot.nodes, func(other *v1.Node) bool {
 		return joined.Sub(other.CreationTimestamp.Time) > bootTime
 	})
 }
 
-func (d *diagnosis) awaitsBoot(c candidate) bool {
-	return c.isOnly(Wait) && d.byName[c.origin] != nil && d.isBooting(d.byName[c.origin])
+// awaitsBoot reports whether a proposal is only to wait for a node that is booting.
+func awaitsBoot(facts *podFacts, p proposal) bool {
+	node := facts.snapshot.byName[p.origin]
+	return p.isOnly(Wait) && node != nil && facts.isBooting(node)
 }
 
-// complaintOf returns the node's own words for the condition behind a taint.
-func complaintOf(node *v1.Node, taintKey string) string {
+// conditionMessage returns the node's own words for the condition behind a taint.
+func conditionMessage(node *v1.Node, taintKey string) string {
 	kind := map[string]v1.NodeConditionType{
 		v1.TaintNodeNotReady: v1.NodeReady, v1.TaintNodeUnreachable: v1.NodeReady, v1.TaintNodeNetworkUnavailable: v1.NodeNetworkUnavailable,
 		v1.TaintNodeDiskPressure: v1.NodeDiskPressure, v1.TaintNodeMemoryPressure: v1.NodeMemoryPressure, v1.TaintNodePIDPressure: v1.NodePIDPressure,
@@ -88,80 +90,80 @@ func complaintOf(node *v1.Node, taintKey string) string {
 }
 
 func lacksNetworkPlugin(node *v1.Node) bool {
-	complaint := strings.ToLower(complaintOf(node, v1.TaintNodeNotReady))
-	return strings.Contains(complaint, "networkpluginnotready") || strings.Contains(complaint, "cni ")
+	message := strings.ToLower(conditionMessage(node, v1.TaintNodeNotReady))
+	return strings.Contains(message, "networkpluginnotready") || strings.Contains(message, "cni ")
 }
 
-// ailment describes a passing state that keeps pods off a node, such as a cordon.
-type ailment struct {
+// nodeProblem describes a passing state that keeps pods off a node, such as a cordon.
+type nodeProblem struct {
 	code Code
-	// state completes "the node ...", and cure is a step's text.
-	state, cure string
+	// state completes "the node ...", and remedy is a step's text.
+	state, remedy string
 	// isOfCluster is whether its cause lies outside the node, so that a new node would have it too.
 	isOfCluster bool
 }
 
-// ailmentOf describes the state behind b. Its cure speaks of the node as name.
-func ailmentOf(node *v1.Node, name string, b fit.Blocker) ailment {
+// nodeProblemOf describes the state behind b. Its remedy speaks of the node as name.
+func nodeProblemOf(node *v1.Node, name string, b fit.Blocker) nodeProblem {
 	key := b.Detail
 	switch meaning := meaningOf(b); {
 	case meaning == taints.Cordoned:
-		return ailment{NodeUnschedulable, "is cordoned", "uncordon " + name + ", if the work on it is done", false}
+		return nodeProblem{NodeUnschedulable, "is cordoned", "uncordon " + name + ", if the work on it is done", false}
 	case meaning == taints.Leaving:
-		return ailment{NodeUnschedulable, "is being removed (" + key + ")", "wait for " + name + " to be replaced", false}
+		return nodeProblem{NodeUnschedulable, "is being removed (" + key + ")", "wait for " + name + " to be replaced", false}
 	case meaning == taints.Pressure:
 		what := strings.TrimSuffix(strings.TrimPrefix(key, "node.kubernetes.io/"), "-pressure")
-		return ailment{NodePressure, "is under " + what + " pressure", "relieve the " + what + " pressure on " + name, false}
+		return nodeProblem{NodePressure, "is under " + what + " pressure", "relieve the " + what + " pressure on " + name, false}
 	case key == taints.CloudUninitialized:
-		return ailment{NodeNotReady, "has not been initialized by the cloud controller manager (" + key + ")",
+		return nodeProblem{NodeNotReady, "has not been initialized by the cloud controller manager (" + key + ")",
 			"get the cloud controller manager to run and initialize " + name + ", and do not tolerate the taint", true}
 	case meaning == taints.Starting:
-		return ailment{NodeNotReady, "still has the start-up taint " + key, "repair the agent that should lift " + key + " from " + name, true}
+		return nodeProblem{NodeNotReady, "still has the start-up taint " + key, "repair the agent that should lift " + key + " from " + name, true}
 	case key == v1.TaintNodeUnreachable:
-		return ailment{NodeNotReady, "is unreachable", "bring " + name + " and its kubelet back, or replace it", false}
+		return nodeProblem{NodeNotReady, "is unreachable", "bring " + name + " and its kubelet back, or replace it", false}
 	case key == v1.TaintNodeNetworkUnavailable:
-		return ailment{NodeNotReady, "has no network", "repair the network plugin or the routes of " + name, true}
+		return nodeProblem{NodeNotReady, "has no network", "repair the network plugin or the routes of " + name, true}
 	case lacksNetworkPlugin(node):
-		return ailment{NodeNotReady, "is not ready", "install or repair the network (CNI) plugin, which " + name + " needs to become ready", true}
+		return nodeProblem{NodeNotReady, "is not ready", "install or repair the network (CNI) plugin, which " + name + " needs to become ready", true}
 	default:
-		return ailment{NodeNotReady, "is not ready", "repair the kubelet or the container runtime of " + name, false}
+		return nodeProblem{NodeNotReady, "is not ready", "repair the kubelet or the container runtime of " + name, false}
 	}
 }
 
-func describeAilment(d *diagnosis, t trial, b fit.Blocker) {
+func describeNodeProblem(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	node := t.origin
 	if meaningOf(b) == taints.Cordoned && slices.ContainsFunc(needs.Of(t.pod).Untolerated(node), tellsOfLeaving) {
 		return // The cordon is part of the removal, which has a taint of its own.
 	}
-	a, alike := ailmentOf(node, node.Name, b), d.taintedAlike(b.Detail)
+	a, alike := nodeProblemOf(node, node.Name, b), facts.taintedAlike(b.Detail)
 	if meaningOf(b) == taints.Cordoned {
-		alike = slices.DeleteFunc(slices.Clone(d.meant), func(other *v1.Node) bool { return !other.Spec.Unschedulable })
+		alike = slices.DeleteFunc(slices.Clone(facts.eligible), func(other *v1.Node) bool { return !other.Spec.Unschedulable })
 	}
 	text := oneAndOthers(node.Name, len(alike)) + " " + a.state
-	if complaint := complaintOf(node, b.Detail); complaint != "" {
-		text += ": " + quoted(complaint)
+	if message := conditionMessage(node, b.Detail); message != "" {
+		text += ": " + quoted(message)
 	}
 	switch {
-	case d.isBooting(node):
+	case facts.isBooting(node):
 		text = fmt.Sprintf("%s, having joined only at %s", text, clockTime(node.CreationTimestamp.Time))
-	case a.isOfCluster && len(alike) == len(d.meant):
-		d.ruleOutSameKind()
+	case a.isOfCluster && len(alike) == len(facts.eligible):
+		rep.newNode.ruleOutSameKind()
 	case a.isOfCluster: // Older nodes work, but the next may fare as this one has.
-		d.doubtNewNode()
+		rep.newNode.doubt()
 	}
-	d.found(a.code, "", text)
+	rep.found(a.code, "", text)
 }
 
 func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
 
-// repair is a node as it would be without its ailments, and a model that has it so.
+// repair is a node as it would be without its problems, and a model that has it so.
 type repair struct {
 	node    *v1.Node
 	cluster *fit.Cluster
 }
 
 // repairOf is kept for all groups, because a model with a changed node is slow to check at first.
-func (s *survey) repairOf(node *v1.Node) repair {
+func (s *snapshot) repairOf(node *v1.Node) repair {
 	r, ok := s.repairs[node]
 	if !ok {
 		r = repair{node.DeepCopy(), s.cluster.Clone()}
@@ -172,27 +174,27 @@ func (s *survey) repairOf(node *v1.Node) repair {
 	return r
 }
 
-// repairedSite returns base on a node that has been cured of what ails it, if anything does and can be.
-func (d *diagnosis) repairedSite(base trial, answer fit.NodeResult) (trial, bool) {
-	node := d.byName[answer.Name]
-	if !slices.ContainsFunc(answer.Blockers, isAilment) || isLeaving(node) {
+// onRepairedNode returns base on a node that has been repaired, if it has a problem that can be.
+func onRepairedNode(facts *podFacts, newNode newNodeVerdict, base trial, answer fit.NodeResult) (trial, bool) {
+	node := facts.snapshot.byName[answer.Name]
+	if !slices.ContainsFunc(answer.Blockers, isNodeProblem) || isLeaving(node) {
 		return base, false
 	}
-	r := d.repairOf(node)
+	r := facts.snapshot.repairOf(node)
 	t := base.at(r.cluster, node.Name, node)
 	t.change.Set = append(slices.Clip(t.change.Set), r.node)
-	if d.isBooting(node) && !d.hasFailedScaleUp() {
+	if facts.isBooting(node) && !hasFailedScaleUp(facts, newNode) {
 		return t.with(Wait, costWait, "wait for "+node.Name+", which is booting"), true
 	}
 	for _, b := range answer.Blockers {
-		if isAilment(b) {
-			t = t.with(FixNode, costRepair/cost(countAilments(answer)), ailmentOf(node, node.Name, b).cure)
+		if isNodeProblem(b) {
+			t = t.with(FixNode, costRepair/cost(countNodeProblems(answer)), nodeProblemOf(node, node.Name, b).remedy)
 		}
 	}
 	return t, true
 }
 
-// countAilments lets a repair cost the same however many taints tell of the one trouble.
-func countAilments(answer fit.NodeResult) int {
-	return len(slices.DeleteFunc(slices.Clone(answer.Blockers), func(b fit.Blocker) bool { return !isAilment(b) }))
+// countNodeProblems lets a repair cost the same however many taints tell of the one trouble.
+func countNodeProblems(answer fit.NodeResult) int {
+	return len(slices.DeleteFunc(slices.Clone(answer.Blockers), func(b fit.Blocker) bool { return !isNodeProblem(b) }))
 }

@@ -1,0 +1,71 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/unschedwatch/unschedwatch/conditions"
+)
+
+// explainGroup fills in all of g that follows from the facts about its oldest pod.
+func explainGroup(g *Group, facts *podFacts) {
+	rep := &report{}
+	fixes := &fixList{}
+	diagnose(facts, rep, fixes)
+
+	g.Fixes = chooseFixes(facts, rep, fixes)
+	g.NextStep = g.Fixes[0].Text
+	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated && !facts.snapshot.asIfRefused {
+		noteHowToChange(facts, rep)
+	}
+	g.RootCause = rep.rootCause()
+	g.Findings = rep.findings
+	g.NewNodeHelps = rep.newNode.answer()
+	g.Autoscaler = rep.autoscaler
+}
+
+// diagnose turns to the first explanation that applies. Each records at least one cause.
+func diagnose(facts *podFacts, rep *report, fixes *fixList) {
+	switch {
+	case facts.group.State == conditions.Gated:
+		explainGates(facts, rep, fixes)
+	case explainProvisioning(facts, rep, fixes):
+	case explainResourceClaims(facts, rep, fixes):
+	case explainNomination(facts, rep, fixes):
+	case len(facts.clauses) > 0, facts.snapshot.asIfRefused && facts.isBlockedEverywhere():
+		explainRefusal(facts, rep, fixes)
+	default:
+		explainSilence(facts, rep, fixes)
+	}
+}
+
+// explainRefusal is for a pod that the scheduler has refused, or would refuse.
+func explainRefusal(facts *podFacts, rep *report, fixes *fixList) {
+	notePins(facts, rep, fixes)
+	if facts.isBlockedEverywhere() {
+		addCausesBeyondModel(facts, rep, fixes)
+		s := search{facts: facts, report: rep, fixes: fixes}
+		s.run()
+	} else if !explainOutdated(facts, rep, fixes) {
+		explainFromMessage(facts, rep, fixes)
+	}
+	offerNewerRevision(facts, rep, fixes)
+	consultAutoscaler(facts, rep, fixes)
+}
+
+// chooseFixes drops the fixes that the report speaks against, and returns the best
+// of the rest. There is at least one.
+func chooseFixes(facts *podFacts, rep *report, fixes *fixList) []Fix {
+	if rep.newNode.isRuledOut() {
+		fixes.drop(proposal.onlyAddsNode)
+	}
+	if slices.ContainsFunc(fixes.proposals, func(p proposal) bool { return awaitsBoot(facts, p) }) {
+		fixes.drop(proposal.addsNode)
+	}
+	if len(fixes.proposals) == 0 {
+		fixes.advise(OtherAction, costLastResort, "no change that was tried places the pod, so go through its blockers on each node")
+	}
+	if rep.beyondModel {
+		fixes.markUnverified()
+	}
+	return fixes.best()
+}

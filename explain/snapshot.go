@@ -1,0 +1,108 @@
+package explain
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+)
+
+// snapshot is the cluster at one moment, which all the groups of a call share. Whatever
+// takes a pass over the cluster is worked out once, when it is first needed. It is for one goroutine.
+type snapshot struct {
+	cluster *fit.Cluster
+	// objects has the cluster's claims, volumes and classes.
+	objects *store.Store
+	related *relatedIndex
+	waiting []*v1.Pod
+	clock   *clock
+	// asIfRefused is [Options.AsIfRefused].
+	asIfRefused bool
+
+	// nodes is by name, and is empty unless all are known.
+	nodes  []*v1.Node
+	byName map[string]*v1.Node
+	index  *nodeset.Index
+	// unavailable has those of nodes that are out of use for now, such as cordoned or unready ones.
+	unavailable []*v1.Node
+	// eligibleBuffer is the memory for each pod's list of eligible nodes.
+	eligibleBuffer []*v1.Node
+
+	labelKeys     func() sets.Set[string]
+	schedulers    func() []string
+	newNodeModels func() *newNodeModels
+
+	capacities map[v1.ResourceName][]capacity
+	repairs    map[*v1.Node]repair
+	workloads  map[string]map[Workload]members
+}
+
+func newSnapshot(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *snapshot {
+	s := &snapshot{
+		cluster:     cluster.Clone(), // All groups are to see the same state.
+		related:     newRelatedIndex(options.Related),
+		waiting:     waiting,
+		clock:       newClock(options.Now),
+		asIfRefused: options.AsIfRefused,
+		capacities:  map[v1.ResourceName][]capacity{},
+		repairs:     map[*v1.Node]repair{},
+		workloads:   map[string]map[Workload]members{},
+	}
+	s.objects = (*store.Store)(s.cluster.Objects())
+	nodes := s.cluster.Nodes()
+	if s.knows(fit.Nodes) {
+		s.nodes = nodes
+	}
+	s.byName = make(map[string]*v1.Node, len(nodes))
+	for _, node := range nodes {
+		s.byName[node.Name] = node
+	}
+	s.index = nodeset.NewIndex(s.nodes)
+	s.unavailable = slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !isUnavailable(node) })
+	s.eligibleBuffer = make([]*v1.Node, 0, len(nodes))
+
+	s.labelKeys = sync.OnceValue(func() sets.Set[string] {
+		keys := sets.New[string]()
+		for _, node := range s.nodes {
+			keys.Insert(slices.Collect(maps.Keys(node.Labels))...)
+		}
+		return keys
+	})
+	s.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
+	s.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(s.cluster) })
+	return s
+}
+
+func (s *snapshot) knows(kind fit.Kind) bool { return s.cluster.IsComplete(kind) }
+
+// labelValues returns the values that the nodes have for a key, in order.
+func (s *snapshot) labelValues(key string) []string {
+	var values []string
+	for _, class := range s.index.By(nodeset.Traits{Labels: []string{key}}).Classes {
+		if value, ok := class.Sample.Labels[key]; ok {
+			values = append(values, value)
+		}
+	}
+	slices.Sort(values)
+	return values
+}
+
+// samples returns one node of each class.
+func (s *snapshot) samples(traits nodeset.Traits) []*v1.Node {
+	return nodeset.Ask(s.index.By(traits), func(node *v1.Node) *v1.Node { return node })
+}
+
+// holderOf returns the pod that is behind a blocker. It returns false if there is none,
+// or if that pod exists only on a new node.
+func (s *snapshot) holderOf(b fit.Blocker) (fit.Occupant, bool) {
+	if b.Subject.Pod.Name == "" {
+		return fit.Occupant{}, false
+	}
+	return s.cluster.Pod(b.Subject.Pod)
+}
