@@ -172,6 +172,14 @@ func relaxAffinity(t trial, i int) trial {
 	})
 }
 
+// followsFailedTerm reports whether a term before that of b blocks the trial's node too.
+func followsFailedTerm(t trial, b fit.Blocker) bool {
+	earlier := needs.AffinityTerms(&t.pod.Spec)[:termIndex(b)]
+	return len(earlier) > 0 && slices.ContainsFunc(t.runFilters().Blockers, func(other fit.Blocker) bool {
+		return other.Code == fit.PodAffinity && isAboutOneOf(earlier, other)
+	})
+}
+
 func describePodAffinity(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	term := needs.AffinityTerms(&t.pod.Spec)[termAtFault(facts, t, b)]
 	if !metav1.HasLabel(t.origin.ObjectMeta, term.TopologyKey) {
@@ -180,7 +188,7 @@ func describePodAffinity(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	}
 	selector := selectorOf(term).String()
 	if partner := facts.partnersFor(term).covered; partner.Name != "" {
-		if len(needs.AffinityTerms(&t.pod.Spec)) > 1 && rep.hasCause(PodAffinity) {
+		if followsFailedTerm(t, b) {
 			return // The terms fail together, and this one might be met by itself.
 		}
 		rep.found(PodAffinity, selector, fmt.Sprintf("it must share a %s with a pod that matches %s, and none is by the nodes that it may use; %s is on %s",

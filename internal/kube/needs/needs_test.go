@@ -58,3 +58,14 @@ func TestToleratesAgreesWithTheAPIPackage(t *testing.T) {
 		}
 	}
 }
+
+func TestHostPortsAreThoseOfSidecarsAndContainers(t *testing.T) {
+	spec := &v1.PodSpec{
+		InitContainers: []v1.Container{
+			{Ports: []v1.ContainerPort{{HostPort: 1}}},
+			{Ports: []v1.ContainerPort{{HostPort: 2}}, RestartPolicy: new(v1.ContainerRestartPolicyAlways)},
+		},
+		Containers: []v1.Container{{Ports: []v1.ContainerPort{{ContainerPort: 3}, {HostPort: 4}}}},
+	}
+	assert.Equal(t, []*v1.ContainerPort{{HostPort: 2}, {HostPort: 4}}, needs.HostPorts(spec))
+}
