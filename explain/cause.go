@@ -65,8 +65,13 @@ func (c Cause) String() string {
 
 // Causes returns the causes of pod's verdict, main one first. A verdict with no
 // message has the one cause [Other]. A pod that is not Unschedulable, Nominated or
-// Reset has none, unless Volcano holds it for the rest of its gang.
-func Causes(pod *v1.Pod) []Cause { return causesIn(clausesOf(pod)) }
+// Reset has none, unless Volcano holds it for the rest of its gang. Nor has a nil pod.
+func Causes(pod *v1.Pod) []Cause {
+	if pod == nil {
+		return nil
+	}
+	return causesIn(clausesOf(pod))
+}
 
 func clausesOf(pod *v1.Pod) []clause {
 	switch state := conditions.StateOf(pod); {

@@ -90,11 +90,13 @@ type Options struct {
 //
 // nodes must be all of the cluster's nodes, or nil if they are not known. An empty
 // slice that is not nil means that there are none. A node that states no limit on
-// its pods is taken to have the kubelet's default.
+// its pods is taken to have the kubelet's default. Nil pods and nodes are skipped.
 func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 	cluster := fit.New(fit.Options{})
 	for _, node := range nodes {
-		cluster.Set(nodeset.WithPodLimit(node))
+		if node != nil {
+			cluster.Set(nodeset.WithPodLimit(node))
+		}
 	}
 	if nodes != nil {
 		cluster.MarkComplete(fit.Nodes)
@@ -107,7 +109,12 @@ func Groups(pods []*v1.Pod, nodes []*v1.Node) []Group {
 }
 
 // GroupsIn is like [Groups], but checks each group's oldest pod against cluster, and tries the fixes there.
+// A nil cluster is one of which nothing is known.
 func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
+	if cluster == nil {
+		cluster = fit.New(fit.Options{})
+	}
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod == nil })
 	s := newSnapshot(cluster, pods, options)
 	var groups []Group
 	for _, g := range divide(pods, options.Related) {

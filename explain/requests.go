@@ -7,11 +7,14 @@ import (
 )
 
 // Requests returns the total that pods ask for, as the scheduler counts it: with
-// init containers, sidecars, pod-level resources and overhead.
+// init containers, sidecars, pod-level resources and overhead. Nil pods are skipped.
 func Requests(pods []*v1.Pod) v1.ResourceList {
 	var distinct []*v1.Pod
 	copies := map[sharedSpec]int64{}
 	for _, pod := range pods {
+		if pod == nil {
+			continue
+		}
 		key := sharedSpecOf(pod)
 		if copies[key]++; copies[key] == 1 {
 			distinct = append(distinct, pod)

@@ -32,7 +32,11 @@ func (w Workload) String() string { return w.Kind + "/" + w.Name }
 
 // WorkloadOf returns pod's controller, or the pod itself if it has none. A
 // ReplicaSet whose name ends in the pod's template hash stands for its Deployment.
+// A nil pod has the zero Workload.
 func WorkloadOf(pod *v1.Pod) Workload {
+	if pod == nil {
+		return Workload{}
+	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
 		return Workload{podKind, pod.Name}
@@ -52,6 +56,9 @@ func workloadOwning(ownerKind, ownerName string, labels map[string]string) Workl
 // WorkloadOf is like the function [WorkloadOf], but a Job stands for its CronJob. If r
 // lacks the Job, its name tells: a CronJob ends that with the minute that the Job was due.
 func (r *Related) WorkloadOf(pod *v1.Pod) Workload {
+	if pod == nil {
+		return Workload{}
+	}
 	return r.topOf(pod.Namespace, WorkloadOf(pod), pod.CreationTimestamp.Time)
 }
 

@@ -12,11 +12,15 @@ import (
 )
 
 // Rules returns the rules for [fit.Options]. Later releases may add some.
+// None applies to a nil pod, and a nil node is left unchecked.
 func Rules() []fit.Rule { return []fit.Rule{fit.RuleFunc(declaredFeatures), fit.RuleFunc(gang)} }
 
 // declaredFeatures keeps a pod off the nodes whose kubelet does not declare a
 // feature that the pod's spec uses.
 func declaredFeatures(pod *v1.Pod) fit.NodeCheck {
+	if pod == nil {
+		return nil
+	}
 	framework := nodedeclaredfeatures.DefaultFramework
 	// These calls fail only without a version or a node, or on another framework's sets.
 	required, _ := framework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &pod.Spec}, version.MajorMinor(1, 37))
@@ -24,6 +28,9 @@ func declaredFeatures(pod *v1.Pod) fit.NodeCheck {
 		return nil
 	}
 	return func(node *v1.Node) (blockers []fit.Blocker, unchecked []string) {
+		if node == nil {
+			return nil, []string{"the node's declared features"}
+		}
 		match, _ := framework.MatchNode(required, node)
 		for _, feature := range match.UnsatisfiedRequirements {
 			blockers = append(blockers, fit.Blocker{Code: fit.NodeFeature, Detail: "the node does not declare the feature " + feature})
@@ -34,7 +41,7 @@ func declaredFeatures(pod *v1.Pod) fit.NodeCheck {
 
 // gang marks a pod that is placed only together with the rest of its group.
 func gang(pod *v1.Pod) fit.NodeCheck {
-	if pod.Spec.SchedulingGroup == nil {
+	if pod == nil || pod.Spec.SchedulingGroup == nil {
 		return nil
 	}
 	unchecked := []string{needs.RestOfGang}
