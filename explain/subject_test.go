@@ -12,41 +12,25 @@ import (
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
-func termFor(app, key string) v1.PodAffinityTerm {
-	return v1.PodAffinityTerm{TopologyKey: key, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}}
-}
-
-func joinsAll(terms ...v1.PodAffinityTerm) pt.Option {
-	return func(p *v1.Pod) {
-		p.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
-	}
-}
-
-func avoidsAll(terms ...v1.PodAffinityTerm) pt.Option {
-	return func(p *v1.Pod) {
-		p.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
-	}
-}
-
 func TestThePartOfThePodThatIsAtFaultIsBlamed(t *testing.T) {
 	const host = v1.LabelHostname
 	inZone := func(name string) func(*v1.Node) { return pt.NodeLabel(zone, name) }
 	onRack := func(name string) func(*v1.Node) { return pt.NodeLabel("rack", name) }
 	app := func(name string) pt.Option { return pt.Label("app", name) }
-	inOtherNamespaces := termFor("web", host)
+	inOtherNamespaces := pt.Term("web", host)
 	inOtherNamespaces.NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"team": "other"}}
 
 	play(t, map[string]scene{
 		"the term of an affinity that no pod matches": {
-			objects(node("a"), filler("a", "1", app("web")), stuck("p", joinsAll(termFor("web", host), termFor("queue", host)))),
+			objects(node("a"), filler("a", "1", app("web")), stuck("p", pt.JoinsAll(pt.Term("web", host), pt.Term("queue", host)))),
 			"PodAffinity(app=queue) no [ChangePodAffinity]", sayings("Start a pod that matches app=queue", "!app=web"),
 		},
 		"one cause for terms that fail only together": {
-			objects(node("a"), filler("a", "1", app("web")), pt.Pod("db", pt.On("a"), app("db")), stuck("p", joinsAll(termFor("web", host), termFor("db", host)))),
+			objects(node("a"), filler("a", "1", app("web")), pt.Pod("db", pt.On("a"), app("db")), stuck("p", pt.JoinsAll(pt.Term("web", host), pt.Term("db", host)))),
 			"PodAffinity(app=web) unknown [ChangePodAffinity] verified", nil,
 		},
 		"the term of an anti-affinity that covers the other pod's namespace": {
-			objects(node("a", inZone("x")), filler("a", "1", app("web")), stuck("p", avoidsAll(inOtherNamespaces, termFor("web", zone)))),
+			objects(node("a", inZone("x")), filler("a", "1", app("web")), stuck("p", pt.AvoidsAll(inOtherNamespaces, pt.Term("web", zone)))),
 			"PodAntiAffinity(" + zone + ") unknown [ChangePodAffinity] verified", sayings("!" + host),
 		},
 		"the spread constraint whose skew is too high": {

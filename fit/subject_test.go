@@ -16,22 +16,6 @@ import (
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
-func termFor(app, key string) v1.PodAffinityTerm {
-	return v1.PodAffinityTerm{TopologyKey: key, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}}
-}
-
-func joins(terms ...v1.PodAffinityTerm) pt.Option {
-	return func(p *v1.Pod) {
-		p.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
-	}
-}
-
-func avoids(terms ...v1.PodAffinityTerm) pt.Option {
-	return func(p *v1.Pod) {
-		p.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: terms}}
-	}
-}
-
 // spreadsSecond puts a soft constraint before a hard one.
 func spreadsSecond(app, key string) pt.Option {
 	return func(p *v1.Pod) {
@@ -50,7 +34,7 @@ func TestBlockersCarryTheirSubjects(t *testing.T) {
 	tainted := node("node", pt.Taint("first", "1"), pt.Taint("second", "2"))
 	tainted.Spec.Taints[1].TimeAdded = &metav1.Time{Time: noon}
 	twoPorts := func(p *v1.Pod) { p.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: 79}, {HostPort: 80}} }
-	unknowable := termFor("web", "zone")
+	unknowable := pt.Term("web", "zone")
 	unknowable.NamespaceSelector = web()
 	disk := func(p *v1.Pod) {
 		p.Spec.Volumes = []v1.Volume{{VolumeSource: v1.VolumeSource{ISCSI: &v1.ISCSIVolumeSource{IQN: "disk"}}}}
@@ -82,13 +66,13 @@ func TestBlockersCarryTheirSubjects(t *testing.T) {
 		"spread without its label":      {spreadsSecond("web", "rack"), nil, fit.Subject{Term: 2}},
 		"invalid spread":                {spreadsSecond(invalid, "zone"), nil, fit.Subject{Term: 2}},
 		"affinity without a partner": {
-			joins(termFor("web", v1.LabelTopologyZone), termFor("web", "zone")),
+			pt.JoinsAll(pt.Term("web", v1.LabelTopologyZone), pt.Term("web", "zone")),
 			objects{node("b", labelled("zone", "b"), labelled(v1.LabelTopologyZone, "a")), pt.With(runningWeb, pt.On("b"))}, fit.Subject{Term: 2},
 		},
-		"affinity without its label":            {joins(termFor("web", "zone"), termFor("web", "rack")), objects{runningWeb}, fit.Subject{Term: 2}},
-		"invalid affinity":                      {joins(termFor("web", "zone"), termFor(invalid, "zone")), nil, fit.Subject{Term: 2}},
-		"anti-affinity":                         {avoids(termFor("db", "zone"), termFor("web", "zone")), objects{runningWeb}, fit.Subject{Pod: other, Term: 2}},
-		"anti-affinity after an unchecked term": {avoids(unknowable, termFor("web", "zone")), objects{runningWeb}, fit.Subject{Pod: other, Term: 2}},
+		"affinity without its label":            {pt.JoinsAll(pt.Term("web", "zone"), pt.Term("web", "rack")), objects{runningWeb}, fit.Subject{Term: 2}},
+		"invalid affinity":                      {pt.JoinsAll(pt.Term("web", "zone"), pt.Term(invalid, "zone")), nil, fit.Subject{Term: 2}},
+		"anti-affinity":                         {pt.AvoidsAll(pt.Term("db", "zone"), pt.Term("web", "zone")), objects{runningWeb}, fit.Subject{Pod: other, Term: 2}},
+		"anti-affinity after an unchecked term": {pt.AvoidsAll(unknowable, pt.Term("web", "zone")), objects{runningWeb}, fit.Subject{Pod: other, Term: 2}},
 		"another pod's anti-affinity":           {pt.Label("app", "web"), objects{running(avoidsWeb)}, fit.Subject{Pod: other}},
 		"missing claim":                         {twoClaims, nil, fit.Subject{Claim: "second"}},
 		"late claim":                            {twoClaims, objects{pt.Claim("second", "local"), pt.LateClass("local", volume.NotSupportedProvisioner)}, fit.Subject{Claim: "second"}},
