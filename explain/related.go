@@ -47,14 +47,14 @@ func (r *Related) Set(object runtime.Object) {
 	copied := typed.DeepCopyObject().(catalog.Object)
 	copied.SetManagedFields(nil)
 	if entry.Reduce(copied) {
-		(*store.Store)(r).Set(copied)
+		r.objects().Set(copied)
 	}
 }
 
 // MarkComplete says that r has been given every object of a kind, such as "DeviceClass",
 // from the namespaces that are explained. Until then, an absent one is not taken to be missing.
 func (r *Related) MarkComplete(kind string) {
-	(*store.Store)(r).MarkWhole(kindNamed(kind), metav1.NamespaceAll)
+	r.objects().MarkWhole(kindNamed(kind), metav1.NamespaceAll)
 }
 
 // objects takes a nil Related for an empty one.

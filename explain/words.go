@@ -12,14 +12,10 @@ const maxListed = 5
 
 // listOf writes "a, b and c", or the first few "and 7 more".
 func listOf(names []string) string {
-	switch last := len(names) - 1; {
-	case last < 1:
-		return strings.Join(names, "")
-	case len(names) > maxListed:
+	if len(names) > maxListed {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	default:
-		return strings.Join(names[:last], ", ") + " and " + names[last]
 	}
+	return units.List(names)
 }
 
 // oneAndOthers writes "a", or "a (and 2 more nodes)".

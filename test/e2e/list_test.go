@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
@@ -103,8 +104,7 @@ func TestListerTellsPlacedFromGone(t *testing.T) {
 	p.Cut()
 	e.until("the lister says that it is behind", func() bool { return l.Err() != nil })
 	require.NoError(t, e.Bind(e.ctx, lost, "node"))
-	e.until("it has tried again", func() bool { return len(p.Requests("list pods")) > 1 })
-	p.Set(nil)
+	p.Set(proxy.On("watch pods", proxy.First(1, proxy.Expired))) // A watch that could resume would show the binding.
 	assert.Equal(t, lister.Lost, (<-left).Departure)
 	assert.Empty(t, must(l.ListByState(conditions.States()...))(t))
 }
@@ -162,6 +162,7 @@ func TestDumpGivesTheSameAsTheCluster(t *testing.T) {
 	e.kubectl("create", "-f", "testdata/demo/nodes.yaml", "-f", "testdata/demo/pods.yaml")
 	e.succeeds(e.run("wait", "-l", "app", "--count=6", "--for=judged"))
 	e.PauseScheduler()
+	(&env{e.Cluster, t, e.ctx, metav1.NamespaceSystem}).pod("dns", podtest.On("worker-1")) // Pods of only one namespace would count as partial.
 	e.json("reset", "--older-than=0", "--max-outstanding=1")
 
 	dir := t.TempDir()

@@ -78,7 +78,7 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 	e.stalePod("huge", podtest.CPU("5"))
 	fits, stderr = e.fits(e.kubeconfig(config))
 	assert.Equal(t, 1, strings.Count(stderr, "\n"))
-	assert.Contains(t, stderr, `Grant "list" on pods, persistentvolumeclaims, deployments and events with a ClusterRole`)
+	assert.Contains(t, stderr, `Grant "list" on pods, persistentvolumeclaims, events and deployments with a ClusterRole`)
 	assert.Equal(t, fit.Unknown, fits["plain"].State)
 	assert.Equal(t, fit.Unknown, fits["stateful"].State)
 	assert.Equal(t, []string{"persistentvolumeclaims (not read)", "running pods (not read)"}, fits["stateful"].Unchecked)

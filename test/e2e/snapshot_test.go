@@ -76,6 +76,11 @@ spec:
 {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: app}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: app}}}}
 `
 
+// reportingTo returns the same incident for a subtest.
+func (in *incident) reportingTo(t *testing.T) *incident {
+	return (&env{in.Cluster, t, t.Context(), in.ns}).incident()
+}
+
 func TestSnapshot(t *testing.T) {
 	in := withControllers(t).incident()
 	in.node("a", "4")
@@ -85,6 +90,7 @@ func TestSnapshot(t *testing.T) {
 	in.untilCount(conditions.Unschedulable, 1)
 
 	t.Run("keeps no secret", func(t *testing.T) {
+		in := in.reportingTo(t)
 		require.Contains(t, in.kubectlGet(), "hunter2")
 		saved := in.succeeds(in.run("snapshot")).stdout
 		assert.NotRegexp(t, "hunter2|DB_PASSWORD|last-applied", saved)
@@ -93,6 +99,7 @@ func TestSnapshot(t *testing.T) {
 	})
 
 	t.Run("cannot tell that a template is unchanged", func(t *testing.T) {
+		in := in.reportingTo(t)
 		gate := []string{"plan", "-n", in.ns, "--fail-if-short", "--add", in.file(withSecrets)}
 		in.succeeds(in.run(gate...))
 		r := in.run(append(gate, "-f", in.snapshot())...)
@@ -101,6 +108,7 @@ func TestSnapshot(t *testing.T) {
 	})
 
 	t.Run("names what it may not read", func(t *testing.T) {
+		in := in.reportingTo(t)
 		in.kubectl("create", "clusterrole", in.ns, "--verb=list", "--resource=pods,nodes")
 		in.kubectl("create", "clusterrolebinding", in.ns, "--clusterrole="+in.ns, "--serviceaccount="+in.ns+":reader")
 		reader := in.user("reader")
@@ -114,6 +122,7 @@ func TestSnapshot(t *testing.T) {
 	})
 
 	t.Run("leaves no file if it is cut off", func(t *testing.T) {
+		in := in.reportingTo(t)
 		p, dir := in.proxy(in.Config), t.TempDir()
 		p.Set(proxy.On("list events", proxy.Hang))
 		saving := in.start("snapshot", filepath.Join(dir, "cluster.json"), in.kubeconfig(p.Config()))
@@ -123,6 +132,7 @@ func TestSnapshot(t *testing.T) {
 	})
 
 	t.Run("kubectl's partial dumps pass no gate", func(t *testing.T) {
+		in := in.reportingTo(t)
 		home := &env{in.Cluster, t, in.ctx, "default"}
 		home.pod("small", podtest.On("a"))
 		add := []string{"plan", "--fail-if-short", "--add", in.file(app("Deployment", "", "v1", "1"))}

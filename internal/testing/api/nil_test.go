@@ -86,7 +86,7 @@ func TestNilArgumentsCauseNoPanic(t *testing.T) {
 	require.NoError(t, err)
 	for _, receiver := range []reflect.Value{
 		of(newCluster()), of((*fit.Cluster)(nil)), of(&fit.Cluster{}), of(newCluster().Check(nil)), of(newCluster().NodeKinds()[0]), of(fit.NodeKind{}),
-		of(fit.Occupant{}), of((*fit.Objects)(nil)), of(&explain.Related{}), of(filter), of(tracker), of(recent.Rules()[0]), of(recent.Rules()[1]),
+		of(fit.Occupant{}), of((*fit.Objects)(nil)), of(&explain.Related{}), of((*explain.Related)(nil)), of(filter), of(tracker), of(recent.Rules()[0]), of(recent.Rules()[1]),
 		of(reset.OlderThan(time.Minute)), of(reset.Before(time.Now())), of(reset.OnNewNodes(reset.NodesOptions{})),
 	} {
 		for method, f := range receiver.Methods() {
