@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/unschedwatch/unschedwatch/internal/source/snapshot"
 )
@@ -63,12 +64,19 @@ const saveAgain = "; save it again with: " + snapshot.Command
 
 // advice returns what to add to the error of a file. Other errors say themselves what to correct.
 func (s *Reader) advice(err error) string {
-	for _, lost := range []error{errCutOff, errEmpty, errNoObjects, errNotAnObject, errNotText, errTable, errFromServer, errBadJSON, errBadYAML} {
-		if errors.Is(err, lost) && !s.visitsOnly() {
-			return saveAgain
-		}
+	isAny := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
-	return ""
+	switch {
+	case s.visitsOnly():
+		return ""
+	case isAny(errBadJSON, errBadYAML):
+		return "; correct that, or save it again with: " + snapshot.Command
+	case isAny(errCutOff, errEmpty, errNoObjects, errNotAnObject, errNotText, errTable, errFromServer):
+		return saveAgain
+	default:
+		return ""
+	}
 }
 
 // unpackingCommand recognises, by the start of a file, the archives that are not read.
