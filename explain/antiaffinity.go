@@ -21,7 +21,7 @@ func isMutual(t trial, b fit.Blocker) bool {
 }
 
 func describeAntiAffinity(facts *podFacts, rep *report, t trial, b fit.Blocker) {
-	holder, ok := facts.snapshot.holderOf(b)
+	holder, ok := facts.view.holderOf(b)
 	if !ok {
 		rep.newNode.ruleOut()
 		rep.found(PodAntiAffinity, "", b.Detail)
@@ -52,7 +52,7 @@ func antiAffinityRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if b.Subject.Pod.Name == "" {
 		return []trial{t.waiving(b).with(ChangePodAffinity, costTypo, "correct the invalid term of its anti-affinity")}
 	}
-	holder, ok := facts.snapshot.holderOf(b)
+	holder, ok := facts.view.holderOf(b)
 	if !ok || t.isOnNewNode() {
 		return nil
 	}

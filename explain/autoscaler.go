@@ -94,11 +94,11 @@ func consultAutoscaler(facts *podFacts, rep *report, fixes *fixList) {
 // latestEvents returns the autoscalers' Events on the oldest pod, and the latest of them.
 // They write on each pod only now and then, so failing that it takes another pod's.
 func (a autoscalerReader) latestEvents() (events []event, last *event) {
-	if len(a.facts.snapshot.related.events) == 0 {
+	if len(a.facts.view.related.events) == 0 {
 		return nil, nil
 	}
 	for _, pod := range slices.Concat([]*v1.Pod{a.facts.pod}, a.facts.group.Pods) {
-		own := slices.DeleteFunc(a.facts.snapshot.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler == "" })
+		own := slices.DeleteFunc(a.facts.view.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler == "" })
 		e := latest(own, autoscaler.NotTriggered, autoscaler.FailedScheduling, autoscaler.Triggered, autoscaler.Nominated, autoscaler.FailedForPod, autoscaler.InsufficientCapacity)
 		if e != nil && pod == a.facts.pod {
 			return own, e
@@ -128,13 +128,13 @@ func (a autoscalerReader) readArrival(came []*v1.Node) (scaleUp, bool) {
 		}
 		answer, _ := a.facts.result.Node(node.Name)
 		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return a.blockedFromStart(node, b) }); {
-		case answer.State == fit.Unknown && !a.facts.snapshot.knows(fit.Pods) && a.facts.snapshot.clock.hasPassed(time.Minute, since): // The scheduler has had time to try it.
+		case answer.State == fit.Unknown && !a.facts.view.knows(fit.Pods) && a.facts.view.clock.hasPassed(time.Minute, since): // The scheduler has had time to try it.
 			full = append(full, node.Name)
 		case answer.State != fit.Blocked:
 			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
 		case i < 0:
 			full = append(full, node.Name)
-		case lacksResource(node, answer.Blockers[i]) && !a.facts.snapshot.clock.hasPassed(agentTime, node.CreationTimestamp.Time):
+		case lacksResource(node, answer.Blockers[i]) && !a.facts.view.clock.hasPassed(agentTime, node.CreationTimestamp.Time):
 			// Its device plugin may still be starting.
 		default:
 			if len(refusing) == 0 {
@@ -162,13 +162,13 @@ func (a autoscalerReader) blockedFromStart(node *v1.Node, b fit.Blocker) bool {
 	if b.Code == fit.NodeAffinity || b.Code == fit.UntoleratedTaint || b.Code == fit.VolumeTopology || lacksResource(node, b) {
 		return true
 	}
-	return a.facts.snapshot.knows(fit.Pods) && !slices.ContainsFunc(a.facts.snapshot.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+	return a.facts.view.knows(fit.Pods) && !slices.ContainsFunc(a.facts.view.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
 }
 
 // nodesSince returns the nodes that joined after the pod began to wait, and not long before a time.
 func (a autoscalerReader) nodesSince(asked time.Time) []*v1.Node {
 	const eventDelay = 30 * time.Second
-	return slices.DeleteFunc(slices.Clone(a.facts.snapshot.nodes), func(node *v1.Node) bool {
+	return slices.DeleteFunc(slices.Clone(a.facts.view.nodes), func(node *v1.Node) bool {
 		return !node.CreationTimestamp.After(a.facts.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
 	})
 }
@@ -181,7 +181,7 @@ func (a autoscalerReader) awaited(what string, asked time.Time, came []*v1.Node,
 	if i := slices.IndexFunc(came, isStarting); i >= 0 { // The remedy is that node's own.
 		return scaleUp{state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s; %s joined at %s, but has not come into use", what, came[i].Name, clockTime(came[i].CreationTimestamp.Time))}
 	}
-	if !isUnderWay && a.facts.snapshot.clock.hasPassed(bootTime, asked) {
+	if !isUnderWay && a.facts.view.clock.hasPassed(bootTime, asked) {
 		return scaleUp{
 			state: ScaleUpFailed, text: fmt.Sprintf("it has asked for %s, but none has come into use for the pod since it first asked, at %s", what, clockTime(asked)),
 			remedy: "read the autoscaler's log, and see in the cloud why its nodes do not join",

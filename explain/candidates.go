@@ -12,7 +12,7 @@ import (
 // and for some of those that are out of use, which rank behind all full ones.
 func examine(facts *podFacts, result *fit.Result) []fit.NodeResult {
 	examined := result.Closest(min(maxExamined, len(facts.eligible)))
-	for _, node := range facts.snapshot.unavailable {
+	for _, node := range facts.view.unavailable {
 		isListed := func(r fit.NodeResult) bool { return r.Name == node.Name }
 		if len(examined) < 2*maxExamined && facts.isEligible(node) && !slices.ContainsFunc(examined, isListed) {
 			answer, _ := result.Node(node.Name)
@@ -36,9 +36,9 @@ func isSameSort(a, b fit.Blocker) bool {
 
 // candidatesElsewhere is for a pod whose eligible nodes lack its volume, device or partner. It
 // returns the closest node that has them, among those that the pod keeps itself from.
-func candidatesElsewhere(snap *snapshot, base trial, closest fit.NodeResult) []trial {
+func candidatesElsewhere(view *clusterView, base trial, closest fit.NodeResult) []trial {
 	isLack := func(b fit.Blocker) bool {
-		return b.Code == fit.VolumeTopology || b.Code == fit.PodAffinity || lacksResource(snap.byName[closest.Name], b)
+		return b.Code == fit.VolumeTopology || b.Code == fit.PodAffinity || lacksResource(view.byName[closest.Name], b)
 	}
 	if !slices.ContainsFunc(closest.Blockers, isLack) || len(pinsOf(base.pod)) > 0 {
 		return nil
@@ -55,7 +55,7 @@ func candidatesElsewhere(snap *snapshot, base trial, closest fit.NodeResult) []t
 			return slices.ContainsFunc(closest.Blockers, func(own fit.Blocker) bool { return isLack(own) && isSameSort(own, b) })
 		})
 		if !isLacking {
-			candidates = append(candidates, base.on(snap.byName[r.Name]))
+			candidates = append(candidates, base.on(view.byName[r.Name]))
 		}
 	}
 	return candidates

@@ -21,17 +21,17 @@ import (
 // claimUse is one of a pod's claims, with what it leads to.
 type claimUse struct{ podclaims.Use }
 
-func (s *snapshot) claimsOf(pod *v1.Pod) []claimUse {
+func (view *clusterView) claimsOf(pod *v1.Pod) []claimUse {
 	var uses []claimUse
-	for _, use := range podclaims.Resolve(s.objects, pod) {
+	for _, use := range podclaims.Resolve(view.objects, pod) {
 		uses = append(uses, claimUse{use})
 	}
 	return uses
 }
 
 // claimBehind returns the claim that a blocker is about. It has no name if the pod lacks that claim.
-func (s *snapshot) claimBehind(pod *v1.Pod, b fit.Blocker) claimUse {
-	for _, u := range s.claimsOf(pod) {
+func (view *clusterView) claimBehind(pod *v1.Pod, b fit.Blocker) claimUse {
+	for _, u := range view.claimsOf(pod) {
 		if u.Name == b.Subject.Claim {
 			return u
 		}
@@ -40,9 +40,9 @@ func (s *snapshot) claimBehind(pod *v1.Pod, b fit.Blocker) claimUse {
 }
 
 // classNames returns the names of the StorageClasses, in order.
-func (s *snapshot) classNames() []string {
+func (view *clusterView) classNames() []string {
 	var names []string
-	for _, class := range store.Sorted[*storagev1.StorageClass](s.objects) {
+	for _, class := range store.Sorted[*storagev1.StorageClass](view.objects) {
 		names = append(names, class.Name)
 	}
 	return names
@@ -76,10 +76,10 @@ func (u claimUse) provisioner() string {
 
 // correctClaim finds a typo in the name of a claim, or in that of its class.
 func correctClaim(facts *podFacts, rep *report, _ *fixList, t trial, b fit.Blocker) (trial, bool) {
-	switch u := facts.snapshot.claimBehind(t.pod, b); {
+	switch u := facts.view.claimBehind(t.pod, b); {
 	case u.Claim == nil && !u.Ephemeral:
 		var names []string
-		for claim := range store.All[*v1.PersistentVolumeClaim](facts.snapshot.objects) {
+		for claim := range store.All[*v1.PersistentVolumeClaim](facts.view.objects) {
 			if claim.Namespace == t.pod.Namespace {
 				names = append(names, claim.Name)
 			}
@@ -93,7 +93,7 @@ func correctClaim(facts *podFacts, rep *report, _ *fixList, t trial, b fit.Block
 		corrected := t.editing(renameClaim(u.Name, intended))
 		return corrected.with(FixVolume, costTypo, "change the claimName "+u.Name+" to "+intended), true
 	case u.isUnbound() && u.Class == nil && u.ClassName() != "" && !t.has(FixVolume):
-		intended, ok := nearmiss.Of(u.ClassName(), slices.Values(facts.snapshot.classNames()))
+		intended, ok := nearmiss.Of(u.ClassName(), slices.Values(facts.view.classNames()))
 		if !ok {
 			return t, false
 		}
@@ -127,7 +127,7 @@ func withClass(facts *podFacts, t trial, u claimUse, class string, c cost) trial
 	}
 	t = t.setting(claim).with(FixVolume, c, text)
 	u.Claim = claim
-	u.Class, _ = store.Get[*storagev1.StorageClass](facts.snapshot.objects, "", class)
+	u.Class, _ = store.Get[*storagev1.StorageClass](facts.view.objects, "", class)
 	if !u.BindsLate() {
 		// Such a claim blocks until it has been provisioned, which the model cannot foresee.
 		for _, b := range t.runFilters().Blockers {
@@ -155,12 +155,12 @@ func describeClaimProblem(facts *podFacts, u claimUse, b fit.Blocker) (fact, rem
 		return fmt.Sprintf("the volume of %s was asked for on %s, which cannot take the pod now", the, u.chosenNode()),
 			"remove the annotation " + volume.AnnSelectedNode + " from " + the + ", so that the scheduler chooses again"
 	case u.ClassName() == "":
-		return the + " has no StorageClass, and no volume has been bound to it", "give " + the + " a StorageClass" + facts.snapshot.classChoices() + ", or create a volume for it"
+		return the + " has no StorageClass, and no volume has been bound to it", "give " + the + " a StorageClass" + facts.view.classChoices() + ", or create a volume for it"
 	case u.Class == nil:
 		return fmt.Sprintf("the StorageClass %s of %s does not exist", u.ClassName(), the),
-			fmt.Sprintf("create the StorageClass %s, or create %s again with another%s", u.ClassName(), the, facts.snapshot.classChoices())
+			fmt.Sprintf("create the StorageClass %s, or create %s again with another%s", u.ClassName(), the, facts.view.classChoices())
 	case u.provisioner() == "":
-		spare := facts.snapshot.firstUnclaimed(u.ClassName())
+		spare := facts.view.firstUnclaimed(u.ClassName())
 		remedy = fmt.Sprintf("create a PersistentVolume of the class %s and at least %s, which the pod's nodes can reach", u.ClassName(), u.Claim.Spec.Resources.Requests.Storage())
 		if spare != nil && spare.Status.Phase == v1.VolumeReleased {
 			remedy = "remove the claimRef of " + spare.Name + " if this pod may have its old data, or " + remedy
@@ -170,14 +170,14 @@ func describeClaimProblem(facts *podFacts, u claimUse, b fit.Blocker) (fact, rem
 		return fmt.Sprintf("the StorageClass %s of %s allows only %s, and the pod may use no node there", u.ClassName(), the, describeTopologies(u.Class)),
 			"add a node there, or create " + the + " again with another class"
 	default:
-		return describeProvisioning(facts.snapshot, u), provisionerRemedy(u)
+		return describeProvisioning(facts.view, u), provisionerRemedy(u)
 	}
 }
 
 // describeBrokenBinding says what is wrong with a claim that names its volume.
 func describeBrokenBinding(facts *podFacts, u claimUse, b fit.Blocker) string {
 	isMarkedBound := metav1.HasAnnotation(u.Claim.ObjectMeta, volume.AnnBindCompleted)
-	isVolumeGone := u.Claim.Status.Phase == v1.ClaimBound && u.Volume == nil && facts.snapshot.knows(fit.PersistentVolumes)
+	isVolumeGone := u.Claim.Status.Phase == v1.ClaimBound && u.Volume == nil && facts.view.knows(fit.PersistentVolumes)
 	switch {
 	case u.Claim.Status.Phase == v1.ClaimLost:
 		return fmt.Sprintf("has lost its volume %q", u.Claim.Spec.VolumeName)
@@ -202,16 +202,16 @@ func describeTopologies(class *storagev1.StorageClass) string {
 	return strings.Join(alternatives, " or ")
 }
 
-func (s *snapshot) classChoices() string {
-	names := s.classNames()
+func (view *clusterView) classChoices() string {
+	names := view.classNames()
 	if len(names) == 0 {
 		return ""
 	}
 	return " (there are " + listOf(names) + ")"
 }
 
-func (s *snapshot) firstUnclaimed(class string) (first *v1.PersistentVolume) {
-	for pv := range store.All[*v1.PersistentVolume](s.objects) {
+func (view *clusterView) firstUnclaimed(class string) (first *v1.PersistentVolume) {
+	for pv := range store.All[*v1.PersistentVolume](view.objects) {
 		if pv.Spec.StorageClassName == class && pv.Status.Phase != v1.VolumeBound && (first == nil || pv.Name < first.Name) {
 			first = pv
 		}
@@ -241,7 +241,7 @@ func describeClaim(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	if hasBlocker(t.waived, b) {
 		return
 	}
-	u := facts.snapshot.claimBehind(t.pod, b)
+	u := facts.view.claimBehind(t.pod, b)
 	if !u.awaitsNode() || u.provisioner() == "" || u.chosenNode() != "" {
 		rep.newNode.ruleOut()
 	}
@@ -250,7 +250,7 @@ func describeClaim(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 }
 
 func claimRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
-	u := facts.snapshot.claimBehind(t.pod, b)
+	u := facts.view.claimBehind(t.pod, b)
 	_, remedy := describeClaimProblem(facts, u, b)
 	if u.chosenNode() != "" {
 		claim := u.Claim.DeepCopy()

@@ -45,13 +45,13 @@ func (a autoscalerReader) readTrigger(trigger *event) scaleUp {
 		short = append(short, autoscaler.ShortName(name))
 		if s, failed := a.failureOf(name, trigger); failed {
 			failure = s
-		} else if a.facts.snapshot.related.group(name).ScaleUp.Status == autoscaler.InProgress {
+		} else if a.facts.view.related.group(name).ScaleUp.Status == autoscaler.InProgress {
 			inProgress = true
 		}
 	}
 
 	came := a.nodesSince(trigger.first)
-	if inProgress || len(a.facts.snapshot.related.groups) > 1 || len(a.facts.snapshot.related.grown) > len(names) || slices.ContainsFunc(a.facts.snapshot.nodes, isOwned) { // Other groups may have grown too.
+	if inProgress || len(a.facts.view.related.groups) > 1 || len(a.facts.view.related.grown) > len(names) || slices.ContainsFunc(a.facts.view.nodes, isOwned) { // Other groups may have grown too.
 		came = slices.DeleteFunc(came, func(node *v1.Node) bool { return !isOwned(node) })
 	}
 	what := "a node" + withList(" in the group ", short)
@@ -81,11 +81,11 @@ func (r *relatedIndex) group(name string) autoscaler.Group {
 
 // failureOf reports whether a group is backing off, or has failed to grow since a trigger, if one is given.
 func (a autoscalerReader) failureOf(name string, trigger *event) (scaleUp, bool) {
-	about := slices.DeleteFunc(slices.Clone(a.facts.snapshot.related.events[objectKey{kind: autoscaler.ClusterAutoscaler}]), func(e event) bool {
+	about := slices.DeleteFunc(slices.Clone(a.facts.view.related.events[objectKey{kind: autoscaler.ClusterAutoscaler}]), func(e event) bool {
 		return !autoscaler.Mentions(e.message, name)
 	})
 	said := cmp.Or(latest(about, autoscaler.FailedToScaleUp, autoscaler.ScaleUpFailed, autoscaler.TimedOut), &event{})
-	status := a.facts.snapshot.related.group(name).ScaleUp
+	status := a.facts.view.related.group(name).ScaleUp
 	failedSince := trigger != nil && said.message != "" && !said.last.Before(trigger.last) && status.Status != autoscaler.InProgress
 	if status.Status != autoscaler.Backoff && !failedSince {
 		return scaleUp{}, false
@@ -132,7 +132,7 @@ func (a autoscalerReader) readRefusalToScale(e *event) scaleUp {
 		s.state, s.remedy = ScaleUpFailed, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow"
 	case a.kindFits && isBackingOff:
 		s.remedy = "see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow"
-	case a.kindFits || !a.facts.snapshot.knows(fit.Pods):
+	case a.kindFits || !a.facts.view.knows(fit.Pods):
 		s.remedy = "raise the autoscaler's maximum for the pod's node group, or for the cluster"
 	}
 	return s
@@ -142,7 +142,7 @@ func (a autoscalerReader) readRefusalToScale(e *event) scaleUp {
 // own nodes if another of them would do, or if it selects none, those that it names.
 func (a autoscalerReader) ownGroups() []autoscaler.Group {
 	selectsAny := len(a.facts.eligible) > 0 && needs.Of(a.facts.pod).Selects(a.facts.eligible[0])
-	return slices.DeleteFunc(slices.Clone(a.facts.snapshot.related.groups), func(g autoscaler.Group) bool {
+	return slices.DeleteFunc(slices.Clone(a.facts.view.related.groups), func(g autoscaler.Group) bool {
 		isNamed := slices.ContainsFunc(requirementsOf(a.facts.pod)[0], func(r requirement) bool {
 			return r.isOneLabel() && autoscaler.IsNamedAfter(g.Name, r.Key, r.Values[0])
 		})

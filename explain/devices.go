@@ -23,19 +23,19 @@ func explainResourceClaims(facts *podFacts, rep *report, fixes *fixList) bool {
 			kind, name = claimTemplateKind, ptr.Deref(ref.ResourceClaimTemplateName, "")
 		}
 		key := objectKey{kind, facts.pod.Namespace, name}
-		classes, exists := facts.snapshot.related.deviceClassesOf(key)
+		classes, exists := facts.view.related.deviceClassesOf(key)
 		switch {
-		case facts.snapshot.related.isMissing(key):
-			addMissingDeviceObject(rep, fixes, kind, name, facts.snapshot.related.namesOf(kind, facts.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+facts.pod.Namespace)
+		case facts.view.related.isMissing(key):
+			addMissingDeviceObject(rep, fixes, kind, name, facts.view.related.namesOf(kind, facts.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+facts.pod.Namespace)
 		case !exists:
 			unread = append(unread, "the "+kind+" "+name)
-		case kind == claimTemplateKind && facts.group.State == conditions.Unjudged && facts.snapshot.clock.hasPassed(answerTime, facts.group.Since):
+		case kind == claimTemplateKind && facts.group.State == conditions.Unjudged && facts.view.clock.hasPassed(answerTime, facts.group.Since):
 			rep.found(DeviceClaim, name, "no ResourceClaim has been made for it from the template "+name)
 			fixes.advise(FixDevice, costUnblock, "see why the controller manager has not created the claim, such as for a quota")
 		}
 		for _, class := range classes {
-			if facts.snapshot.related.isMissing(objectKey{kind: deviceClassKind, name: class}) {
-				addMissingDeviceObject(rep, fixes, deviceClassKind, class, facts.snapshot.related.namesOf(deviceClassKind, ""), "install the DRA driver that provides the DeviceClass "+class)
+			if facts.view.related.isMissing(objectKey{kind: deviceClassKind, name: class}) {
+				addMissingDeviceObject(rep, fixes, deviceClassKind, class, facts.view.related.namesOf(deviceClassKind, ""), "install the DRA driver that provides the DeviceClass "+class)
 			}
 		}
 	}

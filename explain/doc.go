@@ -10,7 +10,7 @@ package explain
 
 // A guide to the source.
 //
-// GroupsIn (group.go) takes a snapshot of the cluster (snapshot.go), and divides the pods
+// GroupsIn (group.go) takes a view of the cluster at one moment (clusterview.go), and divides the pods
 // into groups (divide.go). It explains each group by its oldest pod, in explain.go, which
 // is the place to start reading. Three values are passed around, so a function's
 // parameters show what it can do:

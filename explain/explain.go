@@ -14,7 +14,7 @@ func explainGroup(g *Group, facts *podFacts) {
 
 	g.Fixes = chooseFixes(facts, rep, fixes)
 	g.NextStep = g.Fixes[0].Text
-	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated && !facts.snapshot.asIfRefused {
+	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated && !facts.view.asIfRefused {
 		noteHowToChange(facts, rep)
 	}
 	g.RootCause = rep.rootCause()
@@ -31,7 +31,7 @@ func diagnose(facts *podFacts, rep *report, fixes *fixList) {
 	case explainProvisioning(facts, rep, fixes):
 	case explainResourceClaims(facts, rep, fixes):
 	case explainNomination(facts, rep, fixes):
-	case len(facts.clauses) > 0, facts.snapshot.asIfRefused && facts.isBlockedEverywhere():
+	case len(facts.clauses) > 0, facts.view.asIfRefused && facts.isBlockedEverywhere():
 		explainRefusal(facts, rep, fixes)
 	default:
 		explainSilence(facts, rep, fixes)

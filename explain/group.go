@@ -115,7 +115,7 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 		cluster = fit.New(fit.Options{})
 	}
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod == nil })
-	s := newSnapshot(cluster, pods, options)
+	s := newClusterView(cluster, pods, options)
 	var groups []Group
 	for _, g := range divide(pods, options.Related) {
 		g.Revision, g.Message = revisionIn(g.oldest.Labels), message(g.oldest)

@@ -31,7 +31,7 @@ func (a autoscalerReader) readKarpenter(events []event, last *event) scaleUp {
 func (a autoscalerReader) readNomination(events []event, e *event) scaleUp {
 	claim, name := autoscaler.Nomination(e.message)
 	// A launch that fails is told of on the NodeClaim, whose name the message repeats.
-	about := slices.DeleteFunc(slices.Clone(a.facts.snapshot.related.events[objectKey{kind: autoscaler.Karpenter}]), func(other event) bool {
+	about := slices.DeleteFunc(slices.Clone(a.facts.view.related.events[objectKey{kind: autoscaler.Karpenter}]), func(other event) bool {
 		return !strings.Contains(other.message, " "+claim+" ")
 	})
 	if failure := latest(about, autoscaler.InsufficientCapacity, autoscaler.NodeClassNotReady); failure != nil && claim != "" {
@@ -39,7 +39,7 @@ func (a autoscalerReader) readNomination(events []event, e *event) scaleUp {
 	}
 
 	var came []*v1.Node
-	if node := a.facts.snapshot.byName[name]; node != nil {
+	if node := a.facts.view.byName[name]; node != nil {
 		if !node.CreationTimestamp.After(a.facts.group.Since) && !isUnavailable(node) {
 			return scaleUp{state: NotScalingUp, text: "it expects the pod to fit the node " + name + ", which was there already, and so adds none"}
 		}

@@ -29,7 +29,7 @@ func (f *podFacts) isUnchecked(c clause) bool {
 			return false
 		}
 	}
-	return !f.snapshot.knows(fit.PersistentVolumeClaims) || slices.ContainsFunc(f.snapshot.cluster.Lacks([]*v1.Pod{f.pod}), func(kind fit.Kind) bool {
+	return !f.view.knows(fit.PersistentVolumeClaims) || slices.ContainsFunc(f.view.cluster.Lacks([]*v1.Pod{f.pod}), func(kind fit.Kind) bool {
 		return kind == fit.PersistentVolumeClaims || kind == fit.PersistentVolumes || kind == fit.StorageClasses || (kind == fit.CSINodes && c.Code == VolumeLimit)
 	})
 }
@@ -56,7 +56,7 @@ func explainFromMessage(facts *podFacts, rep *report, fixes *fixList) {
 			addSchedulerCause(facts, rep, fixes, c)
 		}
 	}
-	if len(facts.snapshot.nodes) == 0 {
+	if len(facts.view.nodes) == 0 {
 		return
 	}
 	if facts.result.State() == fit.Fits {
@@ -127,7 +127,7 @@ func ownPartIn(facts *podFacts, c clause) string {
 		}
 		return withList("it is spread over ", names)
 	case VolumeUnbound, VolumeTopology, VolumeLimit:
-		for _, u := range facts.snapshot.claimsOf(facts.pod) {
+		for _, u := range facts.view.claimsOf(facts.pod) {
 			names = append(names, u.Name)
 		}
 		return withList("it uses the claim ", names)

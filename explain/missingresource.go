@@ -62,27 +62,27 @@ func vendorResources(node *v1.Node, name v1.ResourceName) []string {
 }
 
 // unadvertised returns the nodes that the pod selects and that seem to have the device.
-func (s *snapshot) unadvertised(pod *v1.Pod, name v1.ResourceName) []*v1.Node {
+func (view *clusterView) unadvertised(pod *v1.Pod, name v1.ResourceName) []*v1.Node {
 	if !isDevice(name) {
 		return nil
 	}
 	asks := needs.Of(pod)
-	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !seemsToHave(node, name) || !asks.Selects(node) })
+	return slices.DeleteFunc(slices.Clone(view.nodes), func(node *v1.Node) bool { return !seemsToHave(node, name) || !asks.Selects(node) })
 }
 
-func describeMissingResource(snap *snapshot, rep *report, t trial, b fit.Blocker) {
+func describeMissingResource(view *clusterView, rep *report, t trial, b fit.Blocker) {
 	name := v1.ResourceName(b.Detail)
 	text := fmt.Sprintf("a pod asks for %s %s, and no node advertises any", b.Needs, name)
-	if other := snap.largestIn(name); advertises(other, name) {
+	if other := view.largestIn(name); advertises(other, name) {
 		text = fmt.Sprintf("a pod asks for %s %s; no node that it selects advertises any, though %s does", b.Needs, name, other.Name)
 	}
 	rep.found(InsufficientResource, b.Detail, text)
-	noteUnadvertised(snap, rep, t, name)
+	noteUnadvertised(view, rep, t, name)
 }
 
 // noteUnadvertised points to the device plugin of the nodes that seem to have a device.
-func noteUnadvertised(snap *snapshot, rep *report, t trial, name v1.ResourceName) {
-	if nodes := snap.unadvertised(t.pod, name); len(nodes) > 0 {
+func noteUnadvertised(view *clusterView, rep *report, t trial, name v1.ResourceName) {
+	if nodes := view.unadvertised(t.pod, name); len(nodes) > 0 {
 		rep.note(fmt.Sprintf("%s seems to have the device but advertises none, which points to its device plugin", oneAndOthers(nodes[0].Name, len(nodes))))
 	}
 }
@@ -90,7 +90,7 @@ func noteUnadvertised(snap *snapshot, rep *report, t trial, name v1.ResourceName
 // withDevicePluginRepaired moves t to a node that seems to have the device that b is about.
 func withDevicePluginRepaired(facts *podFacts, t trial, b fit.Blocker) (trial, bool) {
 	name := v1.ResourceName(b.Detail)
-	nodes := facts.snapshot.unadvertised(t.pod, name)
+	nodes := facts.view.unadvertised(t.pod, name)
 	if len(nodes) == 0 {
 		return t, false
 	}
@@ -103,9 +103,9 @@ func withDevicePluginRepaired(facts *podFacts, t trial, b fit.Blocker) (trial, b
 	return t.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), true
 }
 
-func missingResourceRemedies(snap *snapshot, t trial, b fit.Blocker) []trial {
+func missingResourceRemedies(view *clusterView, t trial, b fit.Blocker) []trial {
 	name := v1.ResourceName(b.Detail)
-	switch isElsewhere := advertises(snap.largestIn(name), name); {
+	switch isElsewhere := advertises(view.largestIn(name), name); {
 	case isElsewhere && !isHugePages(name) && len(pinsOf(t.pod)) == 0:
 		return nil // The nodes that have it are candidates of their own.
 	case strings.HasPrefix(b.Detail, "vpc.amazonaws.com/") && !t.isOnNewNode(): // These are addresses, and have no device plugin.

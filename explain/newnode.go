@@ -12,26 +12,26 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
-func onNewNode(snap *snapshot, t trial, kind *newKind) trial {
+func onNewNode(view *clusterView, t trial, kind *newKind) trial {
 	like := kind.Nodes[0]
-	t = t.at(snap.newNodeModels().modelFor(t.pod, kind), kind.name, like)
+	t = t.at(view.newNodeModels().modelFor(t.pod, kind), kind.name, like)
 	t.addition, t.like = &step{AddNode, costAddNode, "add a node like " + nodeset.DescribeKind(like)}, like.Name
 	// Where the model cannot tell which zone would do, naming a kind would be a guess.
 	switch {
-	case snap.hasUnreadVolume(t.pod):
+	case view.hasUnreadVolume(t.pod):
 		t.addition, t.like = &step{AddNode, costAddNode, "add a node in the zone of its volumes, unless they are local ones"}, ""
-	case !snap.knows(fit.Pods) && caresForZones(&t.pod.Spec):
+	case !view.knows(fit.Pods) && caresForZones(&t.pod.Spec):
 		t.addition, t.like = &step{AddNode, costNewKind, "add a node in a domain that its spread and its pod affinity allow"}, ""
 	}
 	return t
 }
 
-func (s *snapshot) hasUnreadVolume(pod *v1.Pod) bool {
-	return slices.ContainsFunc(s.claimsOf(pod), func(u claimUse) bool {
+func (view *clusterView) hasUnreadVolume(pod *v1.Pod) bool {
+	return slices.ContainsFunc(view.claimsOf(pod), func(u claimUse) bool {
 		if u.Claim == nil {
-			return !s.knows(fit.PersistentVolumeClaims)
+			return !view.knows(fit.PersistentVolumeClaims)
 		}
-		return u.Claim.Spec.VolumeName != "" && u.Volume == nil && !s.knows(fit.PersistentVolumes)
+		return u.Claim.Spec.VolumeName != "" && u.Volume == nil && !view.knows(fit.PersistentVolumes)
 	})
 }
 
@@ -48,7 +48,7 @@ func offerNewNode(facts *podFacts, rep *report, fixes *fixList, t trial) (offere
 		return false
 	}
 	try := func(kind *newKind) bool {
-		candidate := onNewNode(facts.snapshot, t, kind)
+		candidate := onNewNode(facts.view, t, kind)
 		answer := candidate.runFilters()
 		if answer.State == fit.Blocked {
 			return false
@@ -61,7 +61,7 @@ func offerNewNode(facts *podFacts, rep *report, fixes *fixList, t trial) (offere
 	}
 
 	// The commonest kind among the pod's eligible nodes nearly always does, and spares a full check.
-	models := facts.snapshot.newNodeModels()
+	models := facts.view.newNodeModels()
 	if i := slices.IndexFunc(models.kinds, func(k *newKind) bool { return k.isHealthy && facts.isEligible(k.Nodes[0]) && isPlain(k.Nodes[0]) }); i >= 0 && try(models.kinds[i]) {
 		return true
 	}
@@ -89,7 +89,7 @@ func isSureToFit(facts *podFacts, candidate trial) bool {
 	}
 	assumed := candidate.cluster.Clone()
 	assumed.MarkComplete(fit.CSIDrivers, fit.CSINodes, fit.VolumeAttachments, fit.StorageClasses)
-	if !facts.snapshot.knows(fit.Pods) {
+	if !facts.view.knows(fit.Pods) {
 		if facts.dependsOnOtherPods() || !leavesHalf(candidate.pod, candidate.origin) {
 			return false
 		}
@@ -119,7 +119,7 @@ func newNodeCandidates(facts *podFacts, base trial, closest fit.NodeResult) []tr
 	if len(pinsOf(base.pod)) > 0 {
 		return nil
 	}
-	origins := []*v1.Node{facts.snapshot.byName[closest.Name]}
+	origins := []*v1.Node{facts.view.byName[closest.Name]}
 	for _, b := range closest.Blockers {
 		if b.Code == fit.InsufficientResource {
 			origins = append(origins, facts.supplyOf(v1.ResourceName(b.Detail)).largest)
@@ -127,9 +127,9 @@ func newNodeCandidates(facts *podFacts, base trial, closest fit.NodeResult) []tr
 	}
 	var candidates []trial
 	for _, origin := range origins {
-		kind := facts.snapshot.newNodeModels().kindOf[origin.Name]
+		kind := facts.view.newNodeModels().kindOf[origin.Name]
 		if kind.isHealthy && len(candidates) < maxCandidates && !slices.ContainsFunc(candidates, func(t trial) bool { return t.node == kind.name }) {
-			candidates = append(candidates, onNewNode(facts.snapshot, base, kind))
+			candidates = append(candidates, onNewNode(facts.view, base, kind))
 		}
 	}
 	return candidates

@@ -61,17 +61,17 @@ func isStarting(node *v1.Node) bool {
 // since a cluster's first nodes may well be waiting for someone to act.
 func (f *podFacts) isBooting(node *v1.Node) bool {
 	joined := node.CreationTimestamp.Time
-	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || f.snapshot.clock.hasPassed(bootTime, joined) || (isReady && f.snapshot.clock.hasPassed(agentTime, readySince)) {
+	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || f.view.clock.hasPassed(bootTime, joined) || (isReady && f.view.clock.hasPassed(agentTime, readySince)) {
 		return false
 	}
-	return joined.After(f.group.Since) || slices.ContainsFunc(f.snapshot.nodes, func(other *v1.Node) bool {
+	return joined.After(f.group.Since) || slices.ContainsFunc(f.view.nodes, func(other *v1.Node) bool {
 		return joined.Sub(other.CreationTimestamp.Time) > bootTime
 	})
 }
 
 // awaitsBoot reports whether a proposal is only to wait for a node that is booting.
 func awaitsBoot(facts *podFacts, p proposal) bool {
-	node := facts.snapshot.byName[p.origin]
+	node := facts.view.byName[p.origin]
 	return p.isOnly(Wait) && node != nil && facts.isBooting(node)
 }
 
@@ -163,24 +163,24 @@ type repair struct {
 }
 
 // repairOf is kept for all groups, because a model with a changed node is slow to check at first.
-func (s *snapshot) repairOf(node *v1.Node) repair {
-	r, ok := s.repairs[node]
+func (view *clusterView) repairOf(node *v1.Node) repair {
+	r, ok := view.repairs[node]
 	if !ok {
-		r = repair{node.DeepCopy(), s.cluster.Clone()}
+		r = repair{node.DeepCopy(), view.cluster.Clone()}
 		r.node.Spec.Unschedulable, r.node.Spec.Taints = false, slices.DeleteFunc(r.node.Spec.Taints, taints.IsPassing)
 		r.cluster.Set(r.node)
-		s.repairs[node] = r
+		view.repairs[node] = r
 	}
 	return r
 }
 
 // onRepairedNode returns base on a node that has been repaired, if it has a problem that can be.
 func onRepairedNode(facts *podFacts, newNode newNodeVerdict, base trial, answer fit.NodeResult) (trial, bool) {
-	node := facts.snapshot.byName[answer.Name]
+	node := facts.view.byName[answer.Name]
 	if !slices.ContainsFunc(answer.Blockers, isNodeProblem) || isLeaving(node) {
 		return base, false
 	}
-	r := facts.snapshot.repairOf(node)
+	r := facts.view.repairOf(node)
 	t := base.at(r.cluster, node.Name, node)
 	t.change.Set = append(slices.Clip(t.change.Set), r.node)
 	if facts.isBooting(node) && !hasFailedScaleUp(facts, newNode) {

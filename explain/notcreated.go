@@ -27,7 +27,7 @@ const NotCreated conditions.State = "NotCreated"
 const refusalLife = 20 * time.Minute
 
 // notCreated returns a group for each workload whose pods are refused.
-func notCreated(s *snapshot) []Group {
+func notCreated(s *clusterView) []Group {
 	keys := s.related.workloadsShortOfPods()
 	for key := range s.related.events {
 		if s.related.workload(key.namespace, Workload{key.kind, key.name}) == nil && !s.related.isMissing(key) {
@@ -57,7 +57,7 @@ func notCreated(s *snapshot) []Group {
 	return groups
 }
 
-func refusedGroup(s *snapshot, key objectKey) (Group, bool) {
+func refusedGroup(s *clusterView, key objectKey) (Group, bool) {
 	w := Workload{key.kind, key.name}
 	status := s.related.workload(key.namespace, w)
 	isKnown := status != nil
@@ -96,7 +96,7 @@ func refusedGroup(s *snapshot, key objectKey) (Group, bool) {
 }
 
 // currentRefusal returns the latest FailedCreate Event, unless it is old, or a pod was made after it.
-func currentRefusal(s *snapshot, key objectKey, status *workloadStatus) *event {
+func currentRefusal(s *clusterView, key objectKey, status *workloadStatus) *event {
 	if status.missing == 0 {
 		return nil
 	}

@@ -54,21 +54,21 @@ func explainNomination(facts *podFacts, rep *report, fixes *fixList) bool {
 		return false
 	}
 	answer, exists := facts.result.Node(name)
-	victims := slices.DeleteFunc(facts.snapshot.cluster.PodsOn(name), func(o fit.Occupant) bool {
+	victims := slices.DeleteFunc(facts.view.cluster.PodsOn(name), func(o fit.Occupant) bool {
 		return !o.Terminating || o.Priority >= corev1helper.PodPriority(facts.pod)
 	})
 	switch {
-	case !exists && facts.snapshot.knows(fit.Nodes):
+	case !exists && facts.view.knows(fit.Nodes):
 		rep.note("nominated for the node " + name + ", which no longer exists")
 		return false
 	case exists && len(victims) > 0:
-		t := vacate(facts, facts.newTrial().on(facts.snapshot.byName[name]), Wait, victims...)
+		t := vacate(facts, facts.newTrial().on(facts.view.byName[name]), Wait, victims...)
 		rep.found(Nomination, name, fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod")))
 		fixes.add(t.proposal(t.runFilters().State))
-	case answer.State == fit.Blocked && facts.snapshot.knows(fit.Pods):
+	case answer.State == fit.Blocked && facts.view.knows(fit.Pods):
 		rep.note("nominated for the node " + name + ", which still refuses it, though no pod of a lower priority is terminating there")
 		return false
-	case facts.snapshot.knows(fit.Pods):
+	case facts.view.knows(fit.Pods):
 		rep.found(Nomination, name, "nominated for the node "+name+", where nothing that was checked is in its way")
 		fixes.advise(Wait, costWait, "wait for the scheduler to bind it, and if this lasts, read the scheduler's log")
 	default:
@@ -96,7 +96,7 @@ func explainSilence(facts *podFacts, rep *report, fixes *fixList) {
 	case scheduler == v1.DefaultSchedulerName && slices.Contains(facts.result.Unchecked(), needs.RestOfGang):
 		rep.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
 		offerAsItIs(facts, rep, fixes, t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
-	case !isTypo && !facts.snapshot.clock.hasPassed(answerTime, facts.group.Since):
+	case !isTypo && !facts.view.clock.hasPassed(answerTime, facts.group.Since):
 		rep.found(SchedulerSilent, scheduler, fmt.Sprintf("the scheduler %q has not answered, but the pod is only seconds old", scheduler))
 		offerAsItIs(facts, rep, fixes, t.with(Wait, costWait, fmt.Sprintf("wait, and if this lasts, check that a scheduler named %q is running", scheduler)))
 	default:
@@ -107,7 +107,7 @@ func explainSilence(facts *podFacts, rep *report, fixes *fixList) {
 // intendedScheduler returns the scheduler whose name the pod's nearly is, if there is one.
 func intendedScheduler(facts *podFacts) (string, bool) {
 	if name := needs.Scheduler(facts.pod); name != "default" && name != "kube-scheduler" {
-		return nearmiss.Of(name, slices.Values(facts.snapshot.schedulers()))
+		return nearmiss.Of(name, slices.Values(facts.view.schedulers()))
 	}
 	return v1.DefaultSchedulerName, true
 }

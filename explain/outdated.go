@@ -26,14 +26,14 @@ func explainOutdated(facts *podFacts, rep *report, fixes *fixList) bool {
 	if node == nil {
 		return false
 	}
-	if !facts.snapshot.knows(fit.Pods) {
+	if !facts.view.knows(fit.Pods) {
 		rep.note("the verdict may be outdated: the node " + node.Name + " came after it, and suits the pod if it has room")
 		return false
 	}
 	rep.newNode.ruleOut()
 	rep.found(Outdated, node.Name, fmt.Sprintf("the verdict is outdated: the node %s came into use after it, and fits the pod", node.Name))
 	wait := facts.newTrial().on(node).with(Wait, costWait, "wait for the scheduler to try again")
-	if since, _ := nodeset.UsableSince(node); facts.snapshot.clock.hasPassed(retryPeriod, since) {
+	if since, _ := nodeset.UsableSince(node); facts.view.clock.hasPassed(retryPeriod, since) {
 		fixes.advise(FixScheduler, costWait, fmt.Sprintf("check that %q is running, since it should have tried that node by now", needs.Scheduler(facts.pod)))
 	}
 	fixes.add(wait.proposal(facts.result.State()))
@@ -72,7 +72,7 @@ func countsOnlyOlderNodes(facts *podFacts, at time.Time) bool {
 	if !known {
 		return false
 	}
-	for _, node := range facts.snapshot.nodes {
+	for _, node := range facts.view.nodes {
 		if !node.CreationTimestamp.After(at) {
 			counted--
 		}
@@ -90,7 +90,7 @@ func explainDisagreement(facts *podFacts, rep *report, fixes *fixList) {
 	rep.note(fmt.Sprintf("the scheduler and this check disagree, as the pod fits %s: room may have come free since the verdict, "+
 		"a dump may lack running pods, or the scheduler may have plugins of its own", facts.result.Closest(1)[0].Name))
 	c := costLastResort
-	if !facts.snapshot.clock.hasPassed(retryPeriod, facts.group.Since) {
+	if !facts.view.clock.hasPassed(retryPeriod, facts.group.Since) {
 		c = costWait
 	}
 	fixes.advise(Wait, c, "wait for the scheduler's next try, which comes within about 5 minutes if it is running")

@@ -41,7 +41,7 @@ func pinnedNames(pods ...*v1.Pod) []string {
 
 func (f *podFacts) isPinnedToNothing() bool {
 	pins := pinsOf(f.pod)
-	return len(pins) > 0 && f.snapshot.knows(fit.Nodes) && !slices.ContainsFunc(pins, f.snapshot.isMetSomewhere)
+	return len(pins) > 0 && f.view.knows(fit.Nodes) && !slices.ContainsFunc(pins, f.view.isMetSomewhere)
 }
 
 // notePins says which nodes the pods are tied to, by their affinity or by a local volume.
@@ -76,7 +76,7 @@ func noteBlockersOnPins(facts *podFacts, rep *report) {
 		if len(names) != 1 {
 			continue
 		}
-		answer, _ := facts.snapshot.cluster.Check(pod).Node(names[0])
+		answer, _ := facts.view.cluster.Check(pod).Node(names[0])
 		var phrases []string
 		for _, b := range answer.Blockers {
 			if b.Code != fit.UntoleratedTaint {

@@ -58,7 +58,7 @@ func (f *podFacts) findPartners(term v1.PodAffinityTerm) partners {
 			*first = o
 		}
 	}
-	for o := range f.snapshot.cluster.PodsIn("") {
+	for o := range f.view.cluster.PodsIn("") {
 		switch covered, matches := termCovers(term, f.pod.Namespace, o.Namespace), selector.Matches(labels.Set(o.Labels)); {
 		case o.Nominated:
 		case matches && covered:
@@ -80,7 +80,7 @@ func (f *podFacts) findPartners(term v1.PodAffinityTerm) partners {
 // waitingPartner returns a pod that a term selects, and that has no node itself.
 func (f *podFacts) waitingPartner(term v1.PodAffinityTerm) *v1.Pod {
 	selector := selectorOf(term)
-	for _, pod := range f.snapshot.waiting {
+	for _, pod := range f.view.waiting {
 		if pod.Spec.NodeName == "" && termCovers(term, f.pod.Namespace, pod.Namespace) && selector.Matches(labels.Set(pod.Labels)) {
 			return pod
 		}
@@ -90,7 +90,7 @@ func (f *podFacts) waitingPartner(term v1.PodAffinityTerm) *v1.Pod {
 
 // correctPodAffinity finds a typo in a term's topology key, its labels or its namespaces.
 func correctPodAffinity(facts *podFacts, rep *report, fixes *fixList, t trial, b fit.Blocker) (trial, bool) {
-	if corrected, ok := correctTopologyKey(facts, rep, fixes, t, b); ok || !facts.snapshot.knows(fit.Pods) {
+	if corrected, ok := correctTopologyKey(facts, rep, fixes, t, b); ok || !facts.view.knows(fit.Pods) {
 		return corrected, ok
 	}
 	for i, term := range needs.AffinityTerms(&t.pod.Spec) {
@@ -230,7 +230,7 @@ func notePartners(facts *podFacts, rep *report, pod *v1.Pod) {
 	}
 	for _, term := range needs.AffinityTerms(&pod.Spec) {
 		rep.note(fmt.Sprintf("it must share a %s with a pod that matches %s", term.TopologyKey, selectorOf(term)))
-		if term.TopologyKey == v1.LabelHostname && facts.snapshot.knows(fit.Pods) && facts.partnersFor(term).covered.Name != "" {
+		if term.TopologyKey == v1.LabelHostname && facts.view.knows(fit.Pods) && facts.partnersFor(term).covered.Name != "" {
 			rep.newNode.ruleOutSameKind()
 		}
 	}

@@ -12,9 +12,9 @@ import (
 // podFacts is what is known about a group's oldest pod, and about its place in the cluster.
 // Its methods answer questions. They record neither causes nor fixes.
 type podFacts struct {
-	snapshot *snapshot
-	group    *Group
-	pod      *v1.Pod
+	view  *clusterView
+	group *Group
+	pod   *v1.Pod
 	// clauses are the reasons in the scheduler's message, and result is the model's own answer.
 	clauses []clause
 	result  *fit.Result
@@ -25,15 +25,15 @@ type podFacts struct {
 	partners map[string]partners
 }
 
-// newPodFacts takes over the memory of the facts that were last made from the same snapshot.
-func newPodFacts(s *snapshot, g *Group, pod *v1.Pod, clauses []clause) *podFacts {
-	f := &podFacts{snapshot: s, group: g, pod: pod, clauses: clauses, result: s.cluster.Check(pod)}
+// newPodFacts takes over the memory of the facts that were last made from the same view.
+func newPodFacts(s *clusterView, g *Group, pod *v1.Pod, clauses []clause) *podFacts {
+	f := &podFacts{view: s, group: g, pod: pod, clauses: clauses, result: s.cluster.Check(pod)}
 	f.setEligible(f.result)
 	return f
 }
 
 func (f *podFacts) setEligible(result *fit.Result) {
-	f.eligible = slices.AppendSeq(f.snapshot.eligibleBuffer[:0], result.MeantFor())
+	f.eligible = slices.AppendSeq(f.view.eligibleBuffer[:0], result.MeantFor())
 }
 
 func (f *podFacts) isEligible(node *v1.Node) bool {
@@ -43,8 +43,8 @@ func (f *podFacts) isEligible(node *v1.Node) bool {
 
 // isBlockedEverywhere reports whether the model has nodes, and refuses the pod on all of them.
 func (f *podFacts) isBlockedEverywhere() bool {
-	return len(f.snapshot.nodes) > 0 && f.result.State() == fit.Blocked
+	return len(f.view.nodes) > 0 && f.result.State() == fit.Blocked
 }
 
 // newTrial returns a trial with no steps, on no node.
-func (f *podFacts) newTrial() trial { return trial{cluster: f.snapshot.cluster, pod: f.pod} }
+func (f *podFacts) newTrial() trial { return trial{cluster: f.view.cluster, pod: f.pod} }

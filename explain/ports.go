@@ -23,7 +23,7 @@ func dropHostPort(number int32) func(*v1.PodSpec) {
 
 func describeHostPort(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	port := strconv.Itoa(int(b.Subject.HostPort))
-	holder, _ := facts.snapshot.holderOf(b)
+	holder, _ := facts.view.holderOf(b)
 	rep.found(HostPort, port, fmt.Sprintf("the host port %s on %s is held by %s", port, t.origin.Name, facts.describeHolder(holder)))
 	if holder.OwnerKind == daemonSet {
 		rep.newNode.ruleOutSameKind()

@@ -16,9 +16,9 @@ import (
 // correctRequest finds a typo in the name of a resource, or in the unit of its amount.
 func correctRequest(facts *podFacts, rep *report, fixes *fixList, t trial, b fit.Blocker) (trial, bool) {
 	name := v1.ResourceName(b.Detail)
-	if !facts.snapshot.index.Lists(name) {
+	if !facts.view.index.Lists(name) {
 		var listed []string
-		for _, node := range facts.snapshot.samples(nodeset.Traits{Allocatable: true}) {
+		for _, node := range facts.view.samples(nodeset.Traits{Allocatable: true}) {
 			for other := range node.Status.Allocatable {
 				listed = append(listed, string(other))
 			}
@@ -31,7 +31,7 @@ func correctRequest(facts *podFacts, rep *report, fixes *fixList, t trial, b fit
 		return t.editing(renameResource(name, v1.ResourceName(intended))).with(ChangeRequest, costTypo, "change "+b.Detail+" to "+intended+" in the requests and limits"), true
 	}
 
-	largest := facts.snapshot.largestIn(name).Status.Allocatable[name]
+	largest := facts.view.largestIn(name).Status.Allocatable[name]
 	requester := largestRequester(&t.pod.Spec, name)
 	written := requester.resources.Requests[name]
 	intended, ok := withLikelyUnit(name, written, largest)
@@ -64,13 +64,13 @@ func withLikelyUnit(name v1.ResourceName, written, largest resource.Quantity) (r
 
 func describeShortage(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	if lacksResource(t.origin, b) {
-		describeMissingResource(facts.snapshot, rep, t, b)
+		describeMissingResource(facts.view, rep, t, b)
 		return
 	}
 	name, asked := v1.ResourceName(b.Detail), *b.Needs
 	s := facts.supplyOf(name)
 	largest, size := s.largest, s.size
-	overhead := facts.snapshot.newNodeModels().kindOf[largest.Name].Overhead()[name]
+	overhead := facts.view.newNodeModels().kindOf[largest.Name].Overhead()[name]
 	left := units.Minus(size, overhead)
 	switch {
 	case asked.Cmp(size) > 0:
@@ -92,7 +92,7 @@ func describeShortage(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	if overhead := t.pod.Spec.Overhead[name]; !overhead.IsZero() {
 		rep.note(fmt.Sprintf("its RuntimeClass adds %s %s to the request", &overhead, name))
 	}
-	noteUnadvertised(facts.snapshot, rep, t, name)
+	noteUnadvertised(facts.view, rep, t, name)
 }
 
 func describeShortfall(facts *podFacts, rep *report, t trial, b fit.Blocker, s supply) {
@@ -104,7 +104,7 @@ func describeShortfall(facts *podFacts, rep *report, t trial, b fit.Blocker, s s
 	}
 	unit := units.For(name, asked, *b.Free)
 	text := fmt.Sprintf("a pod asks for %s %s; %s has %s free (%s short)", unit.Up(asked), name, where, unit.Down(*b.Free), unit.Up(units.Minus(asked, *b.Free)))
-	if holder, ok := facts.snapshot.holderOf(b); ok {
+	if holder, ok := facts.view.holderOf(b); ok {
 		text += ", with room held for the nominated pod " + holder.String()
 	}
 	rep.found(InsufficientResource, b.Detail, text)
@@ -115,7 +115,7 @@ func describeShortfall(facts *podFacts, rep *report, t trial, b fit.Blocker, s s
 
 func shortageRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if lacksResource(t.origin, b) {
-		return missingResourceRemedies(facts.snapshot, t, b)
+		return missingResourceRemedies(facts.view, t, b)
 	}
 	name := v1.ResourceName(b.Detail)
 	var trials []trial
@@ -149,7 +149,7 @@ func shortageRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 
 func describePodLimit(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	rep.found(TooManyPods, "", fmt.Sprintf("%s is at its limit of %s", t.origin.Name, units.Count(int(t.origin.Status.Allocatable.Pods().Value()), "pod")))
-	if holder, ok := facts.snapshot.holderOf(b); ok {
+	if holder, ok := facts.view.holderOf(b); ok {
 		rep.note("one of those places is held for the nominated pod " + holder.String())
 	}
 }

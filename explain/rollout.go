@@ -20,7 +20,7 @@ func (f *podFacts) oldPods() []fit.Occupant {
 		}
 	case daemonSet:
 		for _, node := range pinnedNames(f.pod) {
-			old = slices.DeleteFunc(f.snapshot.cluster.PodsOn(node), func(o fit.Occupant) bool { return !f.isSibling(o) || f.isSameRevision(o) || o.Terminating })
+			old = slices.DeleteFunc(f.view.cluster.PodsOn(node), func(o fit.Occupant) bool { return !f.isSibling(o) || f.isSameRevision(o) || o.Terminating })
 		}
 	}
 	slices.SortFunc(old, byPodName)
@@ -30,14 +30,14 @@ func (f *podFacts) oldPods() []fit.Occupant {
 // offerRollout is for a surge pod that would fit in the place of an old pod. The
 // controller chooses which old pod goes, so it must fit in the place of each that is tried.
 func offerRollout(facts *podFacts, rep *report, fixes *fixList, base trial) {
-	w := facts.snapshot.related.workload(facts.group.Namespace, facts.group.Workload)
+	w := facts.view.related.workload(facts.group.Namespace, facts.group.Workload)
 	if w != nil && !w.mayBeRollingTo(revisionIn(facts.pod.Labels)) {
 		return
 	}
 	var first trial
 	state := fit.Fits
 	for i, o := range facts.oldPods() {
-		node := facts.snapshot.byName[o.Node]
+		node := facts.view.byName[o.Node]
 		if node == nil {
 			return
 		}
@@ -73,7 +73,7 @@ func offerRollout(facts *podFacts, rep *report, fixes *fixList, base trial) {
 
 // adviseFewerReplicas is for a pod that its own replicas keep out.
 func adviseFewerReplicas(facts *podFacts, t trial, b fit.Blocker) (step, bool) {
-	if holder, ok := facts.snapshot.holderOf(b); !ok || t.isOnNewNode() || !facts.isSameRevision(holder) {
+	if holder, ok := facts.view.holderOf(b); !ok || t.isOnNewNode() || !facts.isSameRevision(holder) {
 		return step{}, false
 	}
 	running := facts.runningPods()
@@ -87,13 +87,13 @@ func adviseFewerReplicas(facts *podFacts, t trial, b fit.Blocker) (step, bool) {
 // offerNewerRevision is for a StatefulSet's pod that was made before its template last
 // changed. A rolling update waits for that pod to be ready, and so never replaces it.
 func offerNewerRevision(facts *podFacts, rep *report, fixes *fixList) {
-	w, revision := facts.snapshot.related.workload(facts.group.Namespace, facts.group.Workload), revisionIn(facts.pod.Labels)
+	w, revision := facts.view.related.workload(facts.group.Namespace, facts.group.Workload), revisionIn(facts.pod.Labels)
 	if w == nil || w.updateRevision == "" || revision == "" || revision == w.updateRevision {
 		return
 	}
 	rep.note("the pod is of an older revision than its StatefulSet's template, and is not replaced while it is pending")
 	c := costShrink
-	if revision != w.currentRevision || (facts.snapshot.knows(fit.Pods) && facts.runningPods()[revision] == nil) { // That template has been given up, or never worked.
+	if revision != w.currentRevision || (facts.view.knows(fit.Pods) && facts.runningPods()[revision] == nil) { // That template has been given up, or never worked.
 		c = costWait
 	}
 	fixes.advise(RecreatePod, c, "delete the pod "+facts.pod.Name+", if the newer template puts this right")

@@ -77,7 +77,7 @@ func (f *podFacts) nameOf(o fit.Occupant) string {
 
 // holderRemedies moves the pod that is behind a blocker, if that makes sense.
 func holderRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
-	holder, ok := facts.snapshot.holderOf(b)
+	holder, ok := facts.view.holderOf(b)
 	if !ok || t.isOnNewNode() || (!holder.Terminating && !facts.isMovable(holder)) {
 		return nil
 	}

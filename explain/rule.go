@@ -25,8 +25,8 @@ type rule struct {
 	elsewhere func(facts *podFacts, t trial, b fit.Blocker) (trial, bool)
 }
 
-func ruleFor(snap *snapshot, t trial, b fit.Blocker) rule {
-	if !isBuiltIn(snap, t, b) {
+func ruleFor(view *clusterView, t trial, b fit.Blocker) rule {
+	if !isBuiltIn(view, t, b) {
 		return rule{describe: describePlainly, remedies: otherRemedies}
 	}
 	if isNodeProblem(b) {
@@ -63,7 +63,7 @@ func ruleFor(snap *snapshot, t trial, b fit.Blocker) rule {
 
 // isBuiltIn reports whether a blocker has the subject that goes with its code, and the pod
 // has that subject. If not, the blocker is from a rule of the embedder's that uses the same code.
-func isBuiltIn(snap *snapshot, t trial, b fit.Blocker) bool {
+func isBuiltIn(view *clusterView, t trial, b fit.Blocker) bool {
 	spec := &t.pod.Spec
 	switch b.Code {
 	case fit.NodeAffinity:
@@ -82,7 +82,7 @@ func isBuiltIn(snap *snapshot, t trial, b fit.Blocker) bool {
 	case fit.PodAntiAffinity:
 		return isAboutOneOf(needs.AntiAffinityTerms(spec), b) || (termIndex(b) < 0 && b.Subject.Pod.Name != "")
 	case fit.VolumeUnbound, fit.VolumeTopology:
-		return snap.claimBehind(t.pod, b).Name != ""
+		return view.claimBehind(t.pod, b).Name != ""
 	case fit.VolumeLimit:
 		return b.Subject.Pod.Name != "" || b.Subject.Driver != ""
 	default:

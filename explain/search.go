@@ -36,7 +36,7 @@ func (s *search) run() {
 	}
 	if result.State() != fit.Blocked {
 		closest := result.Closest(1)[0]
-		s.fixes.add(base.on(s.facts.snapshot.byName[closest.Name]).proposal(closest.State))
+		s.fixes.add(base.on(s.facts.view.byName[closest.Name]).proposal(closest.State))
 		return
 	}
 
@@ -72,15 +72,15 @@ func (s *search) correctOneTypo(t trial, closest fit.NodeResult) (trial, bool) {
 	if closest.State != fit.Blocked {
 		return t, false
 	}
-	t = t.on(s.facts.snapshot.byName[closest.Name])
+	t = t.on(s.facts.view.byName[closest.Name])
 	for _, b := range closest.Blockers {
-		if correct := ruleFor(s.facts.snapshot, t, b).correct; correct != nil {
+		if correct := ruleFor(s.facts.view, t, b).correct; correct != nil {
 			if corrected, ok := correct(s.facts, s.report, s.fixes, t, b); ok {
 				return corrected, true
 			}
 		}
 	}
-	return correctToleration(s.facts.snapshot, s.report, t)
+	return correctToleration(s.facts.view, s.report, t)
 }
 
 // candidates returns base on each node that is worth trying.
@@ -95,14 +95,14 @@ func (s *search) candidates(base trial, examined []fit.NodeResult) []trial {
 		if candidate, ok := onRepairedNode(s.facts, s.report.newNode, base, r); ok {
 			repaired = append(repaired, candidate)
 		} else {
-			asTheyAre = append(asTheyAre, base.on(s.facts.snapshot.byName[r.Name]))
+			asTheyAre = append(asTheyAre, base.on(s.facts.view.byName[r.Name]))
 		}
 	}
 	candidates := slices.Concat(asTheyAre[:min(len(asTheyAre), maxCandidates)], repaired[:min(len(repaired), maxCandidates)])
 	if !offerNewNode(s.facts, s.report, s.fixes, base) {
 		candidates = append(candidates, newNodeCandidates(s.facts, base, examined[0])...)
 	}
-	return append(candidates, candidatesElsewhere(s.facts.snapshot, base, examined[0])...)
+	return append(candidates, candidatesElsewhere(s.facts.view, base, examined[0])...)
 }
 
 // explore tries each remedy for the first blocker on the trial's node, and so on for the rest.
@@ -118,7 +118,7 @@ func (s *search) explore(t trial, budget *int) {
 		return
 	}
 	b := answer.Blockers[0]
-	rule := ruleFor(s.facts.snapshot, t, b)
+	rule := ruleFor(s.facts.view, t, b)
 	if rule.advise != nil {
 		if advice, ok := rule.advise(s.facts, t, b); ok {
 			s.fixes.add(newProposal(advice))
@@ -137,7 +137,7 @@ func (s *search) explore(t trial, budget *int) {
 func (s *search) describeBlockers(base trial, examined []fit.NodeResult) {
 	if best, ok := s.fixes.cheapest(); ok {
 		isAbout := func(r fit.NodeResult) bool {
-			return r.Name == best.origin || (best.Like != "" && s.facts.snapshot.newNodeModels().isSameKind(r.Name, best.Like))
+			return r.Name == best.origin || (best.Like != "" && s.facts.view.newNodeModels().isSameKind(r.Name, best.Like))
 		}
 		if i := slices.IndexFunc(examined, isAbout); i > 0 && !isNoBetter(examined[i], examined[0]) {
 			examined = slices.Concat(examined[i:i+1], examined)
@@ -156,7 +156,7 @@ func (s *search) describeBlockers(base trial, examined []fit.NodeResult) {
 		}
 		for _, b := range r.Blockers {
 			if !slices.ContainsFunc(earlier, func(other fit.Blocker) bool { return isSameSort(b, other) }) {
-				s.describeBlocker(base.on(s.facts.snapshot.byName[r.Name]), b)
+				s.describeBlocker(base.on(s.facts.view.byName[r.Name]), b)
 				sorts = append(sorts, b)
 			}
 		}
@@ -165,7 +165,7 @@ func (s *search) describeBlockers(base trial, examined []fit.NodeResult) {
 
 // describeBlocker records one cause, and tries the other node that it points to, if it does.
 func (s *search) describeBlocker(t trial, b fit.Blocker) {
-	rule := ruleFor(s.facts.snapshot, t, b)
+	rule := ruleFor(s.facts.view, t, b)
 	rule.describe(s.facts, s.report, t, b)
 	if rule.elsewhere == nil {
 		return

@@ -19,7 +19,7 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 	if facts.isPinnedToNothing() {
 		return t, false
 	}
-	unmet := fewestUnmet(t.pod, facts.snapshot.isMetSomewhere)
+	unmet := fewestUnmet(t.pod, facts.view.isMetSomewhere)
 	if len(unmet) == 0 {
 		return t, false
 	}
@@ -28,7 +28,7 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 	if r.isOneLabel() {
 		fact = "no node has the label " + r.String()
 	}
-	if intended, ok := facts.snapshot.nearMissOf(r); ok {
+	if intended, ok := facts.view.nearMissOf(r); ok {
 		rep.foundTypo(NodeAffinity, r.String(), fact+didYouMean(intended.String()))
 		return t.editing(r.replace(&intended)).with(ChangeSelector, costTypo, fmt.Sprintf("change %s to %s in the %s", r, intended, r.place())), true
 	}
@@ -37,7 +37,7 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 	if class := t.pod.Spec.RuntimeClassName; class != nil && r.term == inNodeSelector {
 		rep.note("if its template does not ask for that, its RuntimeClass " + *class + " does")
 	}
-	if values := facts.snapshot.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
+	if values := facts.view.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
 		rep.note(fmt.Sprintf("the nodes' values for %s are %s", r.Key, listOf(values)))
 	}
 	if len(t.steps) == 0 && len(unmet) == 1 {
@@ -50,26 +50,26 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place())), true
 }
 
-func (s *snapshot) isMetSomewhere(r requirement) bool {
-	return slices.ContainsFunc(s.samples(nodeset.Traits{Labels: []string{r.Key}, Name: r.isField}), r.isMetBy)
+func (view *clusterView) isMetSomewhere(r requirement) bool {
+	return slices.ContainsFunc(view.samples(nodeset.Traits{Labels: []string{r.Key}, Name: r.isField}), r.isMetBy)
 }
 
 // nearMissOf returns r with a typo in its key or its value corrected, if some node then meets it.
-func (s *snapshot) nearMissOf(r requirement) (requirement, bool) {
+func (view *clusterView) nearMissOf(r requirement) (requirement, bool) {
 	if r.isField || (r.Operator != v1.NodeSelectorOpIn && r.Operator != v1.NodeSelectorOpExists) {
 		return r, false
 	}
-	if key, ok := nearmiss.Of(r.Key, maps.Keys(s.labelKeys())); ok {
+	if key, ok := nearmiss.Of(r.Key, maps.Keys(view.labelKeys())); ok {
 		r.Key = key
 	}
-	known := s.labelValues(r.Key)
+	known := view.labelValues(r.Key)
 	r.Values = slices.Clone(r.Values)
 	for i, written := range r.Values {
 		if value, ok := nearmiss.Of(written, slices.Values(known)); ok {
 			r.Values[i] = value
 		}
 	}
-	return r, s.isMetSomewhere(r)
+	return r, view.isMetSomewhere(r)
 }
 
 // describeSelector is for requirements that some nodes meet, though none meets all.

@@ -22,9 +22,9 @@ type revisionPods struct {
 // runningPods returns those of the group's workload that are bound and not terminating.
 func (f *podFacts) runningPods() members {
 	namespace := f.group.Namespace
-	if f.snapshot.workloads[namespace] == nil {
+	if f.view.workloads[namespace] == nil {
 		byWorkload := map[Workload]members{}
-		for o := range f.snapshot.cluster.PodsIn(namespace) {
+		for o := range f.view.cluster.PodsIn(namespace) {
 			if o.OwnerKind == "" || o.Nominated || o.Terminating {
 				continue
 			}
@@ -34,9 +34,9 @@ func (f *podFacts) runningPods() members {
 			}
 			byWorkload[w].add(o)
 		}
-		f.snapshot.workloads[namespace] = byWorkload
+		f.view.workloads[namespace] = byWorkload
 	}
-	return f.snapshot.workloads[namespace][WorkloadOf(f.pod)]
+	return f.view.workloads[namespace][WorkloadOf(f.pod)]
 }
 
 func (m members) add(o fit.Occupant) {

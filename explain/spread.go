@@ -37,7 +37,7 @@ func correctTopologyKey(facts *podFacts, rep *report, _ *fixList, t trial, b fit
 		action = ChangePodAffinity
 	}
 	for i, written := range topologyKeys(&t.pod.Spec, b.Code) {
-		if intended, ok := nearmiss.Of(*written, maps.Keys(facts.snapshot.labelKeys())); ok {
+		if intended, ok := nearmiss.Of(*written, maps.Keys(facts.view.labelKeys())); ok {
 			rep.foundTypo(Code(b.Code), *written, "no node has the label "+*written+", which is its topologyKey"+didYouMean(intended))
 			corrected := t.editing(func(spec *v1.PodSpec) { *topologyKeys(spec, b.Code)[i] = intended })
 			return corrected.with(action, costTypo, "change the topologyKey "+*written+" to "+intended), true
@@ -47,7 +47,7 @@ func correctTopologyKey(facts *podFacts, rep *report, _ *fixList, t trial, b fit
 }
 
 func describeMissingKey(facts *podFacts, rep *report, code Code, t trial, key string) {
-	if facts.snapshot.labelKeys().Has(key) {
+	if facts.view.labelKeys().Has(key) {
 		rep.found(code, key, oneAndOthers(t.origin.Name, len(facts.eligible))+" lacks the label "+key+", which is its topologyKey")
 	} else {
 		rep.found(code, key, "no node has the label "+key+", which is its topologyKey")
@@ -79,7 +79,7 @@ func reservedDomain(facts *podFacts, pod *v1.Pod, key string) (*v1.Node, bool) {
 		usable[node.Labels[key]] = true
 	}
 	asks := needs.Of(pod)
-	for _, node := range facts.snapshot.nodes {
+	for _, node := range facts.view.nodes {
 		domain, labelled := node.Labels[key]
 		if labelled && !usable[domain] && asks.Selects(node) && slices.ContainsFunc(asks.Untolerated(node), taints.IsLasting) {
 			return node, true

@@ -12,15 +12,15 @@ import (
 // capacity is what one node has of a resource.
 type capacity struct{ size, free resource.Quantity }
 
-// capacitiesOf returns a resource's capacity on each of the snapshot's nodes, in their order.
-func (s *snapshot) capacitiesOf(name v1.ResourceName) []capacity {
-	if s.capacities[name] == nil {
-		s.capacities[name] = make([]capacity, len(s.nodes))
-		for i, node := range s.nodes {
-			s.capacities[name][i] = capacity{node.Status.Allocatable[name], s.cluster.Free(node.Name)[name]}
+// capacitiesOf returns a resource's capacity on each of the view's nodes, in their order.
+func (view *clusterView) capacitiesOf(name v1.ResourceName) []capacity {
+	if view.capacities[name] == nil {
+		view.capacities[name] = make([]capacity, len(view.nodes))
+		for i, node := range view.nodes {
+			view.capacities[name][i] = capacity{node.Status.Allocatable[name], view.cluster.Free(node.Name)[name]}
 		}
 	}
-	return s.capacities[name]
+	return view.capacities[name]
 }
 
 // supply is what a pod's eligible nodes have of a resource.
@@ -32,8 +32,8 @@ type supply struct {
 
 func (f *podFacts) supplyOf(name v1.ResourceName) supply {
 	var s supply
-	capacities, eligible := f.snapshot.capacitiesOf(name), f.eligible
-	for i, node := range f.snapshot.nodes { // Both lists are by name.
+	capacities, eligible := f.view.capacitiesOf(name), f.eligible
+	for i, node := range f.view.nodes { // Both lists are by name.
 		if len(eligible) == 0 || node != eligible[0] {
 			continue
 		}
@@ -50,8 +50,8 @@ func (f *podFacts) supplyOf(name v1.ResourceName) supply {
 }
 
 // largestIn returns the node of the whole cluster that has the most of a resource.
-func (s *snapshot) largestIn(name v1.ResourceName) *v1.Node {
-	return slices.MaxFunc(s.samples(nodeset.Traits{Allocatable: true}), func(a, b *v1.Node) int {
+func (view *clusterView) largestIn(name v1.ResourceName) *v1.Node {
+	return slices.MaxFunc(view.samples(nodeset.Traits{Allocatable: true}), func(a, b *v1.Node) int {
 		return new(a.Status.Allocatable[name]).Cmp(b.Status.Allocatable[name])
 	})
 }

@@ -95,15 +95,15 @@ func describeToleration(t v1.Toleration) string {
 
 // correctToleration finds a toleration that matches no taint, but nearly matches one
 // that keeps the pod from its closest node.
-func correctToleration(snap *snapshot, rep *report, t trial) (trial, bool) {
+func correctToleration(view *clusterView, rep *report, t trial) (trial, bool) {
 	for i, written := range t.pod.Spec.Tolerations {
 		if written.Key == "" || taints.MeaningOf(written.Key) >= taints.Cordoned {
 			continue
 		}
-		for _, taint := range snap.taintsNearlyTolerated(written, t.origin) {
+		for _, taint := range view.taintsNearlyTolerated(written, t.origin) {
 			intended := tolerationOf(taint)
 			corrected := t.editing(func(spec *v1.PodSpec) { spec.Tolerations[i] = intended })
-			closest := snap.byName[corrected.check().Closest(1)[0].Name]
+			closest := view.byName[corrected.check().Closest(1)[0].Name]
 			if !slices.ContainsFunc(needs.Of(t.pod).Untolerated(closest), func(other v1.Taint) bool { return other.MatchTaint(&taint) && other.Value == taint.Value }) {
 				continue
 			}
@@ -117,14 +117,14 @@ func correctToleration(snap *snapshot, rep *report, t trial) (trial, bool) {
 
 // taintsNearlyTolerated returns nil if the toleration matches some taint as it is. A
 // wholly different value counts as near only on the node that the pod is closest to.
-func (s *snapshot) taintsNearlyTolerated(written v1.Toleration, closest *v1.Node) []v1.Taint {
+func (view *clusterView) taintsNearlyTolerated(written v1.Toleration, closest *v1.Node) []v1.Taint {
 	alone := needs.Of(&v1.Pod{Spec: v1.PodSpec{Tolerations: []v1.Toleration{written}}})
 	isNear := func(written, name string) bool {
 		_, ok := nearmiss.Of(written, slices.Values([]string{name}))
 		return ok || written == name
 	}
 	var near []v1.Taint
-	for _, node := range slices.Concat([]*v1.Node{closest}, s.samples(nodeset.Traits{Taints: true})) {
+	for _, node := range slices.Concat([]*v1.Node{closest}, view.samples(nodeset.Traits{Taints: true})) {
 		for _, taint := range node.Spec.Taints {
 			switch {
 			case alone.Tolerates(taint):

@@ -10,7 +10,7 @@ import (
 func lacksDriver(b fit.Blocker) bool { return b.Subject.Driver != "" && b.Needs == nil }
 
 func describeVolumeLimit(facts *podFacts, rep *report, t trial, b fit.Blocker) {
-	switch holder, isHeld := facts.snapshot.holderOf(b); {
+	switch holder, isHeld := facts.view.holderOf(b); {
 	case lacksDriver(b):
 		rep.newNode.ruleOutSameKind()
 		rep.found(VolumeLimit, b.Subject.Driver, "on "+t.origin.Name+", "+b.Detail+": "+b.Subject.Driver)
@@ -25,7 +25,7 @@ func describeVolumeLimit(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 }
 
 func volumeLimitRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
-	switch holder, isHeld := facts.snapshot.holderOf(b); {
+	switch holder, isHeld := facts.view.holderOf(b); {
 	case isHeld && holder.Terminating:
 		return []trial{vacate(facts, t, Wait, holder)}
 	case isHeld:

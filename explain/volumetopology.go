@@ -44,19 +44,19 @@ func (u claimUse) describeVolume() string {
 }
 
 // isLocal reports whether a volume is tied to nodes by their names, under whatever key.
-func (s *snapshot) isLocal(pv *v1.PersistentVolume) bool {
+func (view *clusterView) isLocal(pv *v1.PersistentVolume) bool {
 	return slices.ContainsFunc(volumeRequirements(pv), func(r requirement) bool {
-		return r.namesNodes() || (r.isOneLabel() && s.byName[r.Values[0]] != nil && s.byName[r.Values[0]].Labels[r.Key] == r.Values[0] && strings.Contains(r.Key, "node"))
+		return r.namesNodes() || (r.isOneLabel() && view.byName[r.Values[0]] != nil && view.byName[r.Values[0]].Labels[r.Key] == r.Values[0] && strings.Contains(r.Key, "node"))
 	})
 }
 
 // noteVolumeTies says where the pod's volumes tie it, since that is why other nodes do not count.
 func noteVolumeTies(facts *podFacts, rep *report) {
-	for _, u := range facts.snapshot.claimsOf(facts.pod) {
+	for _, u := range facts.view.claimsOf(facts.pod) {
 		if tied := volumeRequirements(u.Volume); len(tied) > 0 {
 			rep.note(u.tie())
 		}
-		if facts.snapshot.isLocal(u.Volume) {
+		if facts.view.isLocal(u.Volume) {
 			rep.newNode.ruleOut()
 		}
 	}
@@ -67,19 +67,19 @@ func (u claimUse) tie() string {
 }
 
 // hasNodeFor reports whether any node meets all of some requirements.
-func (s *snapshot) hasNodeFor(all []requirement) bool {
+func (view *clusterView) hasNodeFor(all []requirement) bool {
 	var keys []string
 	for _, r := range all {
 		keys = append(keys, r.Key)
 	}
-	return slices.ContainsFunc(s.samples(nodeset.Traits{Labels: keys}), func(node *v1.Node) bool {
+	return slices.ContainsFunc(view.samples(nodeset.Traits{Labels: keys}), func(node *v1.Node) bool {
 		return !slices.ContainsFunc(all, func(r requirement) bool { return !r.isMetBy(node) })
 	})
 }
 
 // rivalVolume returns another of the pod's volumes that no node can reach together with u's.
-func rivalVolume(snap *snapshot, pod *v1.Pod, u claimUse) (claimUse, bool) {
-	for _, other := range snap.claimsOf(pod) {
+func rivalVolume(view *clusterView, pod *v1.Pod, u claimUse) (claimUse, bool) {
+	for _, other := range view.claimsOf(pod) {
 		if !canAllHold(slices.Concat(volumeRequirements(u.Volume), volumeRequirements(other.Volume))) {
 			return other, true
 		}
@@ -88,7 +88,7 @@ func rivalVolume(snap *snapshot, pod *v1.Pod, u claimUse) (claimUse, bool) {
 }
 
 func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker) {
-	u := facts.snapshot.claimBehind(t.pod, b)
+	u := facts.view.claimBehind(t.pod, b)
 	tied := volumeRequirements(u.Volume)
 	if len(tied) == 0 {
 		describePlainly(facts, rep, t, b)
@@ -96,7 +96,7 @@ func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker
 	}
 	text := u.tie()
 	rep.dropFinding(text)
-	switch rival, hasRival := rivalVolume(facts.snapshot, t.pod, u); {
+	switch rival, hasRival := rivalVolume(facts.view, t.pod, u); {
 	case hasRival:
 		rep.newNode.ruleOut()
 		rep.dropFinding(rival.tie())
@@ -104,9 +104,9 @@ func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker
 	case contradict(t.pod, tied):
 		rep.newNode.ruleOut()
 		text += ", which its own node selector or affinity rules out"
-	case facts.snapshot.hasNodeFor(tied):
+	case facts.view.hasNodeFor(tied):
 		text += ", and it may use no node there"
-	case facts.snapshot.isLocal(u.Volume):
+	case facts.view.isLocal(u.Volume):
 		text += ", and that node no longer exists"
 	default:
 		text += ", and the cluster has no node there"
@@ -115,15 +115,15 @@ func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker
 }
 
 func volumeTopologyRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
-	u := facts.snapshot.claimBehind(t.pod, b)
+	u := facts.view.claimBehind(t.pod, b)
 	tied := volumeRequirements(u.Volume)
-	_, hasRival := rivalVolume(facts.snapshot, t.pod, u)
-	switch local := facts.snapshot.isLocal(u.Volume); {
+	_, hasRival := rivalVolume(facts.view, t.pod, u)
+	switch local := facts.view.isLocal(u.Volume); {
 	case t.isOnNewNode() && len(tied) > 0 && !local && !hasRival && !contradict(t.pod, tied):
 		return []trial{t.onOtherKind(b, fmt.Sprintf("add a node of %s's pool that has %s", t.origin.Name, describeRequirements(tied)))}
 	case t.isOnNewNode():
 		return nil
-	case local && !facts.snapshot.hasNodeFor(tied):
+	case local && !facts.view.hasNodeFor(tied):
 		return []trial{t.waiving(b).with(FixVolume, costUnblock, "bring that node back; or, if its data can be lost, delete the claim "+u.Name+" and the pod, so that a new volume is made")}
 	default:
 		return []trial{t.waiving(b).with(FixVolume, costLastResort, "restore the data of the claim "+u.Name+" into a volume that the pod's nodes can reach")}

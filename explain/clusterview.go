@@ -13,9 +13,9 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
-// snapshot is the cluster at one moment, which all the groups of a call share. Whatever
+// clusterView is the cluster at one moment, which all the groups of a call share. Whatever
 // takes a pass over the cluster is worked out once, when it is first needed. It is for one goroutine.
-type snapshot struct {
+type clusterView struct {
 	cluster *fit.Cluster
 	// objects has the cluster's claims, volumes and classes.
 	objects *store.Store
@@ -43,8 +43,8 @@ type snapshot struct {
 	workloads  map[string]map[Workload]members
 }
 
-func newSnapshot(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *snapshot {
-	s := &snapshot{
+func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *clusterView {
+	view := &clusterView{
 		cluster:     cluster.Clone(), // All groups are to see the same state.
 		related:     newRelatedIndex(options.Related),
 		waiting:     waiting,
@@ -54,37 +54,37 @@ func newSnapshot(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *snap
 		repairs:     map[*v1.Node]repair{},
 		workloads:   map[string]map[Workload]members{},
 	}
-	s.objects = (*store.Store)(s.cluster.Objects())
-	nodes := s.cluster.Nodes()
-	if s.knows(fit.Nodes) {
-		s.nodes = nodes
+	view.objects = (*store.Store)(view.cluster.Objects())
+	nodes := view.cluster.Nodes()
+	if view.knows(fit.Nodes) {
+		view.nodes = nodes
 	}
-	s.byName = make(map[string]*v1.Node, len(nodes))
+	view.byName = make(map[string]*v1.Node, len(nodes))
 	for _, node := range nodes {
-		s.byName[node.Name] = node
+		view.byName[node.Name] = node
 	}
-	s.index = nodeset.NewIndex(s.nodes)
-	s.unavailable = slices.DeleteFunc(slices.Clone(s.nodes), func(node *v1.Node) bool { return !isUnavailable(node) })
-	s.eligibleBuffer = make([]*v1.Node, 0, len(nodes))
+	view.index = nodeset.NewIndex(view.nodes)
+	view.unavailable = slices.DeleteFunc(slices.Clone(view.nodes), func(node *v1.Node) bool { return !isUnavailable(node) })
+	view.eligibleBuffer = make([]*v1.Node, 0, len(nodes))
 
-	s.labelKeys = sync.OnceValue(func() sets.Set[string] {
+	view.labelKeys = sync.OnceValue(func() sets.Set[string] {
 		keys := sets.New[string]()
-		for _, node := range s.nodes {
+		for _, node := range view.nodes {
 			keys.Insert(slices.Collect(maps.Keys(node.Labels))...)
 		}
 		return keys
 	})
-	s.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
-	s.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(s.cluster) })
-	return s
+	view.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
+	view.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(view.cluster) })
+	return view
 }
 
-func (s *snapshot) knows(kind fit.Kind) bool { return s.cluster.IsComplete(kind) }
+func (view *clusterView) knows(kind fit.Kind) bool { return view.cluster.IsComplete(kind) }
 
 // labelValues returns the values that the nodes have for a key, in order.
-func (s *snapshot) labelValues(key string) []string {
+func (view *clusterView) labelValues(key string) []string {
 	var values []string
-	for _, class := range s.index.By(nodeset.Traits{Labels: []string{key}}).Classes {
+	for _, class := range view.index.By(nodeset.Traits{Labels: []string{key}}).Classes {
 		if value, ok := class.Sample.Labels[key]; ok {
 			values = append(values, value)
 		}
@@ -94,15 +94,15 @@ func (s *snapshot) labelValues(key string) []string {
 }
 
 // samples returns one node of each class.
-func (s *snapshot) samples(traits nodeset.Traits) []*v1.Node {
-	return nodeset.Ask(s.index.By(traits), func(node *v1.Node) *v1.Node { return node })
+func (view *clusterView) samples(traits nodeset.Traits) []*v1.Node {
+	return nodeset.Ask(view.index.By(traits), func(node *v1.Node) *v1.Node { return node })
 }
 
 // holderOf returns the pod that is behind a blocker. It returns false if there is none,
 // or if that pod exists only on a new node.
-func (s *snapshot) holderOf(b fit.Blocker) (fit.Occupant, bool) {
+func (view *clusterView) holderOf(b fit.Blocker) (fit.Occupant, bool) {
 	if b.Subject.Pod.Name == "" {
 		return fit.Occupant{}, false
 	}
-	return s.cluster.Pod(b.Subject.Pod)
+	return view.cluster.Pod(b.Subject.Pod)
 }
