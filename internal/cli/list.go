@@ -96,11 +96,15 @@ func (c *listCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if c.isWatching && (len(c.source.files) > 0 || c.failIfStale || policy.nodes != nil) {
-		return badInputf("--watch does not go with -f, --fail-if-stale or --on-new-nodes")
+	needs := sourceNeeds{kinds: policy.kindsNeeded(), isGate: c.failIfStale}
+	if c.isWatching {
+		if c.failIfStale || policy.nodes != nil {
+			return badInputf("--watch does not go with --fail-if-stale or --on-new-nodes")
+		}
+		needs.whyNotFiles = "--watch does not go with -f"
 	}
 	endProgress := c.showProgress("Reading the input")
-	src, err := c.source.open(ctx, c.app, sourceNeeds{kinds: policy.kindsNeeded(), isGate: c.failIfStale})
+	src, err := c.source.open(ctx, c.app, needs)
 	endProgress()
 	if err != nil {
 		return err

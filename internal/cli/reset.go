@@ -76,11 +76,12 @@ func (c *resetCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if len(c.source.files) > 0 && !options.DryRun {
-		return badInputf("-f needs --dry-run: a file cannot be reset")
+	needs := sourceNeeds{kinds: policy.kindsNeeded()}
+	if !options.DryRun {
+		needs.whyNotFiles = "-f needs --dry-run: a file cannot be reset"
 	}
 	endProgress := c.showProgress("Reading the input")
-	src, err := c.source.open(ctx, c.app, sourceNeeds{kinds: policy.kindsNeeded()})
+	src, err := c.source.open(ctx, c.app, needs)
 	endProgress()
 	if err != nil {
 		return err

@@ -56,6 +56,8 @@ type sourceNeeds struct {
 	untrimmed func(catalog.Kind, types.NamespacedName) bool
 	// needsCluster is set if the answer for manifests alone would pass for "all is well".
 	needsCluster bool
+	// whyNotFiles, if set, says why the command can only use a cluster.
+	whyNotFiles string
 	// isGate is set if the exit code will be taken for a verdict on all that was given.
 	isGate bool
 }
@@ -77,6 +79,9 @@ func (f *sourceFlags) open(ctx context.Context, a *app, needs sourceNeeds) (*ope
 		return nil, err
 	}
 	if len(f.files) > 0 {
+		if needs.whyNotFiles != "" {
+			return nil, badInputf("%s", needs.whyNotFiles)
+		}
 		files := dump.Files{Paths: f.files, Stdin: a.stdin, PodNames: needs.podNames, Untrimmed: needs.untrimmed}
 		src, err := dump.Open(ctx, files, a.sourceOptions(needs.kinds))
 		if err != nil {
