@@ -14,15 +14,15 @@ demo:
 	cd test && go run ./cmd/demo
 
 # "make lint" has govet, so the tests do without. With -j the three run side by side,
-# and those that only need CPU give way to the one that waits for servers.
+# and those that only need CPU give way to the one that waits for servers, so they may take as long.
 test: test-e2e test-unit test-fit
 
 test-unit:
-	nice go test -vet=off -race ./...
+	nice go test -vet=off -race -timeout 30m ./...
 
 # The comparison has one goroutine of ours, so it does without the race detector.
 test-fit:
-	cd test && nice go test -vet=off ./plugins
+	cd test && nice go test -vet=off -timeout 30m ./plugins
 
 # Fetched first, because go test would hide the notice of a long build.
 controlplane:

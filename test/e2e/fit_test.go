@@ -118,18 +118,17 @@ func TestSchedulerAgreesWithTheModel(t *testing.T) {
 // expectTheSameFromADump saves the cluster both with the command and with kubectl.
 func (e *env) expectTheSameFromADump() {
 	e.t.Helper()
-	e.expectTheSameFromASnapshot([]string{"explain", "-A", "--all-nodes"}, []string{"explain", "-A", "--quick"}, []string{"plan", "-A"})
+	explanations := [][]string{{"explain", "-A", "--all-nodes"}, {"explain", "-A", "--quick"}}
+	liveResults := e.expectTheSameFromASnapshot(append(explanations, []string{"plan", "-A"})...)
 
-	dump := e.file(e.kubectlGet())
-	for _, flags := range [][]string{{"--all-nodes"}, {"--quick"}} {
-		args := append([]string{"explain", "-A", "-o", "json"}, flags...)
-		live, saved := e.succeeds(e.run(args...)), e.succeeds(e.run(append(args, "-f", dump)...))
-		assert.Empty(e.t, live.stderr+saved.stderr, flags)
+	for i, saved := range e.asJSON(explanations, "-f", e.file(e.kubectlGet())) {
+		args, live := explanations[i], liveResults[i]
+		assert.Empty(e.t, live.stderr+saved.stderr, args)
 		assert.Contains(e.t, live.stdout, `"blockers"`)
 		liveLines, savedLines := strings.Split(live.stdout, "\n"), strings.Split(saved.stdout, "\n")
-		require.Len(e.t, savedLines, len(liveLines), flags)
-		for i := range liveLines {
-			require.Equal(e.t, liveLines[i], savedLines[i], "%v, line %d", flags, i+1)
+		require.Len(e.t, savedLines, len(liveLines), args)
+		for line := range liveLines {
+			require.Equal(e.t, liveLines[line], savedLines[line], "%v, line %d", args, line+1)
 		}
 	}
 }

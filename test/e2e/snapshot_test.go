@@ -27,28 +27,33 @@ func (e *env) snapshot() (path string) {
 	return path
 }
 
-// expectTheSameFromASnapshot compares the JSON of some commands. The controllers may
-// still be at work, so a snapshot counts once the live answers before and after it agree.
-func (e *env) expectTheSameFromASnapshot(commands ...[]string) {
+// asJSON runs some commands side by side, each with the same further flags.
+func (e *env) asJSON(commands [][]string, flags ...string) (results []result) {
 	e.t.Helper()
-	answers := func(more ...string) (outputs []string) {
-		var started []*process
-		for _, args := range commands {
-			started = append(started, e.start(slices.Concat(args, []string{"-o", "json"}, more)...))
-		}
-		for _, p := range started {
-			outputs = append(outputs, e.succeeds(p.result()).stdout)
-		}
-		return outputs
+	var started []*process
+	for _, args := range commands {
+		started = append(started, e.start(slices.Concat(args, []string{"-o", "json"}, flags)...))
 	}
-	var live, saved []string
+	for _, p := range started {
+		results = append(results, e.succeeds(p.result()))
+	}
+	return results
+}
+
+// expectTheSameFromASnapshot compares the JSON of some commands, and returns the live results. The
+// controllers may still be at work, so a snapshot counts once the live answers before and after it agree.
+func (e *env) expectTheSameFromASnapshot(commands ...[]string) (live []result) {
+	e.t.Helper()
+	sameJSON := func(a, b result) bool { return a.stdout == b.stdout }
+	var saved []result
 	e.until("the cluster is at rest", func() bool {
-		live, saved = answers(), answers("-f", e.snapshot())
-		return slices.Equal(live, saved) || slices.Equal(live, answers())
+		live, saved = e.asJSON(commands), e.asJSON(commands, "-f", e.snapshot())
+		return slices.EqualFunc(live, saved, sameJSON) || slices.EqualFunc(live, e.asJSON(commands), sameJSON)
 	})
 	for i, args := range commands {
-		assert.Equal(e.t, live[i], saved[i], args)
+		assert.Equal(e.t, live[i].stdout, saved[i].stdout, args)
 	}
+	return live
 }
 
 const withSecrets = `apiVersion: apps/v1
