@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	goruntime "runtime"
 	"slices"
 	"time"
 
@@ -78,6 +79,7 @@ func AwaitLine() { bufio.NewScanner(os.Stdin).Scan() }
 func PrintMedianTime(list func() (int, error)) (err error) {
 	times := make([]time.Duration, 51)
 	var found int
+	goruntime.GC() // The calls are so short that one collection could slow all of them.
 	for i := range times {
 		start := time.Now()
 		if found, err = list(); err != nil {

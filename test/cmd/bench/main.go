@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
@@ -49,7 +50,7 @@ func must[T any](value T, err error) T {
 func main() {
 	runs := flag.Int("runs", 3, "runs of each measurement")
 	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,snapshot,follow,dump,fit,plan", "the parts to run")
-	against := flag.String("against", "", "run each part first with the command as it was at this commit")
+	against := flag.String("against", "", "run each part first with the command and the library as they were at this commit")
 	flag.Parse()
 	defer func() {
 		switch cause := recover().(type) {
@@ -95,13 +96,23 @@ func run(runs int, only []string, against string) {
 		}
 		// Two parts run in this process, and an earlier command may have no "snapshot".
 		if against != "" && !slices.Contains([]string{"fit", "plan", "snapshot"}, name) {
-			ours := b.ours
-			b.ours = must(controlplane.BuildRelease(ctx, against))
 			fmt.Printf("| *%s at %s* |\n", name, against)
-			parts[name](ctx)
-			b.ours = ours
+			b.asOf(ctx, against, parts[name])
 			fmt.Printf("| *%s now* |\n", name)
 		}
 		parts[name](ctx)
 	}
+}
+
+// asOf runs a part with the command and the library as they were at a commit.
+func (b *bench) asOf(ctx context.Context, commit string, part func(context.Context)) {
+	ours, embedder := b.ours, b.embedder
+	defer func() { b.ours, b.embedder = ours, embedder }()
+	b.ours = must(controlplane.BuildRelease(ctx, commit))
+	b.embedder = embedder + "-" + commit
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", b.embedder, ".")
+	build.Dir = filepath.Join(filepath.Dir(b.ours), "test", "cmd", "embedder")
+	build.Stderr = os.Stderr
+	check(build.Run())
+	part(ctx)
 }
