@@ -82,5 +82,5 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 
 func (a *app) newExplainer(src *source.Source, selection podset.Selection, options explain.Options) explainer.Explainer {
 	// The search for fixes leaves much garbage.
-	return explainer.Explainer{Source: src, Selection: selection, Options: options, AfterReading: a.favorMemory}
+	return explainer.Explainer{Source: src, Selection: selection, Options: options, OnFullModel: a.favorMemory}
 }

@@ -27,8 +27,8 @@ type Explainer struct {
 	Selection podset.Selection
 	// Options gets its Related here. If it has no time, that is taken after the reads.
 	Options explain.Options
-	// AfterReading, if set, is called when the model is at its largest, before the search for fixes.
-	AfterReading func()
+	// OnFullModel, if set, is called before the search for fixes if the model has the running pods, which are most of its size.
+	OnFullModel func()
 }
 
 // Kinds returns all that an Explainer may read. CronJobs are only looked up.
@@ -98,11 +98,11 @@ func (e Explainer) Explain(ctx context.Context, s Subject) (Answer, error) {
 		return Answer{}, err
 	}
 	e.Source.NoteGaps()
-	if e.AfterReading != nil {
-		e.AfterReading()
-	}
 
 	cluster, options := e.Source.Cluster(), e.Options
+	if e.OnFullModel != nil && cluster.IsComplete(fit.Pods) {
+		e.OnFullModel()
+	}
 	options.Related, options.Now = related, cmp.Or(options.Now, time.Now())
 	groups := slices.DeleteFunc(answers.Selected(explain.GroupsIn(cluster, pods, options), e.Selection), func(g explain.Group) bool {
 		return g.State == explain.NotCreated && s.IsNamed && !slices.Contains(s.Workloads, g.Workload)
