@@ -24,23 +24,25 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 		var stderr strings.Builder
 		in, out := io.Pipe()
 		a := &app{stdin: in, stderr: &stderr, terminalWidth: 80}
-		time.AfterFunc(time.Second, func() {
+		// Both reads end between two ticks, so that no tick races with what follows them.
+		const read = 1100 * time.Millisecond
+		time.AfterFunc(read, func() {
 			_, _ = io.WriteString(out, "[]")
 			_ = out.Close()
 		})
 		a.showProgress("Reading the input")
 		_, err := (&sourceFlags{files: []string{"-"}}).open(t.Context(), a, sourceNeeds{})
 		require.NoError(t, err)
-		assert.Contains(t, stderr.String(), "Reading the input")
 
 		client := fake.NewClientset()
 		client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
-			time.Sleep(1100 * time.Millisecond) // It ends between two ticks.
+			time.Sleep(read)
 			return false, nil, nil
 		})
 		require.NoError(t, source.FromCluster(client, a.sourceOptions(explainer.Kinds())).ReadModel(t.Context(), []*v1.Pod{pt.Pod("pod")}))
 		a.note("A note.")
 		a.endProgress()
+		assert.Contains(t, stderr.String(), "Reading the input")
 		assert.Contains(t, stderr.String(), "Reading pods: 0 so far")
 		assert.True(t, strings.HasSuffix(stderr.String(), eraseLine+"A note.\n"))
 	})
