@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -76,6 +77,28 @@ func run(runs int, only []string, against string) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	printHeading := sync.OnceFunc(b.printHeading)
+	for _, name := range only {
+		// Two parts run in this process, and an earlier command may have no "snapshot".
+		if against != "" && !slices.Contains([]string{"fit", "plan", "snapshot"}, name) {
+			b.onNewControlPlane(ctx, func() {
+				printHeading()
+				b.useCommit(ctx, against)
+				fmt.Printf("| *%s at %s* |\n", name, against)
+				parts[name](ctx)
+				fmt.Printf("| *%s now* |\n", name)
+			})
+		}
+		b.onNewControlPlane(ctx, func() {
+			printHeading()
+			parts[name](ctx)
+		})
+	}
+}
+
+// onNewControlPlane runs work against an empty cluster. An API server keeps deleted pods
+// in its watch cache, so one that was filled twice would run out of memory.
+func (b *bench) onNewControlPlane(ctx context.Context, work func()) {
 	b.Cluster = must(controlplane.Start(ctx))
 	defer b.Stop()
 	b.etcd = must(clientv3.New(clientv3.Config{Endpoints: []string{b.EtcdURL}}))
@@ -85,34 +108,22 @@ func run(runs int, only []string, against string) {
 	b.baseline = must(controlplane.Build(ctx, b.Dir, "test/cmd/baseline"))
 	b.kubectl = filepath.Join(b.Bin, "kubectl")
 	b.prepare(ctx)
-
-	fmt.Printf("Kubernetes %s, %s, %d cores, medians of %d runs. A running pod takes %s in etcd, and a pending one %s.\n\n",
-		b.Version, runtime.Version(), runtime.NumCPU(), runs,
-		bytes(float64(len(encode(b.running.object(0))))), bytes(float64(len(encode(b.pending.object(0))))))
-	printHeader()
-	for _, name := range only {
-		if !slices.Contains([]string{"large", "snapshot", "follow"}, name) { // These set their own numbers.
-			b.running.resize(ctx, 0)
-		}
-		// Two parts run in this process, and an earlier command may have no "snapshot".
-		if against != "" && !slices.Contains([]string{"fit", "plan", "snapshot"}, name) {
-			fmt.Printf("| *%s at %s* |\n", name, against)
-			b.asOf(ctx, against, parts[name])
-			fmt.Printf("| *%s now* |\n", name)
-		}
-		parts[name](ctx)
-	}
+	work()
 }
 
-// asOf runs a part with the command and the library as they were at a commit.
-func (b *bench) asOf(ctx context.Context, commit string, part func(context.Context)) {
-	ours, embedder := b.ours, b.embedder
-	defer func() { b.ours, b.embedder = ours, embedder }()
+// useCommit replaces the command and the library with those of a commit.
+func (b *bench) useCommit(ctx context.Context, commit string) {
 	b.ours = must(controlplane.BuildRelease(ctx, commit))
-	b.embedder = embedder + "-" + commit
+	b.embedder += "-" + commit
 	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", b.embedder, ".")
 	build.Dir = filepath.Join(filepath.Dir(b.ours), "test", "cmd", "embedder")
 	build.Stderr = os.Stderr
 	check(build.Run())
-	part(ctx)
+}
+
+func (b *bench) printHeading() {
+	fmt.Printf("Kubernetes %s, %s, %d cores, medians of %d runs. A running pod takes %s in etcd, and a pending one %s.\n\n",
+		b.Version, runtime.Version(), runtime.NumCPU(), b.runs,
+		bytes(float64(len(encode(b.running.object(0))))), bytes(float64(len(encode(b.pending.object(0))))))
+	printHeader()
 }

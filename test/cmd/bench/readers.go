@@ -19,7 +19,6 @@ import (
 func (b *bench) manyReaders(ctx context.Context) {
 	b.pending.resize(ctx, 10_000)
 	b.fleet.resize(ctx, 500)
-	defer b.fleet.resize(ctx, 0)
 	for _, mode := range []struct {
 		name   string
 		args   []string

@@ -52,13 +52,11 @@ func (b *bench) explainAll(ctx context.Context, s samples) {
 func (b *bench) largeCluster(ctx context.Context) {
 	s := samples{}
 	b.pending.resize(ctx, 1_000)
-	b.running.resize(ctx, 0)
 	for range b.runs {
 		b.exercise(ctx, s, "alone")
 	}
 	b.running.resize(ctx, 150_000)
 	b.fleet.resize(ctx, fleetSize)
-	defer b.fleet.resize(ctx, 0)
 	for range b.runs {
 		b.exercise(ctx, s, "large")
 		s.add("list", b.seconds(ctx, b.ours, "list", "-A", "-o", "json"))

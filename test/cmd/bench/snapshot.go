@@ -14,7 +14,6 @@ func (b *bench) snapshot(ctx context.Context) {
 	b.pending.resize(ctx, 1_000)
 	b.running.resize(ctx, 150_000)
 	b.fleet.resize(ctx, fleetSize)
-	defer b.fleet.resize(ctx, 0)
 	for range b.runs {
 		b.explainAll(ctx, s)
 

@@ -101,7 +101,6 @@ func (b *bench) nodeEvents(ctx context.Context) {
 			m.Kill()
 		}
 	}
-	b.nodes.resize(ctx, 0)
 	row := func(work, name string, format unit, t target) {
 		printRow(work, s.median(fmt.Sprint(name, many)), "ours at 1,000 pending", s.median(fmt.Sprint(name, few)), format, t)
 	}
