@@ -25,8 +25,8 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 		in, out := io.Pipe()
 		a := &app{stdin: in, stderr: &stderr, terminalWidth: 80}
 		// Both reads end between two ticks, so that no tick races with what follows them.
-		const read = 1100 * time.Millisecond
-		time.AfterFunc(read, func() {
+		const readTime = 1100 * time.Millisecond
+		time.AfterFunc(readTime, func() {
 			_, _ = io.WriteString(out, "[]")
 			_ = out.Close()
 		})
@@ -36,7 +36,7 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 
 		client := fake.NewClientset()
 		client.PrependReactor("list", "pods", func(clienttesting.Action) (bool, runtime.Object, error) {
-			time.Sleep(read)
+			time.Sleep(readTime)
 			return false, nil, nil
 		})
 		require.NoError(t, source.FromCluster(client, a.sourceOptions(explainer.Kinds())).ReadModel(t.Context(), []*v1.Pod{pt.Pod("pod")}))

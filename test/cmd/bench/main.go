@@ -79,7 +79,7 @@ func run(runs int, only []string, against string) {
 	defer stop()
 	printHeading := sync.OnceFunc(b.printHeading)
 	for _, name := range only {
-		// Two parts run in this process, and an earlier command may have no "snapshot".
+		// "fit" and "plan" run in this process, and an earlier command may have no "snapshot".
 		if against != "" && !slices.Contains([]string{"fit", "plan", "snapshot"}, name) {
 			b.onNewControlPlane(ctx, func() {
 				printHeading()
@@ -121,9 +121,10 @@ func (b *bench) useCommit(ctx context.Context, commit string) {
 	check(build.Run())
 }
 
+// printHeading says what is being measured, and starts the table. It needs a running control plane.
 func (b *bench) printHeading() {
 	fmt.Printf("Kubernetes %s, %s, %d cores, medians of %d runs. A running pod takes %s in etcd, and a pending one %s.\n\n",
 		b.Version, runtime.Version(), runtime.NumCPU(), b.runs,
 		bytes(float64(len(encode(b.running.object(0))))), bytes(float64(len(encode(b.pending.object(0))))))
-	printHeader()
+	fmt.Println(tableHeader)
 }

@@ -74,9 +74,7 @@ func formatRatio(ratio float64) string {
 	}
 }
 
-func printHeader() {
-	fmt.Println("| Work | Ours | Baseline | Ratio | Target |\n|---|---|---|---|---|")
-}
+const tableHeader = "| Work | Ours | Baseline | Ratio | Target |\n|---|---|---|---|---|"
 
 func printRow(work string, ours float64, baselineName string, baseline float64, format unit, t target) {
 	fmt.Printf("| %s | %s | %s: %s | %s | %s |\n", work, format(ours), baselineName, format(baseline), formatRatio(ours/baseline), t.judge(ours/baseline))
