@@ -15,6 +15,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // ownerOfNewPods returns the workload or, of a Deployment, the ReplicaSet that has its template, or nil.
@@ -62,12 +63,19 @@ func (r *rollout) heldPods(owner workloadObject) (held []*tracked) {
 }
 
 // refusal returns why the API server refuses to create the pods of owner, or nil.
-func (r *rollout) refusal(owner workloadObject, now time.Time) *explain.Group {
+func (r *rollout) refusal(owner workloadObject, quotas *quotas, now time.Time) *explain.Group {
+	if d, isDeployment := r.object.(*appsv1.Deployment); isDeployment && owner == nil && workload.ReplicaSetRefusal(d) != nil {
+		owner = d
+	}
 	if owner == nil {
 		return nil
 	}
 	var related explain.Related
+	if set, isReplicaSet := owner.(*appsv1.ReplicaSet); isReplicaSet {
+		owner = withoutOwner(set)
+	}
 	related.Set(owner)
+	quotas.addTo(&related)
 	for _, event := range r.events {
 		if !event.LastTimestamp.Time.Before(r.newestPod) {
 			related.Set(event)
@@ -78,6 +86,13 @@ func (r *rollout) refusal(owner workloadObject, now time.Time) *explain.Group {
 		return &groups[0]
 	}
 	return nil
+}
+
+// withoutOwner returns a ReplicaSet that stands for itself, since little is kept of one that is a Deployment's.
+func withoutOwner(set *appsv1.ReplicaSet) *appsv1.ReplicaSet {
+	set = new(*set)
+	set.OwnerReferences = nil
+	return set
 }
 
 func (r *rollout) isOfOldRevision(pod *v1.Pod) bool {

@@ -9,8 +9,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 type phase int
@@ -47,10 +48,7 @@ func progressOf(object runtime.Object) (p progress) {
 		p.phase, p.text = judgeDeployment(o)
 		p.selector = o.Spec.Selector
 		p.freesRoom, p.minReady = o.Status.Replicas > o.Status.UpdatedReplicas, time.Duration(o.Spec.MinReadySeconds)*time.Second
-		if rolling := o.Spec.Strategy.RollingUpdate; rolling != nil && p.freesRoom {
-			replicas := ptr.Deref(o.Spec.Replicas, 1)
-			p.keepsOldPods = comesToZero(rolling.MaxUnavailable, replicas, false) && !comesToZero(rolling.MaxSurge, replicas, true)
-		}
+		p.keepsOldPods = p.freesRoom && workload.PaceOf(o, int(ptr.Deref(o.Spec.Replicas, 1))).Unavailable == 0
 		if o.Spec.Paused && p.phase == underWay {
 			p.text += ", and it is paused"
 		}
@@ -61,19 +59,12 @@ func progressOf(object runtime.Object) (p progress) {
 		p.phase, p.text = judgeDaemonSet(o)
 		p.selector = o.Spec.Selector
 		p.freesRoom, p.minReady = o.Status.CurrentNumberScheduled > o.Status.UpdatedNumberScheduled, time.Duration(o.Spec.MinReadySeconds)*time.Second
-		if rolling := o.Spec.UpdateStrategy.RollingUpdate; rolling != nil && p.freesRoom {
-			p.keepsOldPods = comesToZero(rolling.MaxUnavailable, o.Status.DesiredNumberScheduled, true)
-		}
+		p.keepsOldPods = p.freesRoom && workload.PaceOf(o, int(o.Status.DesiredNumberScheduled)).Unavailable == 0
 	case *batchv1.Job:
 		p.phase, p.text = judgeJob(o)
 		p.selector, p.freesRoom = o.Spec.Selector, true
 	}
 	return p
-}
-
-func comesToZero(value *intstr.IntOrString, total int32, roundUp bool) bool {
-	count, err := intstr.GetScaledValueFromIntOrPercent(value, int(total), roundUp)
-	return err == nil && count == 0
 }
 
 func counted(have, want int32, state string) (phase, string) {

@@ -107,7 +107,7 @@ func (r *rollout) observeEvent(event *v1.Event, deleted bool) {
 }
 
 // judge returns an error if there is no point in waiting for r. A limit of 0 is none.
-func (r *rollout) judge(limit time.Duration, j *judgement, now time.Time) (WorkloadStatus, error) {
+func (r *rollout) judge(limit time.Duration, quotas *quotas, j *judgement, now time.Time) (WorkloadStatus, error) {
 	status := WorkloadStatus{Namespace: r.namespace, Workload: r.workload, Reached: r.progress.phase == finished, Reason: r.progress.text}
 	switch {
 	case status.Reached:
@@ -120,7 +120,8 @@ func (r *rollout) judge(limit time.Duration, j *judgement, now time.Time) (Workl
 
 	owner := r.ownerOfNewPods()
 	held := r.heldPods(owner)
-	refusal := r.refusal(owner, now)
+	refusal := r.refusal(owner, quotas, now)
+	quotas.noteRefusal(refusal)
 	r.noteBusy(held, now)
 	for _, p := range held {
 		status.Pods = append(status.Pods, p.status)

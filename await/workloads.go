@@ -41,7 +41,8 @@ type WorkloadStatus struct {
 // update strategy OnDelete leaves old pods in place.
 //
 // It needs to list and watch each workload, and treats errors as [Pods] does. To say what holds
-// one up, it also watches its pods, and its ReplicaSets or its FailedCreate Events. It goes on without
+// one up, it also watches its pods, and its ReplicaSets or its FailedCreate Events, and ResourceQuotas once
+// one refuses a pod. It goes on without
 // those if it may not, unless [WorkloadOptions.FailUnschedulableAfter] needs the pods or the ReplicaSets.
 func Workloads(ctx context.Context, client kubernetes.Interface, options WorkloadOptions) ([]WorkloadStatus, error) {
 	if client == nil {
@@ -68,7 +69,15 @@ func Workloads(ctx context.Context, client kubernetes.Interface, options Workloa
 		}
 		g.rollouts = append(g.rollouts, r)
 	}
-	if err := s.run(g.judge, g.report); err != nil {
+	if g.Timeout == CheckOnce { // There is no second judgement, so this one only finds what to read.
+		g.judge(g.Clock.Now())
+		g.quotas.followIfNeeded(s, client, g.Namespace)
+	}
+	report := func() {
+		g.quotas.followIfNeeded(s, client, g.Namespace)
+		g.report()
+	}
+	if err := s.run(g.judge, report); err != nil {
 		return g.statuses, explainedWorkloads(err, g.statuses)
 	}
 	return g.statuses, nil
@@ -113,6 +122,7 @@ func followDetails(s *session, client kubernetes.Interface, r *rollout, object w
 type gate struct {
 	WorkloadOptions
 	rollouts []*rollout
+	quotas   quotas
 	// statuses are those of the last judgement, and shown those that OnChange was last given.
 	statuses, shown []WorkloadStatus
 }
@@ -121,7 +131,7 @@ func (g *gate) judge(now time.Time) judgement {
 	j := judgement{done: true}
 	g.statuses = nil
 	for _, r := range g.rollouts {
-		status, err := r.judge(g.FailUnschedulableAfter, &j, now)
+		status, err := r.judge(g.FailUnschedulableAfter, &g.quotas, &j, now)
 		g.statuses, j.done = append(g.statuses, status), j.done && status.Reached
 		if j.err == nil {
 			j.err = err

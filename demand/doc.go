@@ -8,14 +8,3 @@
 // The package does no I/O. Its results quote text from the cluster, which the
 // caller must escape for wherever it shows them.
 package demand
-
-// How pods are packed:
-//
-//   - Pods that are alike form a class (class.go), so that what rules out one rules out the rest.
-//   - The packer (packer.go) has a clone of the model, and a bin for each node. Arithmetic on
-//     the bins only proposes a place. The model decides, for every pod.
-//   - Pods whose place depends on other pods or on volumes go first, each to the first node
-//     that takes it. Then one node after another is filled with the plain pods (fill.go).
-//   - That is done for the room that exists (room.go), and then for new nodes (growth.go),
-//     each of the kind that suits the pods which are left (offer.go).
-//   - The scheduler packs less tightly, so a rehearsal of its way adds spare nodes (spare.go).

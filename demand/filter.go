@@ -15,6 +15,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
 // DefaultHold is what a zero [FilterOptions.Hold] stands for.
@@ -130,38 +131,33 @@ func (f *Filter) Apply(cluster *fit.Cluster, pods []*v1.Pod) Selection {
 
 // judge adds to dropped, and returns the model with the pods that fit placed.
 func (f *Filter) judge(cluster *fit.Cluster, pods []*v1.Pod, now time.Time, dropped map[*v1.Pod]Omission) *fit.Cluster {
-	p := newPacker(cluster, cluster.NodeKinds())
-	p.load(pods)
-	p.fillRoom()
-	for _, placed := range p.placed {
-		h := f.historyOf(placed.pod, now)
+	packing := pack.NewRoom(cluster, cluster.NodeKinds()).Pack(pack.Request{Cluster: cluster, Pods: pods})
+	for _, placed := range packing.Placed {
+		h := f.historyOf(placed.Pod, now)
 		h.release(now)
 		h.fitsSince = cmp.Or(h.fitsSince, now)
 		if now.Sub(h.fitsSince) < patience {
-			dropped[placed.pod] = Omission{placed.pod, FitsNow, "there is room for it on the node " + placed.bin.name}
+			dropped[placed.Pod] = Omission{placed.Pod, FitsNow, "there is room for it on the node " + placed.Node}
 		}
 	}
 
-	recent := f.recentNodes(p.cluster, now)
-	for _, c := range p.classes {
-		if c.isPlaced() {
-			continue
-		}
+	recent := f.recentNodes(packing.Cluster, now)
+	for _, left := range packing.Leftover {
 		// A tie that only the packing has made may never come about.
-		ties := cluster.Check(c.waiting[0].pod).OnAnyNewNode()
-		refusals := newRefusals(p.cluster, c.waiting[0].pod, recent)
-		for _, m := range c.waiting {
-			h := f.historyOf(m.pod, now)
+		ties := cluster.Check(left.Pods[0]).OnAnyNewNode()
+		refusals := newRefusals(packing.Cluster, left.Pods[0], recent)
+		for _, pod := range left.Pods {
+			h := f.historyOf(pod, now)
 			h.fitsSince = time.Time{}
 			if len(ties) > 0 {
 				h.release(now)
-				dropped[m.pod] = Omission{m.pod, NoNodeHelps, describeBlockers(ties)}
+				dropped[pod] = Omission{pod, NoNodeHelps, describeBlockers(ties)}
 			} else if why := h.hold(refusals, now, f.options.Hold); why != "" {
-				dropped[m.pod] = Omission{m.pod, Held, why}
+				dropped[pod] = Omission{pod, Held, why}
 			}
 		}
 	}
-	return p.cluster
+	return packing.Cluster
 }
 
 func (f *Filter) historyOf(pod *v1.Pod, now time.Time) *history {
@@ -184,4 +180,8 @@ func withOwnVerdict(pods []*v1.Pod) (refused []*v1.Pod) {
 		}
 	}
 	return refused
+}
+
+func nameOf(pod *v1.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 }

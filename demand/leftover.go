@@ -10,40 +10,38 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
-// leftOver says why the pods that still wait have no place. before is the model with none of them placed.
-func (p *packer) leftOver(before *fit.Cluster, rollouts []*rollout) (omissions []Omission) {
-	var groups [][]*member
-	for _, c := range p.classes {
-		groups = append(groups, c.waiting)
-	}
-	for _, r := range rollouts { // Its first pod holds up the others.
-		groups = append(groups, r.waiting)
-	}
-	if groups = slices.DeleteFunc(groups, func(g []*member) bool { return len(g) == 0 }); len(groups) == 0 {
+// explainLeftover says why the pods that still wait have no place. before is the model with none of them placed.
+func explainLeftover(before *fit.Cluster, packing *pack.Packing, kinds []fit.NodeKind) (omissions []Omission) {
+	if len(packing.Leftover) == 0 {
 		return nil
 	}
-
 	// With one more node of each kind, a single check covers them all.
-	grown, offerOf := p.cluster.Clone(), map[string]*offer{}
-	for i, o := range p.growth.offers {
-		if name := fmt.Sprint("new node of kind ", i); grown.AddNode(o.kind, name) == nil {
-			offerOf[name] = o
+	grown, offerOf := packing.Cluster.Clone(), map[string]*fit.NodeKind{}
+	for i, kind := range kinds {
+		if name := fmt.Sprint("new node of kind ", i); grown.AddNode(kind, name) == nil {
+			offerOf[name] = &kinds[i]
 		}
 	}
 	originOf := maps.Clone(offerOf)
-	for _, b := range p.bins[p.existing:] {
-		originOf[b.name] = b.offer
+	for _, node := range packing.Added {
+		originOf[node.Name] = &kinds[node.Kind]
 	}
-	for _, g := range groups {
-		result := grown.Check(g[0].named)
+	for _, left := range packing.Leftover {
+		result := grown.Check(left.First)
 		reason, detail := whyUnplaced(result, offerOf, originOf)
-		if waitsForAVolume(result) && !waitsForAVolume(before.Check(g[0].named)) {
+		if waitsForAVolume(result) && !waitsForAVolume(before.Check(left.First)) {
 			reason, detail = Unknown, "it shares a volume that has yet to be made for another pod, and may or may not reach that from other nodes"
 		}
-		for _, m := range g {
-			omissions = append(omissions, Omission{m.pod, reason, detail})
+		for _, pod := range left.Pods {
+			omission := Omission{pod, reason, detail}
+			if !slices.Equal(podclaims.Refs(pod), podclaims.Refs(left.Pods[0])) { // The detail may name a claim of the first.
+				omission.Detail = "as for " + left.Pods[0].Name + ": " + detail
+			}
+			omissions = append(omissions, omission)
 		}
 	}
 	return omissions
@@ -54,10 +52,10 @@ func waitsForAVolume(result *fit.Result) bool {
 }
 
 // whyUnplaced takes the empty node of each kind in offerOf. originOf has those, and the nodes that the plan adds.
-func whyUnplaced(result *fit.Result, offerOf, originOf map[string]*offer) (Reason, string) {
+func whyUnplaced(result *fit.Result, offerOf, originOf map[string]*fit.NodeKind) (Reason, string) {
 	describe := func(node string) string {
-		if o := originOf[node]; o != nil {
-			return "a new node like " + nodeset.DescribeKind(o.kind.Nodes[0])
+		if kind := originOf[node]; kind != nil {
+			return "a new node like " + nodeset.DescribeKind(kind.Nodes[0])
 		}
 		return "the node " + node
 	}
@@ -87,7 +85,7 @@ func whyUnplaced(result *fit.Result, offerOf, originOf map[string]*offer) (Reaso
 }
 
 // closestNew returns the answer for a new node that comes close, or else for the closest node of all.
-func closestNew(result *fit.Result, offerOf map[string]*offer) fit.NodeResult {
+func closestNew(result *fit.Result, offerOf map[string]*fit.NodeKind) fit.NodeResult {
 	const few = 10
 	closest := result.Closest(few)
 	if i := slices.IndexFunc(closest, func(node fit.NodeResult) bool { return offerOf[node.Name] != nil }); i >= 0 {

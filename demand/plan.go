@@ -5,11 +5,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
 // PlanOptions configure [NewPlan]. The zero value is valid.
@@ -19,6 +22,20 @@ type PlanOptions struct {
 	Kinds []fit.NodeKind
 	// Rollouts are played after the other pods have taken what room they can.
 	Rollouts []Rollout
+}
+
+// Rollout is some pods that take the place of others, a few at a time.
+type Rollout struct {
+	// Old has the pods that run now, in the order in which they go.
+	Old []types.NamespacedName
+	// New has the pods that come, in order. Each is taken to be available once it has a place.
+	New []*v1.Pod
+	// OldWaiting has pods of the old template that wait for a node. While fewer than MinAvailable
+	// pods have a place, they take room before those of New do. The plan does not list them.
+	OldWaiting []*v1.Pod
+	// MinAvailable is how many pods, old and new together, must have a place at all
+	// times. Old ones go as soon as that allows. With 0, they all go first.
+	MinAvailable int
 }
 
 // Plan is a packing that exists. It may not be the tightest, nor the one that the scheduler finds.
@@ -58,7 +75,10 @@ type Addition struct {
 
 // Kinds returns the cluster's kinds of node that are worth adding to, the most numerous
 // first. It leaves out those of which no node works, and nodes that are made for one pod.
-func Kinds(cluster *fit.Cluster) []fit.NodeKind { return worthCopying(cluster.NodeKinds()) }
+// If the cluster has been given its DaemonSets, a new node has a pod of each that suits it.
+func Kinds(cluster *fit.Cluster) []fit.NodeKind {
+	return worthCopying(sim.New(sim.Options{Cluster: cluster}).NodeKinds())
+}
 
 func worthCopying(kinds []fit.NodeKind) []fit.NodeKind {
 	return slices.DeleteFunc(append([]fit.NodeKind{}, kinds...), func(k fit.NodeKind) bool { return !slices.ContainsFunc(k.Nodes, nodeset.IsWorthCopying) })
@@ -68,35 +88,21 @@ func worthCopying(kinds []fit.NodeKind) []fit.NodeKind {
 // nodes. The pods need no verdict, nor names of their own. Those that are bound, terminating
 // or finished are ignored. No pod is preempted, unless the scheduler has begun to.
 func NewPlan(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) *Plan {
-	p, omitted := pack(cluster, pods, options)
-	plan := p.plan()
-	plan.Unplaced = inOrderOf(pods, omitted)
-	return plan
-}
-
-func pack(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) (*packer, []Omission) {
 	cluster = cluster.Clone() // Informers may be changing it.
-	present := cluster.NodeKinds()
+	present := sim.New(sim.Options{Cluster: cluster}).NodeKinds()
 	kinds := slices.DeleteFunc(slices.Clone(options.Kinds), func(k fit.NodeKind) bool { return len(k.Nodes) == 0 })
 	if options.Kinds == nil {
 		kinds = worthCopying(present)
 	}
-	p := newPacker(cluster, slices.Concat(present, kinds))
 	judged, omitted := setAside(pods)
-	p.load(judged)
-	var rollouts []*rollout
+	request := pack.Request{Cluster: cluster, Pods: judged, Kinds: kinds}
 	for _, r := range options.Rollouts {
-		rollouts = append(rollouts, p.newRollout(r))
+		request.Rollouts = append(request.Rollouts, pack.Rollout{Old: r.Old, New: r.New, OldWaiting: r.OldWaiting, MinAvailable: r.MinAvailable})
 	}
-	p.fillRoom()
-	p.roll(rollouts)
-
-	ties := p.ties()
-	isBlind := !cluster.IsComplete(fit.Nodes) || !cluster.IsComplete(fit.Pods)
-	p.growth = newGrowth(p.scale, kinds, p.classes, func(c *class) bool { return isBlind || len(ties[c]) > 0 })
-	p.roll(rollouts)
-	p.addNodes()
-	return p, append(omitted, p.leftOver(cluster, rollouts)...)
+	packing := pack.NewRoom(cluster, slices.Concat(present, kinds)).Pack(request)
+	plan := planOf(packing, kinds)
+	plan.Unplaced = inOrderOf(pods, append(omitted, explainLeftover(cluster, packing, kinds)...))
+	return plan
 }
 
 // setAside parts the pods that can be packed from those that wait and cannot be.
@@ -116,37 +122,26 @@ func setAside(pods []*v1.Pod) (judged []*v1.Pod, omitted []Omission) {
 	return judged, omitted
 }
 
-// ties returns what would keep the waiting pods of each class off any new node.
-func (p *packer) ties() map[*class][]fit.Blocker {
-	ties := map[*class][]fit.Blocker{}
-	for _, c := range p.classes {
-		if !c.isPlaced() {
-			ties[c] = p.cluster.Check(c.waiting[0].named).OnAnyNewNode()
-		}
+func planOf(packing *pack.Packing, kinds []fit.NodeKind) *Plan {
+	spare, atRisk := packing.SpareNodes()
+	plan := &Plan{AtRisk: atRisk, Cluster: packing.Cluster}
+	additions := make([]Addition, len(kinds))
+	for i, kind := range kinds {
+		additions[i] = Addition{Kind: kind, Count: spare[i], Spare: spare[i]}
 	}
-	return ties
-}
-
-func (p *packer) plan() *Plan {
-	spare, atRisk := p.spareNodes()
-	plan := &Plan{AtRisk: atRisk, Cluster: p.cluster}
-	additions := map[*offer]*Addition{}
-	for _, o := range p.growth.offers {
-		additions[o] = &Addition{Kind: o.kind, Count: spare[o], Spare: spare[o]}
+	for _, node := range packing.Added {
+		additions[node.Kind].Count++
 	}
-	for _, b := range p.bins[p.existing:] {
-		additions[b.offer].Count++
-	}
-	for _, placed := range p.placed {
-		if placement := (Placement{placed.pod, placed.bin.name}); placed.thanksTo == nil {
+	for _, placed := range packing.Placed {
+		if placement := (Placement{placed.Pod, placed.Node}); placed.ThanksTo < 0 {
 			plan.FitNow = append(plan.FitNow, placement)
 		} else {
-			additions[placed.thanksTo].Pods = append(additions[placed.thanksTo].Pods, placement)
+			additions[placed.ThanksTo].Pods = append(additions[placed.ThanksTo].Pods, placement)
 		}
 	}
-	for _, o := range p.growth.offers {
-		if additions[o].Count > 0 {
-			plan.Add = append(plan.Add, *additions[o])
+	for _, addition := range additions {
+		if addition.Count > 0 {
+			plan.Add = append(plan.Add, addition)
 		}
 	}
 	slices.SortStableFunc(plan.Add, func(a, b Addition) int { return cmp.Compare(b.Count, a.Count) })

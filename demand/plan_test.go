@@ -15,6 +15,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -210,7 +211,8 @@ func TestPlanIsAPackingThatExists(t *testing.T) {
 			}
 		}
 		require.Len(t, generated.Waiting, len(waiting)+len(plan.Unplaced))
-		for _, p := range demand.InOrderOfPlacing(cluster, generated.Waiting) {
+		request := pack.Request{Cluster: cluster, Pods: generated.Waiting, Kinds: demand.Kinds(cluster)}
+		for _, p := range pack.NewRoom(cluster, cluster.NodeKinds()).Pack(request).Placed {
 			if _, exists := cluster.Check(p.Pod).Node(p.Node); !exists {
 				require.NoError(t, cluster.AddNode(kindOf[p.Node], p.Node))
 				added++

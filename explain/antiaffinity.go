@@ -10,6 +10,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // isMutual reports whether the pod behind b, whose anti-affinity refuses this pod,
@@ -40,7 +42,7 @@ func describeAntiAffinity(facts *podFacts, rep *report, t trial, b fit.Blocker) 
 	for _, node := range facts.eligible {
 		domains.Insert(node.Labels[key])
 	}
-	if own := facts.runningPods()[revisionIn(facts.pod.Labels)]; facts.isSameRevision(holder) && own != nil && own.count >= domains.Len() {
+	if own := facts.runningPods()[workload.Revision(facts.pod.Labels)]; facts.isSameRevision(holder) && own != nil && own.count >= domains.Len() {
 		rep.found(PodAntiAffinity, key, fmt.Sprintf("it has at least %s, and its anti-affinity allows one for each %s, of which its nodes have %d",
 			units.Count(own.count+len(facts.group.Pods), "replica"), key, domains.Len()))
 		return
@@ -68,9 +70,13 @@ func antiAffinityRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 		trials = append(trials, relaxed.with(ChangePodAffinity, costRelax, "make its anti-affinity for "+key+" preferred and not required"))
 	case facts.isSibling(holder) && t.has(ChangePodAffinity):
 		// The running replicas keep the old rule, and repel the new pod in their turn.
-		trials = append(trials, t.removing(holder).with(ChangeRollout, costTypo, "replace "+facts.nameOf(holder)+", whose old rule would still repel it"))
+		replaced := t.removing(holder)
+		if facts.target.stored == nil { // Otherwise the simulator finds whether the rollout removes them.
+			replaced = replaced.waiving(b).with(ChangeRollout, costTypo, "replace "+facts.nameOf(holder)+", whose old rule would still repel it")
+		}
+		trials = append(trials, replaced)
 	case !facts.isSibling(holder):
-		owner := workloadOwning(holder.OwnerKind, holder.OwnerName, holder.Labels).String()
+		owner := workloadAt(sim.KeyOf(holder)).String()
 		if holder.OwnerKind == "" {
 			owner = facts.nameOf(holder)
 		}

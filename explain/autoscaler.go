@@ -77,7 +77,7 @@ func consultAutoscaler(facts *podFacts, rep *report, fixes *fixList) {
 	switch {
 	case s.state == ScalingUp:
 		rep.newNode.reopen() // The autoscaler knows of a kind of node that the cluster may not have yet.
-		fixes.drop(proposal.addsNode)
+		fixes.forbidNodes()
 		fixes.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
 	case s.refusedBy != "":
 		rep.newNode.doubt()
@@ -162,7 +162,7 @@ func (a autoscalerReader) blockedFromStart(node *v1.Node, b fit.Blocker) bool {
 	if b.Code == fit.NodeAffinity || b.Code == fit.UntoleratedTaint || b.Code == fit.VolumeTopology || lacksResource(node, b) {
 		return true
 	}
-	return a.facts.view.knows(fit.Pods) && !slices.ContainsFunc(a.facts.view.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+	return a.facts.view.isIdle(node)
 }
 
 // nodesSince returns the nodes that joined after the pod began to wait, and not long before a time.

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -116,22 +118,52 @@ func renameClaim(from, to string) func(*v1.PodSpec) {
 	}
 }
 
-// withClass replaces an unbound claim, since its class cannot be changed.
+// withClass replaces the workload's unbound claims that have the class of u, since a claim's class cannot be changed.
 func withClass(facts *podFacts, t trial, u claimUse, class string, c cost) trial {
-	claim := u.Claim.DeepCopy()
-	claim.Spec.StorageClassName = &class
-	delete(claim.Annotations, v1.BetaStorageClassAnnotation)
-	text := fmt.Sprintf("create the claim %s again with storageClassName: %s", u.Name, class)
-	if facts.group.Workload.Kind == statefulSet {
-		text += ", also in the StatefulSet's volumeClaimTemplates if it comes from there"
+	wrong := u.ClassName()
+	reclass := func(claim *v1.PersistentVolumeClaim) {
+		claim.Spec.StorageClassName = &class
+		delete(claim.Annotations, v1.BetaStorageClassAnnotation)
 	}
-	t = t.setting(claim).with(FixVolume, c, text)
-	u.Claim = claim
+	t.cluster = t.cluster.Clone()
+	t.change.Set = slices.Clip(t.change.Set)
+	names := sets.New[string]()
+	for _, pod := range slices.Concat([]*v1.Pod{t.pod}, facts.target.waiting()) {
+		for _, other := range facts.view.claimsOf(pod) {
+			if other.isUnbound() && other.ClassName() == wrong && !names.Has(other.Name) {
+				names.Insert(other.Name)
+				claim := other.Claim.DeepCopy()
+				reclass(claim)
+				t.cluster.Set(claim)
+				t.change.Set = append(t.change.Set, claim)
+			}
+		}
+	}
+	s := newStep(FixVolume, c, fmt.Sprintf("create the claim %s again with storageClassName: %s", listOf(sets.List(names)), class))
+	set, _ := facts.target.stored.(*appsv1.StatefulSet)
+	hasWrongClass := func(claim v1.PersistentVolumeClaim) bool {
+		return volume.GetPersistentVolumeClaimClass(&claim) == wrong
+	}
+	switch {
+	case set != nil && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, hasWrongClass):
+		s.text += ", and the StatefulSet with that class in its volumeClaimTemplates"
+		s.edit = func(e *edits) {
+			templates := edited(e, set).Spec.VolumeClaimTemplates
+			for i := range templates {
+				if hasWrongClass(templates[i]) {
+					reclass(&templates[i])
+				}
+			}
+		}
+	case set == nil && facts.group.Workload.Kind == statefulSet:
+		s.text += ", also in the StatefulSet's volumeClaimTemplates if it comes from there"
+	}
+	t = t.taking(s)
 	u.Class, _ = store.Get[*storagev1.StorageClass](facts.view.objects, "", class)
 	if !u.BindsLate() {
 		// Such a claim blocks until it has been provisioned, which the model cannot foresee.
 		for _, b := range t.runFilters().Blockers {
-			if b.Code == fit.VolumeUnbound && b.Subject.Claim == u.Name {
+			if b.Code == fit.VolumeUnbound && names.Has(b.Subject.Claim) {
 				t = t.waiving(b)
 			}
 		}
@@ -256,7 +288,9 @@ func claimRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 		claim := u.Claim.DeepCopy()
 		delete(claim.Annotations, volume.AnnSelectedNode)
 		if freed := t.setting(claim); freed.clears(b) {
-			return []trial{freed.with(FixVolume, costUnblock, remedy)}
+			return []trial{freed.taking(newStep(FixVolume, costUnblock, remedy).editing(func(e *edits) {
+				delete(edited(e, u.Claim).Annotations, volume.AnnSelectedNode)
+			}))}
 		}
 	}
 	return []trial{t.waiving(b).with(FixVolume, costUnblock, remedy)}

@@ -6,11 +6,14 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // clusterView is the cluster at one moment, which all the groups of a call share. Whatever
@@ -24,6 +27,13 @@ type clusterView struct {
 	clock   *clock
 	// asIfRefused is [Options.AsIfRefused].
 	asIfRefused bool
+	// kubectlFlags say which cluster a command is for.
+	kubectlFlags []string
+	// world simulates fixes, with at most budgetPerGroup of work for one group.
+	world          *sim.World
+	budgetPerGroup sim.Budget
+	// refusals are the workloads whose pods are not created.
+	refusals []refusal
 
 	// nodes is by name, and is empty unless all are known.
 	nodes  []*v1.Node
@@ -37,6 +47,7 @@ type clusterView struct {
 	labelKeys     func() sets.Set[string]
 	schedulers    func() []string
 	newNodeModels func() *newNodeModels
+	budgets       func() map[string][]*policyv1.PodDisruptionBudget
 
 	capacities map[v1.ResourceName][]capacity
 	repairs    map[*v1.Node]repair
@@ -44,16 +55,38 @@ type clusterView struct {
 }
 
 func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *clusterView {
-	view := &clusterView{
-		cluster:     cluster.Clone(), // All groups are to see the same state.
-		related:     newRelatedIndex(options.Related),
-		waiting:     waiting,
-		clock:       newClock(options.Now),
-		asIfRefused: options.AsIfRefused,
-		capacities:  map[v1.ResourceName][]capacity{},
-		repairs:     map[*v1.Node]repair{},
-		workloads:   map[string]map[Workload]members{},
+	view := &clusterView{related: newRelatedIndex(options.Related), waiting: waiting, clock: newClock(options.Now), asIfRefused: options.AsIfRefused}
+	if options.Kubeconfig != "" {
+		view.kubectlFlags = append(view.kubectlFlags, "--kubeconfig="+options.Kubeconfig)
 	}
+	if options.Context != "" {
+		view.kubectlFlags = append(view.kubectlFlags, "--context="+options.Context)
+	}
+	view.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
+	view.budgets = sync.OnceValue(func() map[string][]*policyv1.PodDisruptionBudget {
+		return store.ByNamespace[*policyv1.PodDisruptionBudget](view.related.objects())
+	})
+	view.look(cluster.Clone()) // All groups are to see the same state.
+	view.world = sim.New(sim.Options{Cluster: view.cluster, Objects: view.related.objects(), Waiting: view.related.withOtherWaitingPods(waiting)})
+	view.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(view.cluster, view.world.NodeKinds()) })
+	view.refusals = findRefusals(view)
+	return view
+}
+
+// after returns the view of a model that a simulation has led to. Its world is still the one before.
+func (view *clusterView) after(cluster *fit.Cluster) *clusterView {
+	later := new(*view)
+	later.look(cluster)
+	later.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(cluster, cluster.NodeKinds()) })
+	return later
+}
+
+// look sets all that follows from the model.
+func (view *clusterView) look(cluster *fit.Cluster) {
+	view.cluster = cluster
+	view.capacities = map[v1.ResourceName][]capacity{}
+	view.repairs = map[*v1.Node]repair{}
+	view.workloads = map[string]map[Workload]members{}
 	view.objects = (*store.Store)(view.cluster.Objects())
 	nodes := view.cluster.Nodes()
 	if view.knows(fit.Nodes) {
@@ -74,9 +107,14 @@ func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *c
 		}
 		return keys
 	})
-	view.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
-	view.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(view.cluster) })
-	return view
+}
+
+// refused returns the objects whose controllers fail to make pods.
+func (view *clusterView) refused() (keys []workload.Key) {
+	for _, r := range view.refusals {
+		keys = append(keys, r.creator)
+	}
+	return keys
 }
 
 func (view *clusterView) knows(kind fit.Kind) bool { return view.cluster.IsComplete(kind) }

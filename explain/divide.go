@@ -9,6 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // maxVariants bounds the groups of one workload, state and cause. Further revisions join the last.
@@ -58,7 +59,7 @@ func divide(pods []*v1.Pod, related *Related) []*division {
 			f.main = Cause{Code: clauses[0].Code, Detail: clauses[0].Detail}
 		}
 
-		r := revision{family: f, hash: revisionIn(pod.Labels)}
+		r := revision{family: f, hash: workload.Revision(pod.Labels)}
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			r.owner = owner.Name
 		}

@@ -14,9 +14,6 @@ func explainGroup(g *Group, facts *podFacts) {
 
 	g.Fixes = chooseFixes(facts, rep, fixes)
 	g.NextStep = g.Fixes[0].Text
-	if g.Fixes[0].Change.Pod != nil && g.State != conditions.Gated && !facts.view.asIfRefused {
-		noteHowToChange(facts, rep)
-	}
 	g.RootCause = rep.rootCause()
 	g.Findings = rep.findings
 	g.NewNodeHelps = rep.newNode.answer()
@@ -59,13 +56,23 @@ func chooseFixes(facts *podFacts, rep *report, fixes *fixList) []Fix {
 		fixes.drop(proposal.onlyAddsNode)
 	}
 	if slices.ContainsFunc(fixes.proposals, func(p proposal) bool { return awaitsBoot(facts, p) }) {
-		fixes.drop(proposal.addsNode)
-	}
-	if len(fixes.proposals) == 0 {
-		fixes.advise(OtherAction, costLastResort, "no change that was tried places the pod, so go through its blockers on each node")
+		fixes.forbidNodes()
 	}
 	if rep.beyondModel {
-		fixes.markUnverified()
+		fixes.markUntried()
 	}
-	return fixes.best()
+	c := newCompleter(facts.target, facts.pod)
+	best := fixes.best(c)
+	if len(best) == 0 {
+		advice := newStep(OtherAction, costLastResort, "no change that was tried places the pod without harm, so go through its blockers on each node")
+		best = append(best, c.resultOf(attempt{proposal: newProposal(advice)}))
+	}
+	for _, finding := range best[0].findings {
+		rep.note(finding)
+	}
+	chosen := make([]Fix, len(best))
+	for i, r := range best {
+		chosen[i] = r.Fix
+	}
+	return chosen
 }

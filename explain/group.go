@@ -10,6 +10,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // Answer says whether a new node would help.
@@ -39,7 +41,7 @@ type Group struct {
 	Pods []*v1.Pod
 	// Missing and Template are set only in the state [NotCreated]. Missing is the least
 	// number of pods that are refused. Template has their namespace and, if the workload
-	// was read, their labels and scheduler.
+	// was read, their labels and spec. A model needs what [fit.Cluster.Lacks] for that, to verify a fix.
 	Missing  int
 	Template *v1.Pod
 	// Since is when the oldest pod began to wait.
@@ -51,7 +53,7 @@ type Group struct {
 	// Requests is the total of all the pods.
 	Requests v1.ResourceList
 
-	// The rest is about the oldest pod.
+	// The root cause is that of the oldest pod. The fixes are for the whole workload.
 
 	RootCause    RootCause
 	NewNodeHelps Answer
@@ -83,6 +85,8 @@ type Options struct {
 	// AsIfRefused explains a pod that has no verdict, and that fits no node, as if the
 	// scheduler had refused it. It is for pods that have yet to be created.
 	AsIfRefused bool
+	// Kubeconfig and Context, if set, are named in [Fix.Commands].
+	Kubeconfig, Context string
 }
 
 // Groups groups the pods that wait for a node, largest group first, and explains each as
@@ -117,15 +121,20 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod == nil })
 	s := newClusterView(cluster, pods, options)
 	var groups []Group
-	for _, g := range divide(pods, options.Related) {
-		g.Revision, g.Message = revisionIn(g.oldest.Labels), message(g.oldest)
+	divisions := divide(pods, options.Related)
+	s.budgetPerGroup = callBudget / sim.Budget(max(1, len(divisions)+len(s.refusals)))
+	for _, g := range divisions {
+		g.Revision, g.Message = workload.Revision(g.oldest.Labels), message(g.oldest)
 		g.Causes, g.Requests = causesIn(g.clauses), Requests(g.Pods)
 		facts := newPodFacts(s, &g.Group, g.oldest, g.clauses)
 		explainGroup(&g.Group, facts)
 		g.Fit = newFit(g.oldest, facts.result, options.AllNodes)
 		groups = append(groups, g.Group)
 	}
-	groups = append(groups, notCreated(s)...)
+	for i := range s.refusals {
+		explainRefusalToCreate(s, &s.refusals[i])
+		groups = append(groups, s.refusals[i].Group)
+	}
 	for i := range groups {
 		groups[i].ValidUntil = s.clock.validUntil
 	}

@@ -115,7 +115,7 @@ func ownPartIn(facts *podFacts, c clause) string {
 	case InsufficientResource:
 		name := v1.ResourceName(c.Detail)
 		if asked, ok := needs.Requests(facts.pod)[name]; ok {
-			return "a pod asks for " + units.For(name, asked).Up(asked) + " " + c.Detail
+			return "a pod asks for " + units.Up(name, asked) + " " + c.Detail
 		}
 	case NodeAffinity:
 		if all := requirementsOf(facts.pod); len(all) == 1 && len(all[0]) > 0 {
@@ -145,55 +145,55 @@ func withList(start string, names []string) string {
 // usualRemedy is what a cause alone suggests. Without the nodes it cannot show that a new one helps.
 func usualRemedy(facts *podFacts, c clause) (step, Answer) {
 	if pins := pinnedNames(facts.pod); len(pins) > 0 && isAboutRoom(c) {
-		return step{FreeNode, costAddNode, "make room for it on " + listOf(pins) + ", or give it a higher priority"}, No
+		return newStep(FreeNode, costAddNode, "make room for it on "+listOf(pins)+", or give it a higher priority"), No
 	}
 	switch c.Code {
 	case InsufficientResource:
-		return step{AddNode, costAddNode, fmt.Sprintf("add a node with enough free %s, or lower the request", cmp.Or(c.Detail, "resources"))}, Unknown
+		return newStep(AddNode, costAddNode, fmt.Sprintf("add a node with enough free %s, or lower the request", cmp.Or(c.Detail, "resources"))), Unknown
 	case TooManyPods:
-		return step{AddNode, costAddNode, "add a node, or raise the kubelet's maxPods"}, Unknown
+		return newStep(AddNode, costAddNode, "add a node, or raise the kubelet's maxPods"), Unknown
 	case UntoleratedTaint:
 		return usualRemedyForTaint(c.Detail), Unknown
 	case NodeAffinity:
-		return step{ChangeSelector, costAddNode, "correct the node selector or affinity, or add a node that matches"}, Unknown
+		return newStep(ChangeSelector, costAddNode, "correct the node selector or affinity, or add a node that matches"), Unknown
 	case NodeFeature:
-		return step{FixNode, costAddNode, "upgrade the kubelets, or stop using the feature that they lack"}, Unknown
+		return newStep(FixNode, costAddNode, "upgrade the kubelets, or stop using the feature that they lack"), Unknown
 	case PodAffinity:
-		return step{ChangePodAffinity, costAddNode, "start the pods that it must run beside, or relax the affinity"}, Unknown
+		return newStep(ChangePodAffinity, costAddNode, "start the pods that it must run beside, or relax the affinity"), Unknown
 	case PodAntiAffinity:
-		return step{ChangePodAffinity, costShrink, "relax the anti-affinity, or add a node in a topology domain of its own"}, Unknown
+		return newStep(ChangePodAffinity, costShrink, "relax the anti-affinity, or add a node in a topology domain of its own"), Unknown
 	case TopologySpread:
 		if c.rank == misplaced {
-			return step{ChangeSpread, costAddNode, "correct the topologyKey, or give the nodes that label"}, Unknown
+			return newStep(ChangeSpread, costAddNode, "correct the topologyKey, or give the nodes that label"), Unknown
 		}
-		return step{ChangeSpread, costShrink, "relax the spread constraint, or add a node in its emptiest domain"}, Unknown
+		return newStep(ChangeSpread, costShrink, "relax the spread constraint, or add a node in its emptiest domain"), Unknown
 	case HostPort:
-		return step{AddNode, costAddNode, "add a node, or drop the hostPort"}, Unknown
+		return newStep(AddNode, costAddNode, "add a node, or drop the hostPort"), Unknown
 	case NodeUnschedulable:
-		return step{FixNode, costAddNode, "uncordon a node, if the work on it is done"}, Unknown
+		return newStep(FixNode, costAddNode, "uncordon a node, if the work on it is done"), Unknown
 	case NodeNotReady:
-		return step{FixNode, costAddNode, "repair the nodes that are not ready"}, Unknown
+		return newStep(FixNode, costAddNode, "repair the nodes that are not ready"), Unknown
 	case NodePressure:
-		return step{FixNode, costAddNode, "free disk, memory or process IDs on the nodes"}, Unknown
+		return newStep(FixNode, costAddNode, "free disk, memory or process IDs on the nodes"), Unknown
 	case VolumeUnbound:
-		return step{FixVolume, costUnblock, "check the pod's claims, their StorageClass and its provisioner"}, noIf(c.rank == wholePod)
+		return newStep(FixVolume, costUnblock, "check the pod's claims, their StorageClass and its provisioner"), noIf(c.rank == wholePod)
 	case VolumeTopology:
-		return step{AddNode, costNewKind, "add a node where the volume is, unless it is a local one"}, Unknown
+		return newStep(AddNode, costNewKind, "add a node where the volume is, unless it is a local one"), Unknown
 	case VolumeLimit:
-		return step{FixVolume, costShrink, "release the volume or free storage, or add a node that can attach it"}, noIf(strings.Contains(c.text, "ReadWriteOncePod"))
+		return newStep(FixVolume, costShrink, "release the volume or free storage, or add a node that can attach it"), noIf(strings.Contains(c.text, "ReadWriteOncePod"))
 	case DeviceClaim:
 		if strings.Contains(c.text, "class") {
-			return step{FixDevice, costUnblock, "install the DRA driver that provides that class, or correct its name in the claim"}, No
+			return newStep(FixDevice, costUnblock, "install the DRA driver that provides that class, or correct its name in the claim"), No
 		}
-		return step{FixDevice, costUnblock, "check the pod's ResourceClaims, and that their driver publishes enough free devices"}, noIf(c.Nodes == 0)
+		return newStep(FixDevice, costUnblock, "check the pod's ResourceClaims, and that their driver publishes enough free devices"), noIf(c.Nodes == 0)
 	case Gang:
-		return step{OtherAction, costLastResort, "see that the whole pod group exists, and that there is room for all of it"}, Unknown
+		return newStep(OtherAction, costLastResort, "see that the whole pod group exists, and that there is room for all of it"), Unknown
 	case Quota:
-		return step{RaiseQuota, costUnblock, "raise the queue's quota, or wait for other work to finish"}, No
+		return newStep(RaiseQuota, costUnblock, "raise the queue's quota, or wait for other work to finish"), No
 	case NoNodes:
-		return step{AddNode, costAddNode, "add a node"}, Unknown
+		return newStep(AddNode, costAddNode, "add a node"), Unknown
 	default:
-		return step{OtherAction, costUnblock, fmt.Sprintf("look that reason up in the documentation of %q and its plugins", needs.Scheduler(facts.pod))}, Unknown
+		return newStep(OtherAction, costUnblock, fmt.Sprintf("look that reason up in the documentation of %q and its plugins", needs.Scheduler(facts.pod))), Unknown
 	}
 }
 
@@ -207,10 +207,10 @@ func noIf(certain bool) Answer {
 func usualRemedyForTaint(key string) step {
 	switch meaning := taints.MeaningOf(key); {
 	case meaning == taints.Fargate:
-		return step{RecreatePod, costUnblock, fargateRemedy}
+		return newStep(RecreatePod, costUnblock, fargateRemedy)
 	case meaning >= taints.Cordoned:
-		return step{FixNode, costAddNode, nodeProblemOf(&v1.Node{}, "the nodes", fit.Blocker{Code: fit.UntoleratedTaint, Detail: key}).remedy}
+		return newStep(FixNode, costAddNode, nodeProblemOf(&v1.Node{}, "the nodes", fit.Blocker{Code: fit.UntoleratedTaint, Detail: key}).remedy)
 	default:
-		return step{AddToleration, costAddNode, "tolerate the taint if the pod is meant for those nodes, or add a node without it"}
+		return newStep(AddToleration, costAddNode, "tolerate the taint if the pod is meant for those nodes, or add a node without it")
 	}
 }

@@ -5,10 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // isDevice reports whether only some nodes have a resource: an extended one, or huge pages.
@@ -84,7 +89,27 @@ func describeMissingResource(view *clusterView, rep *report, t trial, b fit.Bloc
 func noteUnadvertised(view *clusterView, rep *report, t trial, name v1.ResourceName) {
 	if nodes := view.unadvertised(t.pod, name); len(nodes) > 0 {
 		rep.note(fmt.Sprintf("%s seems to have the device but advertises none, which points to its device plugin", oneAndOthers(nodes[0].Name, len(nodes))))
+		if plugin, untolerated, found := view.pluginKeptOff(nodes[0], name); found {
+			rep.note(fmt.Sprintf("DaemonSet/%s in %s does not tolerate the taint %s of %s, and so does not run there", plugin.Name, plugin.Namespace, untolerated[0].ToString(), nodes[0].Name))
+		}
 	}
+}
+
+// pluginKeptOff returns a DaemonSet that by its name is the plugin for a device, and the lasting taints that keep it off a node which it selects.
+func (view *clusterView) pluginKeptOff(node *v1.Node, name v1.ResourceName) (_ *appsv1.DaemonSet, untolerated []v1.Taint, found bool) {
+	domain, device, _ := strings.Cut(string(name), "/")
+	vendor, _, _ := strings.Cut(domain, ".")
+	for _, set := range store.Sorted[*appsv1.DaemonSet](view.related.objects()) {
+		isPlugin := strings.Contains(set.Name, "plugin") && (strings.Contains(set.Name, vendor) || strings.Contains(set.Name, device))
+		if !isPlugin || !workload.HasTemplate(set) {
+			continue
+		}
+		asks := needs.Of(sim.SampleOf(set))
+		if untolerated = slices.DeleteFunc(asks.Untolerated(node), taints.IsPassing); asks.Selects(node) && len(untolerated) > 0 {
+			return set, untolerated, true
+		}
+	}
+	return nil, nil, false
 }
 
 // withDevicePluginRepaired moves t to a node that seems to have the device that b is about.
@@ -99,6 +124,19 @@ func withDevicePluginRepaired(facts *podFacts, t trial, b fit.Blocker) (trial, b
 		if lacksResource(nodes[0], other) && other.Detail == b.Detail {
 			t = t.waiving(other)
 		}
+	}
+	if plugin, untolerated, found := facts.view.pluginKeptOff(nodes[0], name); found {
+		var tolerations []v1.Toleration
+		var texts []string
+		for _, taint := range untolerated {
+			tolerations = append(tolerations, tolerationOf(taint))
+			texts = append(texts, describeToleration(tolerationOf(taint)))
+		}
+		text := fmt.Sprintf("add the toleration %s to DaemonSet/%s in %s, so that %s advertises %s", listOf(texts), plugin.Name, plugin.Namespace, nodes[0].Name, name)
+		return t.taking(newStep(FixDevice, costUnblock, text).editing(func(e *edits) {
+			spec := &edited(e, plugin).Spec.Template.Spec
+			spec.Tolerations = append(spec.Tolerations, tolerations...)
+		})), true
 	}
 	return t.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), true
 }

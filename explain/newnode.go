@@ -15,13 +15,13 @@ import (
 func onNewNode(view *clusterView, t trial, kind *newKind) trial {
 	like := kind.Nodes[0]
 	t = t.at(view.newNodeModels().modelFor(t.pod, kind), kind.name, like)
-	t.addition, t.like = &step{AddNode, costAddNode, "add a node like " + nodeset.DescribeKind(like)}, like.Name
+	t.addition, t.like = &step{action: AddNode, cost: costAddNode, text: "add a node like " + nodeset.DescribeKind(like), means: byNode}, like.Name
 	// Where the model cannot tell which zone would do, naming a kind would be a guess.
 	switch {
 	case view.hasUnreadVolume(t.pod):
-		t.addition, t.like = &step{AddNode, costAddNode, "add a node in the zone of its volumes, unless they are local ones"}, ""
+		t.addition, t.like = new(newStep(AddNode, costAddNode, "add a node in the zone of its volumes, unless they are local ones")), ""
 	case !view.knows(fit.Pods) && caresForZones(&t.pod.Spec):
-		t.addition, t.like = &step{AddNode, costNewKind, "add a node in a domain that its spread and its pod affinity allow"}, ""
+		t.addition, t.like = new(newStep(AddNode, costNewKind, "add a node in a domain that its spread and its pod affinity allow")), ""
 	}
 	return t
 }

@@ -31,9 +31,9 @@ type newKind struct {
 	withOne *fit.Cluster
 }
 
-func modelNewNodes(cluster *fit.Cluster) *newNodeModels {
+func modelNewNodes(cluster *fit.Cluster, kinds []fit.NodeKind) *newNodeModels {
 	m := &newNodeModels{before: cluster, kindOf: map[string]*newKind{}, withAll: cluster.Clone()}
-	for i, kind := range cluster.NodeKinds() {
+	for i, kind := range kinds {
 		k := &newKind{NodeKind: kind, name: fmt.Sprintf("new node %06d", i), isHealthy: slices.ContainsFunc(kind.Nodes, nodeset.IsWorthCopying)}
 		m.kinds = append(m.kinds, k)
 		m.kindOf[k.name] = k
@@ -43,6 +43,15 @@ func modelNewNodes(cluster *fit.Cluster) *newNodeModels {
 		k.isHealthy = k.isHealthy && m.withAll.AddNode(kind, k.name) == nil
 	}
 	return m
+}
+
+func (m *newNodeModels) healthyKinds() (kinds []fit.NodeKind) {
+	for _, kind := range m.kinds {
+		if kind.isHealthy {
+			kinds = append(kinds, kind.NodeKind)
+		}
+	}
+	return kinds
 }
 
 // isSameKind takes the names of two nodes.

@@ -71,8 +71,7 @@ func (f *podFacts) isBooting(node *v1.Node) bool {
 
 // awaitsBoot reports whether a proposal is only to wait for a node that is booting.
 func awaitsBoot(facts *podFacts, p proposal) bool {
-	node := facts.view.byName[p.origin]
-	return p.isOnly(Wait) && node != nil && facts.isBooting(node)
+	return p.isOnly(Wait) && p.origin != nil && facts.isBooting(p.origin)
 }
 
 // conditionMessage returns the node's own words for the condition behind a taint.
@@ -108,7 +107,7 @@ func nodeProblemOf(node *v1.Node, name string, b fit.Blocker) nodeProblem {
 	key := b.Detail
 	switch meaning := meaningOf(b); {
 	case meaning == taints.Cordoned:
-		return nodeProblem{NodeUnschedulable, "is cordoned", "uncordon " + name + ", if the work on it is done", false}
+		return nodeProblem{NodeUnschedulable, "is cordoned", "uncordon " + name + ", if the maintenance is over", false}
 	case meaning == taints.Leaving:
 		return nodeProblem{NodeUnschedulable, "is being removed (" + key + ")", "wait for " + name + " to be replaced", false}
 	case meaning == taints.Pressure:
@@ -155,46 +154,3 @@ func describeNodeProblem(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 }
 
 func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
-
-// repair is a node as it would be without its problems, and a model that has it so.
-type repair struct {
-	node    *v1.Node
-	cluster *fit.Cluster
-}
-
-// repairOf is kept for all groups, because a model with a changed node is slow to check at first.
-func (view *clusterView) repairOf(node *v1.Node) repair {
-	r, ok := view.repairs[node]
-	if !ok {
-		r = repair{node.DeepCopy(), view.cluster.Clone()}
-		r.node.Spec.Unschedulable, r.node.Spec.Taints = false, slices.DeleteFunc(r.node.Spec.Taints, taints.IsPassing)
-		r.cluster.Set(r.node)
-		view.repairs[node] = r
-	}
-	return r
-}
-
-// onRepairedNode returns base on a node that has been repaired, if it has a problem that can be.
-func onRepairedNode(facts *podFacts, newNode newNodeVerdict, base trial, answer fit.NodeResult) (trial, bool) {
-	node := facts.view.byName[answer.Name]
-	if !slices.ContainsFunc(answer.Blockers, isNodeProblem) || isLeaving(node) {
-		return base, false
-	}
-	r := facts.view.repairOf(node)
-	t := base.at(r.cluster, node.Name, node)
-	t.change.Set = append(slices.Clip(t.change.Set), r.node)
-	if facts.isBooting(node) && !hasFailedScaleUp(facts, newNode) {
-		return t.with(Wait, costWait, "wait for "+node.Name+", which is booting"), true
-	}
-	for _, b := range answer.Blockers {
-		if isNodeProblem(b) {
-			t = t.with(FixNode, costRepair/cost(countNodeProblems(answer)), nodeProblemOf(node, node.Name, b).remedy)
-		}
-	}
-	return t, true
-}
-
-// countNodeProblems lets a repair cost the same however many taints tell of the one trouble.
-func countNodeProblems(answer fit.NodeResult) int {
-	return len(slices.DeleteFunc(slices.Clone(answer.Blockers), func(b fit.Blocker) bool { return !isNodeProblem(b) }))
-}

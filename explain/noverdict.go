@@ -32,14 +32,14 @@ func explainGates(facts *podFacts, rep *report, fixes *fixList) {
 		return
 	}
 	lifted := facts.newTrial().editing(func(spec *v1.PodSpec) { spec.SchedulingGates = nil })
-	offerAsItIs(facts, rep, fixes, lifted.with(LiftGate, costUnblock, "get its controller to lift the gate "+listOf(gates)))
+	offerAsItIs(facts, rep, fixes, lifted.trial.with(LiftGate, costUnblock, "get its controller to lift the gate "+listOf(gates)))
 }
 
 // offerAsItIs offers t, whose steps do not change where the pod fits. If that is nowhere, it says so.
 func offerAsItIs(facts *podFacts, rep *report, fixes *fixList, t trial) {
-	c := newProposal(t.steps...)
-	c.Change, c.Verified = t.change, facts.result.State() == fit.Fits && t.change.Pod != nil
-	fixes.add(c)
+	p := t.proposal(facts.result.State())
+	p.isTried = p.isTried && t.change.Pod != nil
+	fixes.add(p)
 	if closest := facts.result.Closest(1); facts.result.State() == fit.Blocked && len(closest) > 0 {
 		rep.note(fmt.Sprintf("after that it would fit no node; on the closest, %s: %s", closest[0].Name, closest[0].Blockers[0]))
 	}
@@ -137,10 +137,9 @@ func explainSilentScheduler(facts *podFacts, rep *report, fixes *fixList, schedu
 		return
 	}
 	renamed := t.editing(func(spec *v1.PodSpec) { spec.SchedulerName = intended })
-	c := newProposal(step{FixScheduler, costElsewhere, "set schedulerName: " + intended})
+	c := costElsewhere
 	if isTypo {
-		c.cost = costTypo
+		c = costTypo
 	}
-	c.Change, c.Verified = renamed.change, renamed.check().State() == fit.Fits
-	fixes.add(c)
+	fixes.add(renamed.with(FixScheduler, c, "set schedulerName: "+intended).proposal(renamed.check().State()))
 }

@@ -164,7 +164,7 @@ func termAtFault(facts *podFacts, t trial, b fit.Blocker) int {
 }
 
 // relaxAffinity returns t with one of its required terms made preferred.
-func relaxAffinity(t trial, i int) trial {
+func relaxAffinity(t trial, i int) editedTrial {
 	return t.editing(func(spec *v1.PodSpec) {
 		rules := spec.Affinity.PodAffinity
 		rules.PreferredDuringSchedulingIgnoredDuringExecution = append(rules.PreferredDuringSchedulingIgnoredDuringExecution, preferred(needs.AffinityTerms(spec)[i]))

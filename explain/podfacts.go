@@ -7,14 +7,16 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // podFacts is what is known about a group's oldest pod, and about its place in the cluster.
 // Its methods answer questions. They record neither causes nor fixes.
 type podFacts struct {
-	view  *clusterView
-	group *Group
-	pod   *v1.Pod
+	view   *clusterView
+	group  *Group
+	pod    *v1.Pod
+	target *target
 	// clauses are the reasons in the scheduler's message, and result is the model's own answer.
 	clauses []clause
 	result  *fit.Result
@@ -27,7 +29,7 @@ type podFacts struct {
 
 // newPodFacts takes over the memory of the facts that were last made from the same view.
 func newPodFacts(s *clusterView, g *Group, pod *v1.Pod, clauses []clause) *podFacts {
-	f := &podFacts{view: s, group: g, pod: pod, clauses: clauses, result: s.cluster.Check(pod)}
+	f := &podFacts{view: s, group: g, pod: pod, target: newTarget(s, g, workload.Of(pod)), clauses: clauses, result: s.cluster.Check(pod)}
 	f.setEligible(f.result)
 	return f
 }
@@ -47,4 +49,6 @@ func (f *podFacts) isBlockedEverywhere() bool {
 }
 
 // newTrial returns a trial with no steps, on no node.
-func (f *podFacts) newTrial() trial { return trial{cluster: f.view.cluster, pod: f.pod} }
+func (f *podFacts) newTrial() trial {
+	return trial{cluster: f.view.cluster, pod: f.pod, original: f.pod}
+}

@@ -32,10 +32,9 @@ func describeHostPort(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 
 func hostPortRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	port := strconv.Itoa(int(b.Subject.HostPort))
-	dropped := t.editing(dropHostPort(b.Subject.HostPort))
-	text := "drop the hostPort " + port + ", or use another"
+	dropped := t.editing(dropHostPort(b.Subject.HostPort)).with(OtherAction, costRelax, "drop the hostPort "+port+", or use another")
 	if t.pod.Spec.HostNetwork { // There every port of a container is a host port.
-		dropped, text = t.waiving(b), "listen on another port than "+port+", or leave the host's network"
+		dropped = t.waiving(b).with(OtherAction, costRelax, "listen on another port than "+port+", or leave the host's network")
 	}
-	return append(holderRemedies(facts, t, b), dropped.with(OtherAction, costRelax, text))
+	return append(holderRemedies(facts, t, b), dropped)
 }

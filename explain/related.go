@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
@@ -9,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
@@ -28,7 +31,9 @@ const (
 //
 //   - Events, of either API, from the autoscalers, provisioners and workload controllers
 //   - the ConfigMap cluster-autoscaler-status
-//   - Deployments, ReplicaSets, StatefulSets, DaemonSets and Jobs
+//   - Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs and CronJobs
+//   - ResourceQuotas, LimitRanges, RuntimeClasses, PriorityClasses, Namespaces and PodDisruptionBudgets, which a fix must heed
+//   - pods that wait for a node and are not being explained, since they may take the room that a fix makes
 //   - ResourceClaims, ResourceClaimTemplates and DeviceClasses, of resource.k8s.io/v1
 //
 // It is a picture of one moment, so nothing can be taken out. The zero value is empty
@@ -41,7 +46,9 @@ func (r *Related) Set(object runtime.Object) {
 		object = catalog.AsCoreEvent(event)
 	}
 	entry, typed := catalog.Of(object)
-	if entry == nil || !entry.Has(catalog.ForExplain) {
+	pod, _ := typed.(*v1.Pod)
+	isWaiting := pod != nil && conditions.StateOf(pod) != conditions.None
+	if entry == nil || (!entry.Has(catalog.ForExplain|catalog.ForFixes) && entry.Kind != catalog.Namespaces && !isWaiting) {
 		return
 	}
 	copied := typed.DeepCopyObject().(catalog.Object)
@@ -114,9 +121,10 @@ func (r *Related) deviceClassesOf(key objectKey) (classes []string, exists bool)
 	}
 }
 
-func put[K comparable, V any](m *map[K]V, key K, value V) {
+// put makes the map if it is nil.
+func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	if *m == nil {
-		*m = map[K]V{}
+		*m = M{}
 	}
 	(*m)[key] = value
 }
@@ -142,4 +150,17 @@ func (r *Related) namesOf(kind, namespace string) []string {
 		}
 	}
 	return names
+}
+
+// withOtherWaitingPods returns some pods, and those of r that are not among them.
+func (r *Related) withOtherWaitingPods(pods []*v1.Pod) []*v1.Pod {
+	others := store.Sorted[*v1.Pod](r.objects())
+	if len(others) == 0 {
+		return pods
+	}
+	given := sets.New[types.NamespacedName]()
+	for _, pod := range pods {
+		given.Insert(nameOf(pod))
+	}
+	return slices.Concat(pods, slices.DeleteFunc(others, func(pod *v1.Pod) bool { return given.Has(nameOf(pod)) }))
 }

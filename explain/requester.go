@@ -1,67 +1,104 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/unschedwatch/unschedwatch/internal/base/units"
-	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
-// requester is a part of a pod that has requests: a container, or the pod as a whole.
+// requester is a part of a pod that has requests: a container, the pod as a whole, or all the containers that have a LimitRange's default.
 type requester struct {
-	name      string
-	resources *v1.ResourceRequirements
+	name string
+	// containers all have the same request. There are none for the pod as a whole.
+	containers []*v1.Container
+	requests   v1.ResourceList
 	// isOneOfSeveral is whether other containers ask for the resource too.
 	isOneOfSeveral bool
+	isDefault      bool
 }
 
-func containersOf(spec *v1.PodSpec) []requester {
-	var all []requester
+// describe names one of its requests.
+func (a requester) describe(name v1.ResourceName) string {
+	if a.isDefault {
+		return fmt.Sprintf("the default %s request of %s", name, a.name)
+	}
+	return fmt.Sprintf("the %s request of %s", name, a.name)
+}
+
+func containersOf(spec *v1.PodSpec) (all []requester) {
+	add := func(sort string, c *v1.Container) {
+		all = append(all, requester{name: sort + c.Name, containers: []*v1.Container{c}, requests: c.Resources.Requests})
+	}
 	for i := range spec.Containers {
-		all = append(all, requester{name: "the container " + spec.Containers[i].Name, resources: &spec.Containers[i].Resources})
+		add("the container ", &spec.Containers[i])
 	}
 	for i := range spec.InitContainers {
 		sort := "the init container "
 		if spec.InitContainers[i].RestartPolicy != nil {
 			sort = "the sidecar "
 		}
-		all = append(all, requester{name: sort + spec.InitContainers[i].Name, resources: &spec.InitContainers[i].Resources})
+		add(sort, &spec.InitContainers[i])
 	}
 	return all
 }
 
 // largestRequester returns the part of spec that does most to set its request for a resource.
-func largestRequester(spec *v1.PodSpec, name v1.ResourceName) requester {
-	asks := func(a requester) bool { return a.resources != nil && !new(a.resources.Requests[name]).IsZero() }
-	if whole := (requester{name: "the pod", resources: spec.Resources}); asks(whole) {
-		return whole
+func (t *target) largestRequester(spec *v1.PodSpec, name v1.ResourceName) requester {
+	if spec.Resources != nil && !new(spec.Resources.Requests[name]).IsZero() {
+		return requester{name: "the pod", requests: spec.Resources.Requests}
 	}
-	containers := slices.DeleteFunc(containersOf(spec), func(a requester) bool { return !asks(a) })
-	if len(containers) == 0 { // Only its overhead asks.
-		return requester{name: "the pod", resources: &v1.ResourceRequirements{Requests: v1.ResourceList{}}}
+	var all []requester
+	defaulted := -1
+	for _, a := range containersOf(spec) {
+		switch item, isDefault := t.defaultBehind(a.containers[0], name); {
+		case new(a.requests[name]).IsZero():
+		case isDefault && defaulted >= 0:
+			all[defaulted].containers = append(all[defaulted].containers, a.containers...)
+		case isDefault:
+			a.name, a.isDefault = "the LimitRange "+item.In.Name, true
+			defaulted = len(all)
+			all = append(all, a)
+		default:
+			all = append(all, a)
+		}
 	}
-	largest := slices.MaxFunc(containers, func(a, b requester) int { return new(a.resources.Requests[name]).Cmp(b.resources.Requests[name]) })
-	largest.isOneOfSeveral = len(containers) > 1
+	if len(all) == 0 { // Only its overhead asks.
+		return requester{name: "the pod"}
+	}
+	total := func(a requester) float64 {
+		return float64(len(a.containers)) * new(a.requests[name]).AsApproximateFloat64()
+	}
+	largest := slices.MaxFunc(all, func(a, b requester) int { return cmp.Compare(total(a), total(b)) })
+	largest.isOneOfSeveral = len(all) > 1
 	return largest
 }
 
-// set changes a request, and the limit too where the two must be equal.
-func (a requester) set(name v1.ResourceName, amount resource.Quantity) {
-	a.resources.Requests[name] = amount
-	if _, limited := a.resources.Limits[name]; limited && isDevice(name) {
-		a.resources.Limits[name] = amount
+// setIn changes the request in a copy of the spec that a was found in, and the limit too where the two must be equal.
+func (a requester) setIn(spec *v1.PodSpec, name v1.ResourceName, amount resource.Quantity) {
+	parts := []*v1.ResourceRequirements{spec.Resources}
+	if len(a.containers) > 0 {
+		parts = nil
+	}
+	for _, c := range a.containers {
+		parts = append(parts, &workload.Container(spec, c.Name).Resources)
+	}
+	for _, part := range parts {
+		part.Requests[name] = amount
+		if isListed(part.Limits, name) && isDevice(name) {
+			part.Limits[name] = amount
+		}
 	}
 }
 
 func renameResource(from, to v1.ResourceName) func(*v1.PodSpec) {
 	return func(spec *v1.PodSpec) {
-		for _, c := range containersOf(spec) {
-			for _, list := range []v1.ResourceList{c.resources.Requests, c.resources.Limits} {
+		for _, c := range workload.Containers(spec) {
+			for _, list := range []v1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
 				if amount, ok := list[from]; ok {
 					delete(list, from)
 					list[to] = amount
@@ -69,38 +106,4 @@ func renameResource(from, to v1.ResourceName) func(*v1.PodSpec) {
 			}
 		}
 	}
-}
-
-// lowerRequest cuts the request of the largest requester until the pod's is within room.
-// It fails if that one cut is not enough, or leaves less than a share of the request.
-func lowerRequest(t trial, name v1.ResourceName, room resource.Quantity, leastShare float64) (trial, bool) {
-	a := largestRequester(&t.pod.Spec, name)
-	before := a.resources.Requests[name]
-	exact := units.Minus(before, units.Minus(needs.Requests(t.pod)[name], room))
-	share := exact.AsApproximateFloat64() / before.AsApproximateFloat64()
-	if exact.Sign() <= 0 || share < leastShare || share >= 1 {
-		return t, false
-	}
-	unit := units.For(name, before, exact)
-	after, err := resource.ParseQuantity(unit.Down(exact))
-	if err != nil || after.IsZero() {
-		return t, false
-	}
-	t = t.editing(func(spec *v1.PodSpec) { largestRequester(spec, name).set(name, after) })
-	if total := needs.Requests(t.pod)[name]; total.Cmp(room) > 0 || !coversContainers(&t.pod.Spec, name) {
-		return t, false
-	}
-	text := fmt.Sprintf("lower the %s request of %s from %s to %s", name, a.name, unit.Up(before), unit.Down(after))
-	return t.with(ChangeRequest, costShrink+cost(float64(costHalving)*-math.Log2(share)), text), true
-}
-
-// coversContainers reports whether a request of the whole pod, if there is one, is no less
-// than those of its containers. The API server refuses a pod otherwise.
-func coversContainers(spec *v1.PodSpec, name v1.ResourceName) bool {
-	if spec.Resources == nil {
-		return true
-	}
-	whole, ok := spec.Resources.Requests[name]
-	parts := needs.Requests(&v1.Pod{Spec: v1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers}})
-	return !ok || whole.Cmp(parts[name]) >= 0
 }

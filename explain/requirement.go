@@ -99,13 +99,6 @@ func (r requirement) namesNodes() bool {
 
 func (r requirement) String() string { return needs.Describe(r.NodeSelectorRequirement) }
 
-func (r requirement) place() string {
-	if r.term == inNodeSelector {
-		return "nodeSelector"
-	}
-	return "node affinity"
-}
-
 // replace returns an edit that puts other in r's place, or removes r if other is nil.
 func (r requirement) replace(other *requirement) func(*v1.PodSpec) {
 	return func(spec *v1.PodSpec) {

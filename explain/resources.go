@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
@@ -31,26 +32,27 @@ func correctRequest(facts *podFacts, rep *report, fixes *fixList, t trial, b fit
 		return t.editing(renameResource(name, v1.ResourceName(intended))).with(ChangeRequest, costTypo, "change "+b.Detail+" to "+intended+" in the requests and limits"), true
 	}
 
-	largest := facts.view.largestIn(name).Status.Allocatable[name]
-	requester := largestRequester(&t.pod.Spec, name)
-	written := requester.resources.Requests[name]
-	intended, ok := withLikelyUnit(name, written, largest)
+	requester := facts.target.largestRequester(&t.pod.Spec, name)
+	written := requester.requests[name]
+	intended, ok := inSmallerUnit(name, written)
 	if !ok {
 		return t, false
 	}
-	rep.found(InsufficientResource, b.Detail, fmt.Sprintf("%s asks for %s %s, and the largest node has %s", requester.name, &written, name, units.For(name, largest).Down(largest))+didYouMean(intended.String()))
+	largest := facts.view.largestFor(t.pod, name)
+	if written.AsApproximateFloat64() < 4*largest.AsApproximateFloat64() {
+		return t, false
+	}
+	rep.found(InsufficientResource, b.Detail, fmt.Sprintf("%s is %s, and the largest node for it has %s", requester.describe(name), &written, units.Down(name, largest))+didYouMean(intended.String()))
 	fixes.advise(AddNode, costNewKind, fmt.Sprintf("add a kind of node that has more than %s %s, if that was meant", &written, name))
-	corrected := t.editing(func(spec *v1.PodSpec) { largestRequester(spec, name).set(name, intended) })
-	return corrected.with(ChangeRequest, costTypo, fmt.Sprintf("change the %s request of %s from %s to %s", name, requester.name, &written, &intended)), true
+	corrected := t.editing(func(spec *v1.PodSpec) { requester.setIn(spec, name, intended) })
+	return corrected.with(ChangeRequest, costTypo, fmt.Sprintf("change %s from %s to %s", requester.describe(name), &written, &intended)), true
 }
 
-// withLikelyUnit returns the same number in the next smaller unit, if the amount is
-// far beyond any node, and is a number that people write in that unit.
-func withLikelyUnit(name v1.ResourceName, written, largest resource.Quantity) (resource.Quantity, bool) {
+// inSmallerUnit returns the same number in the next smaller unit, if it is one that people write in that unit.
+func inSmallerUnit(name v1.ResourceName, written resource.Quantity) (resource.Quantity, bool) {
 	const leastUsual = 100 // Nobody asks for 8m of cpu or 16Mi of memory, and many for 8 and 16Gi.
 	amount := written.Value()
 	switch {
-	case written.AsApproximateFloat64() < 4*largest.AsApproximateFloat64():
 	case name == v1.ResourceCPU && amount >= leastUsual && amount%10 == 0:
 		return *resource.NewMilliQuantity(amount, resource.DecimalSI), true
 	case name != v1.ResourceMemory:
@@ -74,23 +76,23 @@ func describeShortage(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	left := units.Minus(size, overhead)
 	switch {
 	case asked.Cmp(size) > 0:
-		unit := units.For(name, asked, size)
-		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s)", unit.Up(asked), name, unit.Down(size), largest.Name))
+		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s)", units.Up(name, asked), name, units.Down(name, size), largest.Name))
 	case asked.Cmp(left) > 0 && len(pinsOf(t.pod)) == 0 && !rep.newNode.kindFits:
-		unit := units.For(name, asked, size, overhead)
 		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s; the largest node that it may use has %s (%s), but DaemonSet pods take %s of that",
-			unit.Up(asked), name, unit.Down(size), largest.Name, unit.Up(overhead)))
+			units.Up(name, asked), name, units.Down(name, size), largest.Name, units.Up(name, overhead)))
 	case b.Free == nil:
-		unit := units.For(name, asked)
-		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s, which is more than can be free on %s", unit.Up(asked), name, t.origin.Name))
+		rep.found(InsufficientResource, b.Detail, fmt.Sprintf("a pod asks for %s %s, which is more than can be free on %s", units.Up(name, asked), name, t.origin.Name))
 	default:
 		describeShortfall(facts, rep, t, b, s)
 	}
-	if requester := largestRequester(&t.pod.Spec, name); requester.isOneOfSeveral {
-		rep.note(fmt.Sprintf("%s asks for the most %s: %s", requester.name, name, new(requester.resources.Requests[name])))
+	switch requester := facts.target.largestRequester(&t.pod.Spec, name); {
+	case requester.isDefault:
+		rep.note(fmt.Sprintf("%s is %s, and goes to %s", requester.describe(name), new(requester.requests[name]), units.Count(len(requester.containers), "container")))
+	case requester.isOneOfSeveral:
+		rep.note(fmt.Sprintf("%s asks for the most %s: %s", requester.name, name, new(requester.requests[name])))
 	}
 	if overhead := t.pod.Spec.Overhead[name]; !overhead.IsZero() {
-		rep.note(fmt.Sprintf("its RuntimeClass adds %s %s to the request", &overhead, name))
+		rep.note(fmt.Sprintf("its RuntimeClass %s adds %s %s to the request", ptr.Deref(t.pod.Spec.RuntimeClassName, ""), &overhead, name))
 	}
 	noteUnadvertised(facts.view, rep, t, name)
 }
@@ -102,14 +104,13 @@ func describeShortfall(facts *podFacts, rep *report, t trial, b fit.Blocker, s s
 	if len(facts.eligible) > 1 && isShortEverywhere {
 		where = fmt.Sprintf("%s, the closest of the %d nodes that it may use,", where, len(facts.eligible))
 	}
-	unit := units.For(name, asked, *b.Free)
-	text := fmt.Sprintf("a pod asks for %s %s; %s has %s free (%s short)", unit.Up(asked), name, where, unit.Down(*b.Free), unit.Up(units.Minus(asked, *b.Free)))
+	text := fmt.Sprintf("a pod asks for %s %s; %s has %s free (%s short)", units.Up(name, asked), name, where, units.Down(name, *b.Free), units.Up(name, units.Minus(asked, *b.Free)))
 	if holder, ok := facts.view.holderOf(b); ok {
 		text += ", with room held for the nominated pod " + holder.String()
 	}
 	rep.found(InsufficientResource, b.Detail, text)
 	if isShortEverywhere && s.totalFree.Cmp(asked) >= 0 {
-		rep.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.For(name, asked, s.totalFree, *b.Free).Down(s.totalFree)))
+		rep.note(fmt.Sprintf("the free %s is fragmented: those nodes have %s in total, but none has enough", name, units.Down(name, s.totalFree)))
 	}
 }
 
@@ -130,7 +131,7 @@ func shortageRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if b.Needs.Cmp(t.origin.Status.Allocatable[name]) > 0 && b.Needs.Cmp(facts.supplyOf(name).size) > 0 {
 		leastShare = 0
 	}
-	lowered, canLower := lowerRequest(t, name, room, leastShare)
+	lowered, canLower := lowerRequest(facts, t, name, room, leastShare)
 	if canLower {
 		trials = append(trials, lowered)
 	}
@@ -140,7 +141,7 @@ func shortageRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 
 	size := units.Minus(t.origin.Status.Allocatable[name], room)
 	size.Add(*b.Needs)
-	larger := t.onOtherKind(b, fmt.Sprintf("add a larger kind of node, with at least %s %s allocatable", units.For(name, size).Up(size), name))
+	larger := t.onOtherKind(b, fmt.Sprintf("add a larger kind of node, with at least %s %s allocatable", units.Up(name, size), name))
 	if canLower { // What was tried on a kind that exists comes first.
 		larger.addition.cost = costAddNode + lowered.steps[len(lowered.steps)-1].cost + 1
 	}

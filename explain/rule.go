@@ -19,8 +19,8 @@ type rule struct {
 	correct func(facts *podFacts, rep *report, fixes *fixList, t trial, b fit.Blocker) (trial, bool)
 	// remedies returns a trial for each way to be rid of the blocker, the best first.
 	remedies func(facts *podFacts, t trial, b fit.Blocker) []trial
-	// advise returns a whole fix that cannot be tried in the model, as it does not place this pod.
-	advise func(facts *podFacts, t trial, b fit.Blocker) (step, bool)
+	// advise returns a whole fix that does not place this pod, but does away with it.
+	advise func(facts *podFacts, t trial, b fit.Blocker) (proposal, bool)
 	// elsewhere moves the trial to another node that is worth trying, if the blocker is a root cause.
 	elsewhere func(facts *podFacts, t trial, b fit.Blocker) (trial, bool)
 }

@@ -51,7 +51,7 @@ func (s *search) run() {
 		notePartners(s.facts, s.report, base.pod)
 	}
 	if s.report.newNode.hidesCause {
-		s.fixes.drop(proposal.addsNode)
+		s.fixes.forbidNodes()
 	}
 }
 
@@ -102,7 +102,7 @@ func (s *search) candidates(base trial, examined []fit.NodeResult) []trial {
 	if !offerNewNode(s.facts, s.report, s.fixes, base) {
 		candidates = append(candidates, newNodeCandidates(s.facts, base, examined[0])...)
 	}
-	return append(candidates, candidatesElsewhere(s.facts.view, base, examined[0])...)
+	return slices.Concat(candidates, candidatesElsewhere(s.facts.view, base, examined[0]), spotCandidates(s.facts, base))
 }
 
 // explore tries each remedy for the first blocker on the trial's node, and so on for the rest.
@@ -121,7 +121,7 @@ func (s *search) explore(t trial, budget *int) {
 	rule := ruleFor(s.facts.view, t, b)
 	if rule.advise != nil {
 		if advice, ok := rule.advise(s.facts, t, b); ok {
-			s.fixes.add(newProposal(advice))
+			s.fixes.add(advice)
 		}
 	}
 	if rule.remedies == nil {
@@ -137,7 +137,7 @@ func (s *search) explore(t trial, budget *int) {
 func (s *search) describeBlockers(base trial, examined []fit.NodeResult) {
 	if best, ok := s.fixes.cheapest(); ok {
 		isAbout := func(r fit.NodeResult) bool {
-			return r.Name == best.origin || (best.Like != "" && s.facts.view.newNodeModels().isSameKind(r.Name, best.Like))
+			return (best.origin != nil && r.Name == best.origin.Name) || (best.like != "" && s.facts.view.newNodeModels().isSameKind(r.Name, best.like))
 		}
 		if i := slices.IndexFunc(examined, isAbout); i > 0 && !isNoBetter(examined[i], examined[0]) {
 			examined = slices.Concat(examined[i:i+1], examined)

@@ -30,11 +30,11 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 	}
 	if intended, ok := facts.view.nearMissOf(r); ok {
 		rep.foundTypo(NodeAffinity, r.String(), fact+didYouMean(intended.String()))
-		return t.editing(r.replace(&intended)).with(ChangeSelector, costTypo, fmt.Sprintf("change %s to %s in the %s", r, intended, r.place())), true
+		return t.editing(r.replace(&intended)).with(ChangeSelector, costTypo, fmt.Sprintf("change %s to %s in the %s", r, intended, facts.target.placeOf(t.pod, r))), true
 	}
 
 	rep.found(NodeAffinity, r.String(), fact)
-	if class := t.pod.Spec.RuntimeClassName; class != nil && r.term == inNodeSelector {
+	if class := t.pod.Spec.RuntimeClassName; class != nil && r.term == inNodeSelector && facts.target.stored == nil {
 		rep.note("if its template does not ask for that, its RuntimeClass " + *class + " does")
 	}
 	if values := facts.view.labelValues(r.Key); len(values) > 0 && r.Key != v1.LabelHostname {
@@ -47,7 +47,7 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 		}
 		fixes.advise(AddNode, costNewKind, text)
 	}
-	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place())), true
+	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, facts.target.placeOf(t.pod, r))), true
 }
 
 func (view *clusterView) isMetSomewhere(r requirement) bool {
@@ -106,7 +106,7 @@ func selectorRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	if value, ok := t.origin.Labels[r.Key]; ok && r.Operator == v1.NodeSelectorOpIn && !r.isField && r.Key != v1.LabelHostname {
 		other := r
 		other.Values = []string{value}
-		return []trial{t.editing(r.replace(&other)).with(ChangeSelector, costElsewhere, fmt.Sprintf("change %s to %s in the %s", r, other, r.place()))}
+		return []trial{t.editing(r.replace(&other)).with(ChangeSelector, costElsewhere, fmt.Sprintf("change %s to %s in the %s", r, other, facts.target.placeOf(t.pod, r)))}
 	}
-	return []trial{t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, r.place()))}
+	return []trial{t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, facts.target.placeOf(t.pod, r)))}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // maxOldPods is how many pods are remembered of each revision, to be tried in a rollout.
@@ -28,7 +30,7 @@ func (f *podFacts) runningPods() members {
 			if o.OwnerKind == "" || o.Nominated || o.Terminating {
 				continue
 			}
-			w := workloadOwning(o.OwnerKind, o.OwnerName, o.Labels)
+			w := workloadAt(sim.KeyOf(o))
 			if byWorkload[w] == nil {
 				byWorkload[w] = members{}
 			}
@@ -40,7 +42,7 @@ func (f *podFacts) runningPods() members {
 }
 
 func (m members) add(o fit.Occupant) {
-	revision := revisionIn(o.Labels)
+	revision := workload.Revision(o.Labels)
 	if m[revision] == nil {
 		m[revision] = &revisionPods{}
 	}
@@ -54,11 +56,11 @@ func (m members) add(o fit.Occupant) {
 func byPodName(a, b fit.Occupant) int { return cmp.Compare(a.Name, b.Name) }
 
 func (f *podFacts) isSibling(o fit.Occupant) bool {
-	return o.Namespace == f.pod.Namespace && o.OwnerKind != "" && workloadOwning(o.OwnerKind, o.OwnerName, o.Labels) == WorkloadOf(f.pod)
+	return o.Namespace == f.pod.Namespace && o.OwnerKind != "" && workloadAt(sim.KeyOf(o)) == WorkloadOf(f.pod)
 }
 
 func (f *podFacts) isSameRevision(o fit.Occupant) bool {
-	return f.isSibling(o) && revisionIn(o.Labels) == revisionIn(f.pod.Labels)
+	return f.isSibling(o) && workload.Revision(o.Labels) == workload.Revision(f.pod.Labels)
 }
 
 // describeHolder names a pod, and says whose it is.
@@ -71,7 +73,7 @@ func (f *podFacts) describeHolder(o fit.Occupant) string {
 	case f.isSibling(o):
 		return name + ", of another revision of the same " + f.group.Workload.Kind
 	case o.OwnerKind != "":
-		return name + " of " + workloadOwning(o.OwnerKind, o.OwnerName, o.Labels).String()
+		return name + " of " + workloadAt(sim.KeyOf(o)).String()
 	default:
 		return name
 	}

@@ -59,7 +59,7 @@ func labelNodes(t trial, b fit.Blocker, key string) trial {
 }
 
 // editingSpread returns t with one of its constraints changed.
-func editingSpread(t trial, i int, edit func(*v1.TopologySpreadConstraint)) trial {
+func editingSpread(t trial, i int, edit func(*v1.TopologySpreadConstraint)) editedTrial {
 	return t.editing(func(spec *v1.PodSpec) { edit(&spec.TopologySpreadConstraints[i]) })
 }
 
@@ -101,7 +101,7 @@ func describeSpread(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 		return
 	}
 	node, ok := reservedDomain(facts, t.pod, key)
-	if !ok || !isSpreadMet(editingSpread(t, i, honorTaints)) {
+	if !ok || !isSpreadMet(editingSpread(t, i, honorTaints).trial) {
 		rep.found(TopologySpread, key, "on "+t.origin.Name+", "+b.Detail)
 		return
 	}

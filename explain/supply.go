@@ -2,11 +2,14 @@ package explain
 
 import (
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
 // capacity is what one node has of a resource.
@@ -54,4 +57,35 @@ func (view *clusterView) largestIn(name v1.ResourceName) *v1.Node {
 	return slices.MaxFunc(view.samples(nodeset.Traits{Allocatable: true}), func(a, b *v1.Node) int {
 		return new(a.Status.Allocatable[name]).Cmp(b.Status.Allocatable[name])
 	})
+}
+
+// largestFor returns the most of a resource that a node has which the pod is likely to be meant for. That
+// leaves out the nodes that are kept for other pods, by a taint or for their devices, unless there are no others.
+func (view *clusterView) largestFor(pod *v1.Pod, name v1.ResourceName) (largest resource.Quantity) {
+	asks := needs.Of(pod)
+	keys, _ := asks.SelectsBy()
+	nodes := view.samples(nodeset.Traits{Allocatable: true, Taints: true, Labels: keys})
+	hasOtherDevice := func(node *v1.Node) bool {
+		for other := range node.Status.Allocatable {
+			if strings.Contains(string(other), "gpu") && advertises(node, other) && !isListed(asks.Requests, other) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, isLeftOut := range []func(*v1.Node) bool{
+		func(node *v1.Node) bool { return !asks.Selects(node) },
+		func(node *v1.Node) bool { return !advertises(node, name) || hasOtherDevice(node) },
+		func(node *v1.Node) bool { return slices.ContainsFunc(asks.Untolerated(node), taints.IsLasting) },
+	} {
+		if rest := slices.DeleteFunc(slices.Clone(nodes), isLeftOut); len(rest) > 0 {
+			nodes = rest
+		}
+	}
+	for _, node := range nodes {
+		if size := node.Status.Allocatable[name]; size.Cmp(largest) > 0 {
+			largest = size
+		}
+	}
+	return largest
 }

@@ -60,6 +60,12 @@ func taintRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 		return []trial{t.onOtherKind(b, "add a worker node")}
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
 		return []trial{tolerated.with(AddToleration, costRelax, text+", if it may run on such a node")}
+	case !facts.isEligible(t.origin) && !t.isOnNewNode() && taints.MarksSpot(taint.Key):
+		c := costRelax
+		if facts.view.isIdle(t.origin) {
+			c = costToleration
+		}
+		return []trial{tolerated.with(AddToleration, c, text+", if it may run on spot nodes such as "+t.node)}
 	case !facts.isEligible(t.origin) && !t.isOnNewNode() && !t.has(FixDevice):
 		return []trial{tolerated.with(AddToleration, costElsewhere, text)}
 	default:
@@ -68,8 +74,36 @@ func taintRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 }
 
 // adviseFargateProfile is for a Fargate node's taint, which no toleration gets around.
-func adviseFargateProfile(_ *podFacts, _ trial, b fit.Blocker) (step, bool) {
-	return step{RecreatePod, costUnblock, fargateRemedy}, meaningOf(b) == taints.Fargate
+func adviseFargateProfile(_ *podFacts, _ trial, b fit.Blocker) (proposal, bool) {
+	return newProposal(newStep(RecreatePod, costUnblock, fargateRemedy)), meaningOf(b) == taints.Fargate
+}
+
+// spotCandidates returns base on a node that only its cloud's taint for spot machines keeps the pod from.
+// Nobody chose that taint, so the pod may well be meant for such a node. One that is idle is preferred.
+func spotCandidates(facts *podFacts, base trial) []trial {
+	asks := needs.Of(base.pod)
+	keepsOff := func(node *v1.Node) bool {
+		untolerated := asks.Untolerated(node)
+		return len(untolerated) == 1 && taints.MarksSpot(untolerated[0].Key) && !node.Spec.Unschedulable
+	}
+	if !slices.ContainsFunc(facts.view.samples(nodeset.Traits{Taints: true}), keepsOff) {
+		return nil
+	}
+	var candidates []*v1.Node
+	for _, node := range facts.view.nodes {
+		if len(candidates) < maxExamined && keepsOff(node) && asks.Selects(node) && !facts.isEligible(node) {
+			candidates = append(candidates, node)
+		}
+	}
+	if len(candidates) == 0 {
+		return nil
+	}
+	return []trial{base.on(candidates[max(0, slices.IndexFunc(candidates, facts.view.isIdle))])}
+}
+
+// isIdle reports whether a node is known to have only the pods that every node has.
+func (view *clusterView) isIdle(node *v1.Node) bool {
+	return view.knows(fit.Pods) && !slices.ContainsFunc(view.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
 }
 
 func tolerationOf(taint v1.Taint) v1.Toleration {

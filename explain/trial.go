@@ -10,13 +10,14 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 )
 
-// trial is a fix in the making: some steps, and the pod and the model as they leave
+// trial is a fix in the making, for one pod on one node: some steps, and the pod and the model as they leave
 // them. Its methods return a new trial, and change nothing that this one has.
 type trial struct {
 	cluster *fit.Cluster
-	pod     *v1.Pod
-	steps   []step
-	change  Change
+	// original is the pod before any step.
+	pod, original *v1.Pod
+	steps         []step
+	change        Change
 	// waived are the blockers that some step removes in a way that the model cannot follow.
 	waived []fit.Blocker
 
@@ -67,7 +68,11 @@ func hasBlocker(blockers []fit.Blocker, b fit.Blocker) bool {
 }
 
 func (t trial) with(action Action, c cost, text string) trial {
-	t.steps = append(slices.Clip(t.steps), step{action, c, text})
+	return t.taking(newStep(action, c, text))
+}
+
+func (t trial) taking(steps ...step) trial {
+	t.steps = slices.Concat(t.steps, steps)
 	return t
 }
 
@@ -75,12 +80,19 @@ func (t trial) has(action Action) bool {
 	return slices.ContainsFunc(t.steps, func(s step) bool { return s.action == action })
 }
 
-func (t trial) editing(edit func(*v1.PodSpec)) trial {
+// editedTrial is a trial whose pod has been changed, by a step that has yet to be named.
+type editedTrial struct{ trial }
+
+func (t trial) editing(edit func(*v1.PodSpec)) editedTrial {
 	pod := *t.pod
 	pod.Spec = *pod.Spec.DeepCopy()
 	edit(&pod.Spec)
 	t.pod, t.change.Pod = &pod, &pod
-	return t
+	return editedTrial{t}
+}
+
+func (t editedTrial) with(action Action, c cost, text string) trial {
+	return t.taking(step{action: action, cost: c, text: text, means: inPod})
 }
 
 func (t trial) setting(object runtime.Object) trial {
@@ -110,18 +122,18 @@ func (t trial) onOtherKind(b fit.Blocker, text string) trial {
 	if t.like == "" { // It has had to differ in something else already.
 		text = t.addition.text + "; and " + text
 	}
-	t.addition, t.like = &step{AddNode, costNewKind, text}, ""
+	t.addition, t.like = new(newStep(AddNode, costNewKind, text)), ""
 	return t.waiving(b)
 }
 
 // proposal returns the trial as a fix, given the state of its node.
 func (t trial) proposal(state fit.State) proposal {
-	steps := slices.Clip(t.steps)
+	p := proposal{steps: slices.Clip(t.steps), change: t.change, origin: t.origin, like: t.like, isTried: state == fit.Fits && len(t.waived) == 0}
 	if t.isOnNewNode() {
-		steps = append(steps, *t.addition)
+		p.steps = append(p.steps, *t.addition)
 	}
-	c := newProposal(steps...)
-	c.Like, c.Change, c.origin = t.like, t.change, t.origin.Name
-	c.Verified = state == fit.Fits && len(t.waived) == 0
-	return c
+	if slices.ContainsFunc(t.steps, func(s step) bool { return s.means == inPod }) {
+		p.podEdits = []podEdit{{t.original, t.pod}}
+	}
+	return p
 }

@@ -29,7 +29,7 @@ func volumeLimitRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	case isHeld && holder.Terminating:
 		return []trial{vacate(facts, t, Wait, holder)}
 	case isHeld:
-		return []trial{t.removing(holder).with(FixVolume, costNewKind, "stop "+facts.nameOf(holder)+", or give each pod a volume of its own")}
+		return []trial{t.removing(holder).waiving(b).with(FixVolume, costNewKind, "stop "+facts.nameOf(holder)+", or give each pod a volume of its own")}
 	case t.isOnNewNode():
 		return nil
 	case lacksDriver(b):

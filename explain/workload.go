@@ -1,24 +1,23 @@
 package explain
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // The kinds of workload that get more than their name said of them.
 const (
-	deployment  = "Deployment"
-	replicaSet  = "ReplicaSet"
-	statefulSet = "StatefulSet"
-	daemonSet   = "DaemonSet"
-	job         = "Job"
-	cronJob     = "CronJob"
+	deployment  = workload.Deployment
+	replicaSet  = workload.ReplicaSet
+	statefulSet = workload.StatefulSet
+	daemonSet   = workload.DaemonSet
+	job         = workload.Job
+	cronJob     = workload.CronJob
 )
 
 // Workload is what a pod belongs to, in the pod's namespace.
@@ -37,20 +36,13 @@ func WorkloadOf(pod *v1.Pod) Workload {
 	if pod == nil {
 		return Workload{}
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return Workload{podKind, pod.Name}
-	}
-	return workloadOwning(owner.Kind, owner.Name, pod.Labels)
+	return workloadAt(workload.Of(pod))
 }
 
-func workloadOwning(ownerKind, ownerName string, labels map[string]string) Workload {
-	if hash := labels[appsv1.DefaultDeploymentUniqueLabelKey]; ownerKind == replicaSet && hash != "" {
-		if name, ok := strings.CutSuffix(ownerName, "-"+hash); ok {
-			return Workload{deployment, name}
-		}
-	}
-	return Workload{ownerKind, ownerName}
+func workloadAt(key workload.Key) Workload { return Workload{key.Kind, key.Name} }
+
+func (w Workload) in(namespace string) workload.Key {
+	return workload.Key{Kind: w.Kind, Namespace: namespace, Name: w.Name}
 }
 
 // WorkloadOf is like the function [WorkloadOf], but a Job stands for its CronJob. If r
@@ -67,7 +59,7 @@ func (r *Related) topOf(namespace string, w Workload, existedAt time.Time) Workl
 	if w.Kind != job {
 		return w
 	}
-	if status := r.workload(namespace, w); status != nil {
+	if status := r.statusOf(namespace, w); status != nil {
 		if status.owner.Kind == cronJob {
 			return status.owner
 		}
@@ -80,9 +72,4 @@ func (r *Related) topOf(namespace string, w Workload, existedAt time.Time) Workl
 		return Workload{cronJob, w.Name[:dash]}
 	}
 	return w
-}
-
-// revisionIn returns the hash of the template that a pod was made from, if its labels have one.
-func revisionIn(labels map[string]string) string {
-	return cmp.Or(labels[appsv1.DefaultDeploymentUniqueLabelKey], labels[appsv1.ControllerRevisionHashLabelKey])
 }

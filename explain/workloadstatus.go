@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // workloadStatus is what the kinds of workload have in common.
@@ -32,7 +33,7 @@ type workloadStatus struct {
 	currentRevision, updateRevision string
 }
 
-func (r *Related) workload(namespace string, w Workload) *workloadStatus {
+func (r *Related) statusOf(namespace string, w Workload) *workloadStatus {
 	_, status := workloadStatusOf(r.get(objectKey{w.Kind, namespace, w.Name}))
 	return status
 }
@@ -77,12 +78,10 @@ func workloadStatusOf(object runtime.Object) (objectKey, *workloadStatus) {
 			missing = max(missing, 1)
 		}
 		key, w := newWorkloadStatus(daemonSet, o, missing, o.Spec.Template)
-		if rolling := o.Spec.UpdateStrategy.RollingUpdate; rolling != nil {
-			w.maxUnavailable = inPods(rolling.MaxUnavailable, o.Status.DesiredNumberScheduled, true)
-		}
+		w.maxUnavailable = workload.PaceOf(o, int(o.Status.DesiredNumberScheduled)).Unavailable
 		return key, w
 	case *batchv1.Job:
-		return newWorkloadStatus(job, o, missingOfJob(o), o.Spec.Template)
+		return newWorkloadStatus(job, o, int32(workload.PodsOfJob(o))-o.Status.Active, o.Spec.Template)
 	default:
 		return objectKey{}, nil
 	}
@@ -113,37 +112,12 @@ func deploymentStatus(o *appsv1.Deployment) (objectKey, *workloadStatus) {
 			missing = max(missing, 1) // In a rollout it has its number of pods, and lacks the surge pod.
 		}
 	}
+	if c := workload.ReplicaSetRefusal(o); c != nil && replicas > 0 {
+		refusal = &event{message: c.Message, first: c.LastTransitionTime.Time}
+		missing = replicas
+	}
 	key, w := newWorkloadStatus(deployment, o, missing, o.Spec.Template)
 	w.refusal, w.progress = refusal, progress
-	switch rolling := o.Spec.Strategy.RollingUpdate; {
-	case o.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
-		w.maxUnavailable = int(replicas)
-	case rolling == nil:
-		w.maxUnavailable = int(replicas) / 4
-	default:
-		w.maxUnavailable = inPods(rolling.MaxUnavailable, replicas, false)
-	}
+	w.maxUnavailable = workload.PaceOf(o, int(replicas)).Unavailable
 	return key, w
-}
-
-// inPods takes a value that is absent or invalid as 0.
-func inPods(value *intstr.IntOrString, total int32, roundUp bool) int {
-	count, _ := intstr.GetScaledValueFromIntOrPercent(value, int(total), roundUp)
-	return count
-}
-
-func missingOfJob(o *batchv1.Job) int32 {
-	for _, c := range o.Status.Conditions {
-		if c.Status == v1.ConditionTrue { // It has ended, is ending, or is suspended.
-			return 0
-		}
-	}
-	wanted := ptr.Deref(o.Spec.Parallelism, 1)
-	switch {
-	case o.Spec.Completions != nil:
-		wanted = min(wanted, *o.Spec.Completions-o.Status.Succeeded)
-	case o.Status.Succeeded > 0:
-		return 0
-	}
-	return wanted - o.Status.Active
 }

@@ -87,11 +87,11 @@ func (b Blocker) String() string {
 }
 
 func (b Blocker) describeShortfall() string {
+	name := v1.ResourceName(b.Detail)
 	if b.Free == nil {
-		return fmt.Sprintf("needs %s %s, which is more than can be free", units.For(v1.ResourceName(b.Detail), *b.Needs).Up(*b.Needs), b.Detail)
+		return fmt.Sprintf("needs %s %s, which is more than can be free", units.Up(name, *b.Needs), b.Detail)
 	}
-	unit := units.For(v1.ResourceName(b.Detail), *b.Needs, *b.Free)
-	text := fmt.Sprintf("needs %s %s, %s free (%s short)", unit.Up(*b.Needs), b.Detail, unit.Down(*b.Free), unit.Up(units.Minus(*b.Needs, *b.Free)))
+	text := fmt.Sprintf("needs %s %s, %s free (%s short)", units.Up(name, *b.Needs), b.Detail, units.Down(name, *b.Free), units.Up(name, units.Minus(*b.Needs, *b.Free)))
 	if b.Object != "" {
 		text += ", with room held for " + b.Object
 	}

@@ -24,7 +24,8 @@ type RelatedOptions struct {
 // It lists Events and Deployments even if there are no pods, since those show the pods
 // that could not be created. It reads the rest only if the pods or the Events call for it.
 //
-// What cannot be read has its error in unread, under its name in RBAC, such as "events".
+// What cannot be read has its error in unread, under its name in RBAC, such as "events". That
+// leaves out what only makes a fix more exact, such as ResourceQuotas.
 // FetchRelated itself fails only if ctx ends, or if client is nil.
 func FetchRelated(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, options RelatedOptions) (related *explain.Related, unread map[string]error, err error) {
 	if client == nil {
@@ -33,7 +34,7 @@ func FetchRelated(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 	if len(options.Namespaces) == 0 {
 		options.Namespaces = []string{metav1.NamespaceAll}
 	}
-	src := source.FromCluster(client, source.Options{Kinds: source.KindsFor(catalog.ForExplain)})
+	src := source.FromCluster(client, source.Options{Kinds: append(source.KindsFor(catalog.ForExplain|catalog.ForFixes), catalog.Namespaces)})
 	if related, err = src.ReadRelated(ctx, podset.WithoutNil(pods), options.Namespaces); err != nil {
 		return nil, nil, err
 	}

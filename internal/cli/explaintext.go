@@ -24,11 +24,7 @@ func (v explanationView) write(w io.Writer, groups []report.Group, wide bool) {
 	t := newTable(w, true, wide, 0)
 	t.row("NAMESPACE", "WORKLOAD", "PODS", "AGE", "ROOT CAUSE", "NEW NODE HELPS")
 	for i, g := range groups {
-		pods := strconv.Itoa(g.Count)
-		if g.State == explain.NotCreated {
-			pods = fmt.Sprintf("0 of %d", g.Missing)
-		}
-		t.row(g.Namespace, titles[i], pods, report.Age(g.Since.Time, v.now), describeInBrief(g.RootCause), string(g.NewNodeHelps))
+		t.row(g.Namespace, titles[i], strconv.Itoa(g.Count+g.Missing), report.Age(g.Since.Time, v.now), describeInBrief(g.RootCause), string(g.NewNodeHelps))
 	}
 	t.flush()
 
@@ -99,13 +95,21 @@ func describeGroup(w io.Writer, g report.Group, wide bool) {
 	if a := g.Autoscaler; a != nil {
 		field("Scale-up", a.Source+": "+a.Text)
 	}
-	label := "Fix"
-	for _, fix := range g.Fixes {
-		if fix.Verified {
-			fix.Text += " [verified]"
+	for i, fix := range g.Fixes {
+		if i > 0 {
+			field("Or", report.DescribeFix(fix))
+			continue
 		}
-		field(label, fix.Text)
-		label = "Or"
+		field("Fix", report.DescribeFix(fix))
+		for _, sentence := range report.FurtherSteps(fix) {
+			field("By hand", sentence)
+		}
+		if len(fix.Commands) > 0 {
+			_, _ = fmt.Fprintln(w, "  Run:")
+		}
+		for _, command := range fix.Commands { // Each has its line to itself, so that they can be pasted together.
+			_, _ = fmt.Fprintln(w, "    "+escape.Command(command))
+		}
 	}
 	for _, finding := range g.Findings {
 		if !slices.Contains(told, finding) {

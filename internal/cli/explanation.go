@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/unschedwatch/unschedwatch/explain"
@@ -26,4 +29,30 @@ func (v explanationView) output(groups []explain.Group) output {
 	}
 	o.text = func(w io.Writer, wide bool) { v.write(w, items, wide) }
 	return o
+}
+
+func (v explanationView) print(to io.Writer, groups []explain.Group, f pathFormat[*addressableGroup]) error {
+	if f.format != formatJSONPath && f.format != formatColumns {
+		return v.output(groups).print(to, f.format)
+	}
+	items := make([]*addressableGroup, len(groups))
+	for i, g := range report.NewGroups(groups) {
+		var err error
+		if items[i], err = newAddressableGroup(g); err != nil {
+			return err
+		}
+	}
+	w := bufio.NewWriter(to)
+	if f.format == formatJSONPath {
+		return cmp.Or(writeTemplate(w, f.template, items), w.Flush())
+	}
+	t := newTable(w, true, true, 0)
+	if len(items) > 0 {
+		t.row(slices.Clone(f.headers)...)
+	}
+	for _, item := range items {
+		t.row(f.cells(item)...)
+	}
+	t.flush()
+	return w.Flush()
 }

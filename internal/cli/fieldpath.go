@@ -7,74 +7,66 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
-	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 )
 
-// addressable is an item of list's JSON as a path sees it: with its text escaped, and
-// with the metadata that kubectl's users reach for.
-type addressable struct {
-	report.Pod
-	Since              string `json:"since"`
-	LastTransitionTime string `json:"lastTransitionTime"`
-	Metadata           struct {
-		Namespace         string            `json:"namespace"`
-		Name              string            `json:"name"`
-		UID               types.UID         `json:"uid"`
-		CreationTimestamp string            `json:"creationTimestamp"`
-		Labels            map[string]string `json:"labels"`
-	} `json:"metadata"`
+// pathItem is what a path can lead into.
+type pathItem interface {
+	*addressable | *addressableGroup
 }
 
-func newAddressable(item report.Pod, pod *v1.Pod) *addressable {
-	asText := func(t metav1.Time) string {
-		if t.IsZero() {
-			return ""
+// fieldNames are those in the JSON of some types, at any depth. Any key may follow one of maps.
+type fieldNames struct {
+	all, maps sets.Set[string]
+	seen      sets.Set[reflect.Type]
+}
+
+func fieldNamesOf[T pathItem](others ...string) fieldNames {
+	names := fieldNames{sets.New(others...), sets.New[string](), sets.New[reflect.Type]()}
+	names.add(reflect.TypeFor[T]())
+	return names
+}
+
+func (names fieldNames) add(t reflect.Type) {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct || names.seen.Has(t) {
+		return
+	}
+	names.seen.Insert(t)
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "-" || (name == "" && !field.Anonymous) {
+			continue
 		}
-		return t.UTC().Format(time.RFC3339)
+		names.all.Insert(name)
+		if field.Type.Kind() == reflect.Map {
+			names.maps.Insert(name)
+		}
+		names.add(field.Type)
 	}
-	a := &addressable{Pod: item, Since: asText(item.Since), LastTransitionTime: asText(item.LastTransitionTime)}
-	a.Causes = slices.Clone(a.Causes)
-	texts := []*string{&a.Namespace, &a.Name, (*string)(&a.UID), &a.Reason, &a.Message, &a.Workload.Kind, &a.Workload.Name}
-	for i := range a.Causes {
-		texts = append(texts, &a.Causes[i].Detail)
-	}
-	for _, text := range texts {
-		*text = escape.Line(*text)
-	}
-	m := &a.Metadata
-	m.Namespace, m.Name, m.UID, m.CreationTimestamp, m.Labels = a.Namespace, a.Name, a.UID, asText(pod.CreationTimestamp), pod.Labels
-	return a
-}
-
-// itemFields are all the fields of an [addressable], at any depth.
-func itemFields() []string {
-	return strings.Fields("namespace name uid state stale since lastTransitionTime reason message workload kind causes code nodes detail " +
-		"departure metadata creationTimestamp labels")
 }
 
 // parseTemplate refuses a field that no item has. kubectl would print nothing for it, which
 // would hide that these items are not whole pods.
-func parseTemplate(text string, otherFields ...string) (*jsonpath.JSONPath, error) {
+func parseTemplate[T pathItem](text string, otherFields ...string) (*jsonpath.JSONPath, error) {
 	tree, err := jsonpath.Parse("", text)
 	if err != nil {
 		return nil, err
 	}
-	if name := unknownField(tree.Root, append(otherFields, itemFields()...)); name != "" {
-		return nil, fmt.Errorf("an item has no field %q; it has those of -o json, such as .name, .since and .workload.kind, and .metadata.labels", name)
+	if name := unknownField(tree.Root, fieldNamesOf[T](otherFields...)); name != "" {
+		return nil, fmt.Errorf("an item has no field %q; it has those of -o json, such as .namespace, .since and .workload.kind", name)
 	}
 	template := jsonpath.New("").AllowMissingKeys(true)
 	return template, template.Parse(text)
 }
 
-func unknownField(list *jsonpath.ListNode, known []string) (name string) {
+func unknownField(list *jsonpath.ListNode, known fieldNames) (name string) {
 	for _, node := range list.Nodes {
 		switch n := node.(type) {
 		case *jsonpath.ListNode:
@@ -82,10 +74,10 @@ func unknownField(list *jsonpath.ListNode, known []string) (name string) {
 		case *jsonpath.FilterNode:
 			name = cmp.Or(name, unknownField(n.Left, known), unknownField(n.Right, known))
 		case *jsonpath.FieldNode:
-			if n.Value == "labels" { // Any key may follow.
+			if known.maps.Has(n.Value) {
 				return name
 			}
-			if !slices.Contains(known, n.Value) {
+			if !known.all.Has(n.Value) {
 				name = cmp.Or(name, n.Value)
 			}
 		}
@@ -94,10 +86,10 @@ func unknownField(list *jsonpath.ListNode, known []string) (name string) {
 }
 
 // writeTemplate writes items through a template that has been checked.
-func writeTemplate(w io.Writer, text string, items []*addressable) error {
-	template, err := parseTemplate(text, "items") // One with a range can be executed only once.
+func writeTemplate[T pathItem](w io.Writer, text string, items []T) error {
+	template, err := parseTemplate[T](text, "items") // One with a range can be executed only once.
 	if err == nil {
-		err = template.Execute(escape.Writer(w), map[string][]*addressable{"items": items})
+		err = template.Execute(escape.Writer(w), map[string][]T{"items": items})
 	}
 	if err != nil {
 		return badInputf("-o jsonpath: %w", err)
@@ -106,25 +98,25 @@ func writeTemplate(w io.Writer, text string, items []*addressable) error {
 }
 
 // fieldPath leads to values within one item.
-type fieldPath struct{ *jsonpath.JSONPath }
+type fieldPath[T pathItem] struct{ *jsonpath.JSONPath }
 
 // parseFieldPath takes a path with or without its braces and its first dot, as kubectl does.
-func parseFieldPath(text string) (fieldPath, error) {
+func parseFieldPath[T pathItem](text string) (fieldPath[T], error) {
 	inner := strings.TrimPrefix(strings.TrimSuffix(strings.TrimPrefix(text, "{"), "}"), ".")
 	if inner == "" || strings.ContainsAny(inner, "{}") {
-		return fieldPath{}, fmt.Errorf("%q is not one path, such as .name", text)
+		return fieldPath[T]{}, fmt.Errorf("%q is not one path, such as .name", text)
 	}
-	template, err := parseTemplate("{." + inner + "}")
-	return fieldPath{template}, err
+	template, err := parseTemplate[T]("{." + inner + "}")
+	return fieldPath[T]{template}, err
 }
 
 // find returns no value for an index that is out of range.
-func (p fieldPath) find(item *addressable) []reflect.Value {
+func (p fieldPath[T]) find(item T) []reflect.Value {
 	found, _ := p.FindResults(item)
 	return slices.Concat(found...)
 }
 
-func (p fieldPath) text(item *addressable) string {
+func (p fieldPath[T]) text(item T) string {
 	var texts []string
 	for _, value := range p.find(item) {
 		var text strings.Builder
@@ -140,7 +132,7 @@ type sortKey struct {
 	text   string
 }
 
-func (p fieldPath) sortKey(item *addressable) sortKey {
+func (p fieldPath[T]) sortKey(item T) sortKey {
 	if found := p.find(item); len(found) == 1 && found[0].CanInt() {
 		return sortKey{number: found[0].Int()}
 	}

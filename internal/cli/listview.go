@@ -3,12 +3,9 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,61 +14,10 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 )
 
-// The formats that only list has.
-const (
-	formatJSONPath format = "jsonpath"
-	formatColumns  format = "custom-columns"
-)
-
-// listFormat is the value of list's -o.
-type listFormat struct {
-	format
-	template string
-	headers  []string
-	columns  []fieldPath
-}
-
-func (f *listFormat) Set(text string) (err error) {
-	name, argument, _ := strings.Cut(text, "=")
-	switch *f = (listFormat{format: format(name)}); {
-	case f.format == formatJSONPath && argument == "":
-		return errors.New("give a template, as in jsonpath='{.items[*].name}'")
-	case f.format == formatJSONPath:
-		f.template = argument
-		_, err = parseTemplate(argument, "items")
-		return err
-	case f.format == formatColumns:
-		return f.setColumns(argument)
-	}
-	if err := f.format.Set(text); err != nil {
-		return fmt.Errorf("%w, jsonpath=TEMPLATE or custom-columns=COLUMNS", err)
-	}
-	return nil
-}
-
-func (f *listFormat) setColumns(columns string) error {
-	for column := range strings.SplitSeq(columns, ",") {
-		header, text, found := strings.Cut(column, ":")
-		if !found {
-			return errors.New("give each column a header and a path, as in custom-columns=NAME:.name,CAUSE:.causes[0].code")
-		}
-		path, err := parseFieldPath(text)
-		if err != nil {
-			return err
-		}
-		f.headers, f.columns = append(f.headers, header), append(f.columns, path)
-	}
-	return nil
-}
-
-func (f *listFormat) isTable() bool {
-	return f.format == formatTable || f.format == formatWide || f.format == formatColumns
-}
-
 // listView prints pods, once or again and again.
 type listView struct {
-	format     listFormat
-	sortBy     *fieldPath
+	format     pathFormat[*addressable]
+	sortBy     *fieldPath[*addressable]
 	noHeaders  bool
 	namespaces bool
 	// widths are those of the columns so far. The headers come only with the first rows.
@@ -80,13 +26,11 @@ type listView struct {
 }
 
 func (v *listView) bind(cmd *cobra.Command) {
-	v.format.format = formatTable
+	v.format.bind(cmd)
 	flags := cmd.Flags()
-	flags.VarP(&v.format, "output", "o", "one of "+strings.Join(formats(), ", ")+", jsonpath=TEMPLATE, custom-columns=COLUMNS")
-	completeWith(cmd, "output", append(formats(), "jsonpath=", "custom-columns=")...)
 	flags.BoolVar(&v.noHeaders, "no-headers", false, "leave out a table's first line")
 	flags.Func("sort-by", "sort by this `path` into the JSON of an item, such as .name or .workload.name", func(text string) error {
-		path, err := parseFieldPath(text)
+		path, err := parseFieldPath[*addressable](text)
 		v.sortBy = &path
 		return err
 	})
@@ -145,13 +89,7 @@ func (v *listView) tabulate(w io.Writer, wide bool, items []report.Pod, pods []*
 	}
 	if v.format.format == formatColumns {
 		t, headers = newTable(w, true, true, 0), slices.Clone(v.format.headers)
-		cells = func(p report.Pod, pod *v1.Pod) (cells []string) {
-			item := newAddressable(p, pod)
-			for _, column := range v.format.columns {
-				cells = append(cells, column.text(item))
-			}
-			return cells
-		}
+		cells = func(p report.Pod, pod *v1.Pod) []string { return v.format.cells(newAddressable(p, pod)) }
 	}
 	if t.widths = v.widths; v.widths == nil && !v.noHeaders {
 		t.row(headers...)

@@ -63,7 +63,7 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	options := monitor.Options{Version: c.version, Write: c.reset}
+	options := monitor.Options{Version: c.version, Context: c.cluster.overrides.CurrentContext, Write: c.reset}
 	if options.Reset, err = c.writes.options(policy, clock.RealClock{}); err != nil {
 		return err
 	}

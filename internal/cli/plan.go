@@ -56,7 +56,7 @@ func (c *planCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	answer, err := request.Answer(ctx, src.Source, src.selection, c.source.clock())
+	answer, err := request.Answer(ctx, src.Source, src.selection, c.explainOptions(c.source.now.Time))
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,11 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
 	"github.com/unschedwatch/unschedwatch/internal/app/planner"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/sim/admission"
 )
 
 // refusedByAdmission is the code of the pods that would never be created.
@@ -53,7 +53,7 @@ func (v planView) withRefused(items []report.Unplaced) []report.Unplaced {
 	for _, r := range v.Refused {
 		item := report.Unplaced{Code: demand.Unknown, Reason: r.Err.Error()}
 		item.WorkloadPods = report.WorkloadPods{Namespace: r.Namespace, Workload: explain.Workload{Kind: r.Kind, Name: r.Name}, Count: r.Count}
-		if !errors.Is(r.Err, manifest.ErrUnknown) {
+		if !errors.Is(r.Err, admission.ErrUnknown) {
 			item.Code, item.Reason = refusedByAdmission, "the API server would refuse it: "+item.Reason
 		}
 		items = append(items, item)

@@ -34,6 +34,17 @@ func parseTargets(args []string) ([]explainer.Target, error) {
 	return targets, nil
 }
 
+// targetsOfKind reads arguments as "KIND NAME...", if they can be.
+func targetsOfKind(args []string) (targets []explainer.Target, ok bool) {
+	if len(args) < 2 || kindCalled(args[0]) == "" || slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") }) {
+		return nil, false
+	}
+	for _, name := range args[1:] {
+		targets = append(targets, explainer.Target{Workload: explain.Workload{Kind: kindCalled(args[0]), Name: name}})
+	}
+	return targets, true
+}
+
 // kindCalled takes a kind's name as kubectl does: short or long, singular or plural, with or without its group.
 func kindCalled(name string) string {
 	resource, group, _ := strings.Cut(strings.ToLower(name), ".")

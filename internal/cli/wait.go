@@ -44,15 +44,17 @@ type waitCommand struct {
 	// stage is the value of --for, which is empty if it was not given.
 	stage   string
 	options await.Options
+	files   []string
 }
 
 func (a *app) waitCommand() *cobra.Command {
 	c := &waitCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "wait [POD... | KIND/NAME...]",
+		Use:   "wait [POD... | KIND/NAME... | -f FILE]",
 		Short: "Wait for a rollout, a Job or pods, and say what holds them up",
 		Example: a.examples(
 			"# A rollout, giving up early if its pods cannot be created or placed", "wait deploy/web --fail-unschedulable-after 2m",
+			"# All the workloads of some manifests", "wait -f app.yaml",
 			"# A Job, until it is complete or has failed", "wait job/migrate",
 			"# Two pods, until both are ready", "wait db-0 db-1",
 			"# The first of some pods to get a node", "wait -l app=probe --for scheduled --any -o name"),
@@ -64,6 +66,7 @@ func (a *app) waitCommand() *cobra.Command {
 	o, flags := &c.options, cmd.Flags()
 	flags.StringVar(&c.stage, "for", "", "stage of a pod: judged, scheduled, initialized, started, ready (the default) or succeeded; or condition=Ready")
 	completeWith(cmd, "for", "judged", "scheduled", "initialized", "started", "ready", "succeeded", "condition=Ready", "condition=Complete")
+	flags.StringArrayVarP(&c.files, "filename", "f", nil, "wait for the workloads in the manifests of this file or folder; - is stdin; repeatable")
 	flags.BoolVar(&o.Any, "any", false, "end when one pod is there, and print that one")
 	flags.IntVar(&o.Count, "count", 0, "with -l, wait for at least this many pods to exist")
 	durationVar(cmd, &o.MinReady, "min-ready", 0, "a pod's readiness must have lasted this long")
@@ -94,6 +97,16 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	c.options.For, c.options.Selector, c.options.SchedulerName = stageCalled(c.stage), selected.Labels, selected.SchedulerName
+	if c.options.Timeout == 0 {
+		c.options.Timeout = await.CheckOnce
+	}
+	if len(c.files) > 0 {
+		if len(args) > 0 || selected.Labels != nil {
+			return badInputf("give either -f, names or -l")
+		}
+		return c.waitForManifests(ctx, selected)
+	}
 	switch isKind := len(args) > 0 && !strings.Contains(args[0], "/") && kindCalled(args[0]) != ""; {
 	case isKind && len(args) == 1 && kindCalled(args[0]) == "Pod" && selected.Labels != nil: // As in "kubectl wait pod -l".
 		args = nil
@@ -106,10 +119,6 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if (len(targets) > 0) == (selected.Labels != nil) {
 		return badInputf("give either names or -l")
-	}
-	c.options.For, c.options.Selector, c.options.SchedulerName = stageCalled(c.stage), selected.Labels, selected.SchedulerName
-	if c.options.Timeout == 0 {
-		c.options.Timeout = await.CheckOnce
 	}
 	// Flags are checked before the kubeconfig, which gives the default namespace.
 	if !slices.ContainsFunc(targets, explainer.Target.IsAmbiguous) {
@@ -125,14 +134,20 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 	if targets, err = c.connect(ctx, client, targets, namespace); err != nil {
 		return waitError(ctx, err)
 	}
-	if c.options.Timeout != await.CheckOnce {
-		c.options.Timeout = max(c.options.Timeout-time.Since(start).Truncate(time.Second), time.Millisecond)
-	}
+	c.options.Timeout = timeLeft(c.options.Timeout, start)
 	wait, err := c.prepare(targets, namespace)
 	if err != nil {
 		return err
 	}
 	return wait(ctx, client)
+}
+
+// timeLeft returns what remains of a time-out that began at start.
+func timeLeft(timeout time.Duration, start time.Time) time.Duration {
+	if timeout == await.CheckOnce {
+		return timeout
+	}
+	return max(timeout-time.Since(start).Truncate(time.Second), time.Millisecond)
 }
 
 // prepare checks the flags against the targets, none of which is ambiguous, and returns the wait.

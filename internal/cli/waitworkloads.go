@@ -46,8 +46,9 @@ func (c *waitCommand) workloadOptions(workloads []explain.Workload, namespace st
 	return options, options.Validate()
 }
 
-func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, options await.WorkloadOptions) error {
-	c.showProgress("reading workloads")
+// awaitWorkloads tells the user of each change.
+func (c *waitCommand) awaitWorkloads(ctx context.Context, client *cluster, options await.WorkloadOptions) ([]await.WorkloadStatus, error) {
+	defer c.showProgress("reading workloads")()
 	told := make([]await.WorkloadStatus, len(options.Workloads))
 	options.OnChange = func(statuses []await.WorkloadStatus) {
 		var left []string
@@ -62,8 +63,19 @@ func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, opt
 		told = statuses
 		c.progress.set("waiting for " + strings.Join(left, ", "))
 	}
-	statuses, err := await.Workloads(ctx, client, options)
-	c.endProgress()
+	return await.Workloads(ctx, client, options)
+}
+
+// waitForWorkloads takes one wait for each namespace. They go in turn, within one time-out, until one fails.
+func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, waits ...await.WorkloadOptions) (err error) {
+	var all, statuses []await.WorkloadStatus
+	var options await.WorkloadOptions
+	for start := time.Now(); len(waits) > 0 && err == nil; waits = waits[1:] {
+		options = waits[0]
+		options.Timeout = timeLeft(options.Timeout, start)
+		statuses, err = c.awaitWorkloads(ctx, client, options)
+		all = append(all, statuses...)
+	}
 	if err = waitError(ctx, err); err != nil && exitCode(err) != exitCheckFailed {
 		return err
 	}
@@ -77,7 +89,7 @@ func (c *waitCommand) waitForWorkloads(ctx context.Context, client *cluster, opt
 	for _, g := range groups {
 		c.notef("Root cause for %s: %s: %s. %s", g.Workload, g.RootCause, g.RootCause.Text, g.NextStep)
 	}
-	return cmp.Or(err, workloadsOutput(statuses, view, report.NewGroups(groups)).print(c.stdout, c.format))
+	return cmp.Or(err, workloadsOutput(all, view, report.NewGroups(groups)).print(c.stdout, c.format))
 }
 
 // diagnose explains the pods that wait for a node, and those that are refused. If it cannot, it says so.
@@ -100,7 +112,7 @@ func (c *waitCommand) diagnose(ctx context.Context, client *cluster, namespace s
 	}
 	defer c.showProgress("Looking for the root cause")()
 	src := source.FromCluster(client, c.sourceOptions(explainer.Kinds()))
-	answer, err := c.newExplainer(src, podset.Selection{Namespace: namespace}, explain.Options{}).Explain(ctx, s)
+	answer, err := c.newExplainer(src, podset.Selection{Namespace: namespace}, c.explainOptions(time.Time{})).Explain(ctx, s)
 	if err != nil {
 		c.notef("The root cause is not known: %v", err)
 	}

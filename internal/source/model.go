@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // ReadModel reads, from all namespaces, the kinds that the model needs to check pods, and
@@ -33,7 +37,24 @@ func (s *Source) ReadModel(ctx context.Context, pods []*v1.Pod, also ...fit.Kind
 			return s.gaps[kind]
 		}
 	}
+	if s.cluster.IsComplete(fit.Pods) && slices.ContainsFunc(pods, s.mayBringClaims) {
+		for _, kind := range KindsForVolumes() {
+			s.TryRead(ctx, Query{Kind: catalog.Kind(kind)})
+		}
+	}
 	return nil
+}
+
+// mayBringClaims reports whether pod is of a StatefulSet whose further pods would get claims of their own.
+func (s *Source) mayBringClaims(pod *v1.Pod) bool {
+	key := workload.Of(pod)
+	if key.Kind != workload.StatefulSet {
+		return false
+	}
+	if set, isRead := store.Get[*appsv1.StatefulSet](s.objects(), key.Namespace, key.Name); isRead {
+		return len(set.Spec.VolumeClaimTemplates) > 0
+	}
+	return len(podclaims.Refs(pod)) > 0
 }
 
 // KindsForVolumes returns all that the model may need for a claim that it has yet to be given.

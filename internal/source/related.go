@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,7 +17,10 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // ReadRelated reads, from some namespaces, the objects that help to explain pods. It lists Events and
@@ -35,10 +39,54 @@ func (s *Source) ReadRelated(ctx context.Context, pods []*v1.Pod, namespaces []s
 		}
 	}
 	s.readAutoscalers(ctx, autoscalers, namespaces)
+	s.readForFixes(ctx, pods, namespaces)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("read events and workloads: %w", ctx.Err())
 	}
 	return RelatedTo(s.cluster, pods), nil
+}
+
+// readForFixes reads what a fix must heed, if there is anything to fix.
+func (s *Source) readForFixes(ctx context.Context, pods []*v1.Pod, namespaces []string) {
+	everywhere := []string{metav1.NamespaceAll}
+	isCronJobs := func(event *v1.Event) bool { return event.InvolvedObject.Kind == workload.CronJob }
+	if slices.ContainsFunc(store.Sorted[*v1.Event](s.objects()), isCronJobs) || s.objects().IsWhole(catalog.Jobs, namespaces[0]) {
+		s.TryReadIn(ctx, namespaces, catalog.CronJobs)
+	}
+	pods = slices.Concat(pods, refusedPods(s.cluster))
+	if len(pods) == 0 {
+		return
+	}
+	s.TryReadIn(ctx, namespaces, catalog.ResourceQuotas, catalog.StatefulSets, catalog.PodDisruptionBudgets)
+	if !s.TryRead(ctx, Query{Kind: catalog.LimitRanges}) { // Those of other namespaces bear on their DaemonSets.
+		s.TryReadIn(ctx, namespaces, catalog.LimitRanges)
+	}
+	s.TryReadIn(ctx, everywhere, catalog.DaemonSets, catalog.PriorityClasses, catalog.RuntimeClasses, catalog.Namespaces)
+	// A pod that has only a few nodes to go to may need another moved, which can be of any namespace.
+	if slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return len(needs.NamedNodes(pod))+len(needs.AffinityTerms(&pod.Spec)) > 0 }) {
+		s.TryReadIn(ctx, everywhere, catalog.Deployments, catalog.StatefulSets, catalog.PodDisruptionBudgets)
+	}
+}
+
+// refusedPods returns a pod like those of each workload in cluster whose pods the API server may be refusing.
+func refusedPods(cluster *fit.Cluster) (pods []*v1.Pod) {
+	objects := (*store.Store)(cluster.Objects())
+	add := func(object catalog.Object) {
+		if workload.HasTemplate(object) {
+			pods = append(pods, sim.SampleOf(object))
+		}
+	}
+	for d := range store.All[*appsv1.Deployment](objects) {
+		if workload.IsRefused(d) {
+			add(d)
+		}
+	}
+	for event := range store.All[*v1.Event](objects) {
+		if entry := catalog.Named(event.InvolvedObject.Kind); entry != nil && event.Reason == catalog.FailedCreate {
+			add(objects.Get(entry.Kind, subjectOf(event)))
+		}
+	}
+	return pods
 }
 
 // RelatedTo returns the objects of cluster, without the Events about other pods than these.

@@ -172,6 +172,32 @@ func (s *Source) Read(ctx context.Context, query Query) (isWhole bool) {
 	return err == nil
 }
 
+// TryRead is like [Source.Read], but records no gap. It is for what only makes an answer more exact,
+// and what the role of an earlier release may lack. It reads nothing that the model has already.
+func (s *Source) TryRead(ctx context.Context, query Query) (isWhole bool) {
+	query.Namespace = query.Kind.Entry().Scope(query.Namespace)
+	if !query.Untrimmed && s.objects().IsWhole(query.Kind, query.Namespace) {
+		return true
+	}
+	if !slices.Contains(s.options.Kinds, query.Kind) || s.gaps[query.Kind] != nil {
+		return false
+	}
+	fuller, err := s.Load(ctx, s.cluster, query)
+	if err == nil {
+		s.cluster = fuller
+	}
+	return err == nil
+}
+
+// TryReadIn tries to read some kinds from each of some namespaces.
+func (s *Source) TryReadIn(ctx context.Context, namespaces []string, kinds ...catalog.Kind) {
+	for _, kind := range kinds {
+		for _, namespace := range namespaces {
+			s.TryRead(ctx, Query{Kind: kind, Namespace: namespace})
+		}
+	}
+}
+
 // ReadIn reads a kind from some namespaces, until one fails.
 func (s *Source) ReadIn(ctx context.Context, kind catalog.Kind, namespaces []string) {
 	if kind.Entry().ClusterScoped {

@@ -199,7 +199,7 @@ func TestChartGrantsWhatTheCatalogSaysIsRead(t *testing.T) {
 		}
 		return rights
 	}
-	assert.Equal(t, needed(catalog.ForFit|catalog.ForExplain, "list", "watch"), granted("fit=true"))
+	assert.Equal(t, needed(catalog.ForFit|catalog.ForExplain|catalog.ForFixes, "list", "watch"), granted("fit=true"))
 	assert.Equal(t, needed(catalog.ForFit, "list"), granted("mode=CronJob,policy=nodes,reset.dryRun=true"))
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
@@ -226,7 +227,7 @@ func TestForecastAgreesWithAdmission(t *testing.T) {
 	for _, spec := range specs {
 		added := manifest.NewObjects(e.ns)
 		require.NoError(t, added.Add(decode(manifestOf(spec))))
-		forecast := must(added.Apply(existing, manifest.Options{}))(t)
+		forecast := must(sim.New(sim.Options{Cluster: existing}).Forecast(sim.Change{Applied: added.All()}))(t)
 		stored, err := dryRun(manifestOf(spec))
 		if err != nil {
 			assert.Len(t, forecast.Refused, 1, "%s: %v", spec, err)

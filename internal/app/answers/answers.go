@@ -30,10 +30,11 @@ type Answers struct {
 
 // question is all that answers are worked out from.
 type question struct {
-	now       time.Time
-	pods      []*v1.Pod
-	selection podset.Selection
-	model     mirror.Status
+	now         time.Time
+	pods        []*v1.Pod
+	selection   podset.Selection
+	model       mirror.Status
+	kubeContext string
 	// cluster and related are set if model has a model. cluster may be changing.
 	cluster *fit.Cluster
 	related *explain.Related
@@ -41,11 +42,14 @@ type question struct {
 
 func (q question) answer() *Answers {
 	cluster := fit.New(fit.Options{})
-	if q.cluster != nil && len(q.pods) > 0 {
+	hasRefusals := func() bool {
+		return len(explain.GroupsIn(nil, nil, explain.Options{Related: q.related, Now: q.now})) > 0
+	}
+	if q.cluster != nil && (len(q.pods) > 0 || hasRefusals()) {
 		cluster = q.cluster.Clone() // The groups and the plan are to see the same state.
 	}
 	a := &Answers{At: q.now, Model: q.model}
-	a.Groups = Selected(explain.GroupsIn(cluster, q.pods, explain.Options{Related: q.related, Now: q.now}), q.selection)
+	a.Groups = Selected(explain.GroupsIn(cluster, q.pods, explain.Options{Related: q.related, Now: q.now, Context: q.kubeContext}), q.selection)
 	if q.cluster != nil {
 		a.Plan = new(report.NewPlan(demand.NewPlan(cluster, q.pods, demand.PlanOptions{}), a.Groups))
 	}

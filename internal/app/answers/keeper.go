@@ -30,9 +30,10 @@ var errNoPassYet = errors.New("the first answers are being worked out")
 // With a mirror, [Keeper.Run] makes the passes, so that no reader waits for one.
 // Without, a reader makes the pass that is due, so that answers which nobody reads cost nothing.
 type Keeper struct {
-	pods      *lister.Lister
-	selection podset.Selection
-	mirror    *mirror.Mirror
+	pods        *lister.Lister
+	selection   podset.Selection
+	mirror      *mirror.Mirror
+	kubeContext string
 
 	podChanges mirror.Changes
 	waiting    atomic.Int64
@@ -55,8 +56,9 @@ type outcome struct {
 }
 
 // NewKeeper returns a keeper of the answers for pods, which are those of selection. The mirror may be nil.
-func NewKeeper(pods *lister.Lister, selection podset.Selection, cluster *mirror.Mirror) *Keeper {
-	k := &Keeper{pods: pods, selection: selection, mirror: cluster, pending: catalog.Prompt}
+// The commands of a fix name kubeContext, unless that is empty.
+func NewKeeper(pods *lister.Lister, selection podset.Selection, cluster *mirror.Mirror, kubeContext string) *Keeper {
+	k := &Keeper{pods: pods, selection: selection, mirror: cluster, kubeContext: kubeContext, pending: catalog.Prompt}
 	k.latest.Store(&outcome{err: errNoPassYet})
 	pods.Subscribe(func(change lister.Change) {
 		switch {
@@ -139,7 +141,7 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	if modelHasChanged || (last == nil && k.mirror != nil) {
 		logStatus(logger, model)
 	}
-	q := question{now: now, pods: pods, selection: k.selection, model: model}
+	q := question{now: now, pods: pods, selection: k.selection, model: model, kubeContext: k.kubeContext}
 	if model.Phase.HasModel() {
 		q.cluster, q.related = k.mirror.Cluster(), k.mirror.Related(pods)
 	}

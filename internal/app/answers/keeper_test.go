@@ -38,7 +38,7 @@ func start(t *testing.T, model *fit.Options, objects ...runtime.Object) fixture 
 	if model != nil {
 		cluster = mirror.New(client, *model)
 	}
-	k := NewKeeper(pods, podset.Selection{}, cluster)
+	k := NewKeeper(pods, podset.Selection{}, cluster, "")
 	go func() { _ = pods.Run(t.Context()) }()
 	go k.Run(t.Context())
 	return fixture{k, t, client}

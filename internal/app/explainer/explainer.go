@@ -6,11 +6,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
@@ -18,6 +16,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
@@ -31,9 +30,9 @@ type Explainer struct {
 	OnFullModel func()
 }
 
-// Kinds returns all that an Explainer may read. CronJobs are only looked up.
+// Kinds returns all that an Explainer may read.
 func Kinds() []catalog.Kind {
-	return append(source.KindsFor(catalog.ForFit|catalog.ForExplain), catalog.CronJobs)
+	return source.KindsFor(catalog.ForFit | catalog.ForExplain | catalog.ForFixes)
 }
 
 // Subject is what is to be explained: everything that is selected, or some pods and workloads.
@@ -53,6 +52,19 @@ type Answer struct {
 	Now        time.Time
 
 	related *explain.Related
+}
+
+// Stuck counts the pods that wait or are refused. It leaves out those that are gated, those on their way
+// to a node, and those that the scheduler has had no time for.
+func (a Answer) Stuck() (pods int) {
+	for _, g := range a.Groups {
+		isPassing := g.State == conditions.Gated || g.RootCause.Code == explain.Nomination ||
+			(g.RootCause.Code == explain.SchedulerSilent && g.Fixes[0].Actions[0] == explain.Wait)
+		if !isPassing {
+			pods += len(g.Pods) + g.Missing
+		}
+	}
+	return pods
 }
 
 // Find returns the subject that some targets name, or with none, all that is selected.
@@ -94,20 +106,44 @@ func (e Explainer) Explain(ctx context.Context, s Subject) (Answer, error) {
 		return Answer{}, err
 	}
 	pods := s.podsToExplain(related)
-	if err := e.Source.ReadModel(ctx, pods); err != nil {
+	options := e.Options
+	options.Related = related
+	modelled := slices.Clip(pods)
+	for _, g := range e.ofSubject(s, explain.GroupsIn(nil, nil, options)) { // A fix for pods that are refused has to place them too.
+		modelled = append(modelled, g.Template)
+	}
+	if err := e.Source.ReadModel(ctx, modelled); err != nil {
 		return Answer{}, err
 	}
 	e.Source.NoteGaps()
-
-	cluster, options := e.Source.Cluster(), e.Options
+	cluster := e.Source.Cluster()
+	if cluster.IsComplete(fit.Pods) {
+		e.addOtherWaitingPods(ctx, s, related)
+	}
 	if e.OnFullModel != nil && cluster.IsComplete(fit.Pods) {
 		e.OnFullModel()
 	}
-	options.Related, options.Now = related, cmp.Or(options.Now, time.Now())
-	groups := slices.DeleteFunc(answers.Selected(explain.GroupsIn(cluster, pods, options), e.Selection), func(g explain.Group) bool {
+	options.Now = cmp.Or(options.Now, time.Now())
+	groups := e.ofSubject(s, explain.GroupsIn(cluster, pods, options))
+	return Answer{Groups: groups, NodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), Now: options.Now, related: related}, nil
+}
+
+// ofSubject leaves out the refused workloads that were not asked about.
+func (e Explainer) ofSubject(s Subject, groups []explain.Group) []explain.Group {
+	return slices.DeleteFunc(answers.Selected(groups, e.Selection), func(g explain.Group) bool {
 		return g.State == explain.NotCreated && s.IsNamed && !slices.Contains(s.Workloads, g.Workload)
 	})
-	return Answer{Groups: groups, NodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), Now: options.Now, related: related}, nil
+}
+
+// addOtherWaitingPods gives related the pods that could take the room which a fix makes. It does without them if it must.
+func (e Explainer) addOtherWaitingPods(ctx context.Context, s Subject, related *explain.Related) {
+	if !s.IsNamed && e.Selection.IsAll() {
+		return
+	}
+	pods, _ := e.Source.WaitingPods(ctx, podset.Selection{})
+	for _, pod := range pods {
+		(*store.Store)(related).Set(pod) // Related.Set would copy it.
+	}
 }
 
 // namespaces returns those that the subject is in, where "" stands for all.
@@ -134,25 +170,4 @@ func (s Subject) podsToExplain(related *explain.Related) []*v1.Pod {
 		}
 	}
 	return pods
-}
-
-// NoteIdleWorkloads tells the user of each named workload that nothing of it waits. It fails for one that does not exist.
-func (e Explainer) NoteIdleWorkloads(ctx context.Context, s Subject, a Answer) error {
-	for _, w := range s.Workloads {
-		isOwn := func(pod *v1.Pod) bool { return belongsTo(pod, w, a.related) }
-		isAbout := func(g explain.Group) bool { return g.Workload == w || (len(g.Pods) > 0 && isOwn(g.Pods[0])) }
-		if slices.ContainsFunc(a.Groups, isAbout) || slices.ContainsFunc(s.selected, isOwn) {
-			continue
-		}
-		name := types.NamespacedName{Namespace: e.Selection.Namespace, Name: w.Name}
-		switch e.Source.LookUp(ctx, catalog.Named(w.Kind).Kind, name) {
-		case source.Missing:
-			return e.notFound(ctx, strings.ToLower(w.Kind), name)
-		case source.Exists:
-			e.Source.Notef("No pod of %s waits for a node %s.", w, e.Selection.Scope())
-		case source.MayExist:
-			e.Source.Notef("No pod of %s waits for a node %s. Whether it exists is not known.", w, e.Selection.Scope())
-		}
-	}
-	return nil
 }

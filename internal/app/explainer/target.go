@@ -43,6 +43,13 @@ func (e Explainer) resolve(ctx context.Context, t Target) ([]*v1.Pod, explain.Wo
 	return nil, t.Workload, nil
 }
 
+// HasPod reports whether a pod is known to exist.
+func (e Explainer) HasPod(ctx context.Context, name types.NamespacedName) bool {
+	name.Namespace = cmp.Or(name.Namespace, e.Selection.Namespace)
+	pods, _ := e.Source.PodsNamed(ctx, name)
+	return len(pods) > 0
+}
+
 // podsNamed fails if there is none.
 func (e Explainer) podsNamed(ctx context.Context, name types.NamespacedName) ([]*v1.Pod, error) {
 	name.Namespace = cmp.Or(name.Namespace, e.Selection.Namespace)

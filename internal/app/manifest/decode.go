@@ -2,11 +2,13 @@ package manifest
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -16,13 +18,35 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/source/dump"
 )
 
+// Read shows take each object of some files that applying them would act on, as [Decode] makes it. note is given what the user should be told.
+func Read(ctx context.Context, files dump.Files, note func(string), take func(runtime.Object) error) error {
+	var warnings []string
+	err := files.Visit(ctx, note, func(o dump.Object) error {
+		object, warning, err := Decode(o.Kind, o.JSON)
+		if warning != "" {
+			warnings = append(warnings, warning)
+		}
+		if object == nil {
+			return err
+		}
+		return take(object)
+	})
+	if ctx.Err() == nil { // Otherwise the read may still be going on.
+		for _, warning := range warnings {
+			note("Warning: " + warning + ".")
+		}
+	}
+	return err
+}
+
 // Decode makes an object of a kind from its JSON. It returns none for one that applying would
-// not act on, or that has no bearing on pods. A warning says what the answer may miss.
+// not act on, and only the name of one that has no bearing on pods. A warning says what the answer may miss.
 func Decode(kind string, raw []byte) (object runtime.Object, warning string, err error) {
 	var head struct {
 		APIVersion string `json:"apiVersion"`
 		Metadata   struct {
 			Name        string `json:"name"`
+			Namespace   string `json:"namespace"`
 			Annotations struct {
 				Hooks string `json:"helm.sh/hook"`
 			} `json:"annotations"`
@@ -44,7 +68,9 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 		if hasContainers {
 			warning = name + " may make pods, which are left out: its kind is not known"
 		}
-		return nil, warning, nil
+		other := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: head.Metadata.Namespace, Name: head.Metadata.Name}}
+		other.SetGroupVersionKind(given.WithKind(kind))
+		return other, warning, nil
 	case head.APIVersion != "" && given != wanted && head.APIVersion != "autoscaling/v1":
 		return nil, "", fmt.Errorf("%s has the apiVersion %q, where %q is wanted", name, head.APIVersion, wanted)
 	}

@@ -1,5 +1,4 @@
-// Package manifest works out which pods some manifests would make, if they were applied to a
-// cluster. It stands in for the controllers and for admission, in what decides where a pod may run.
+// Package manifest decodes and checks the objects that are about to be applied to a cluster.
 package manifest
 
 import (
@@ -13,45 +12,33 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
-	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
-
-// Key names a workload.
-type Key struct{ Kind, Namespace, Name string }
-
-func (k Key) String() string { return k.Kind + "/" + k.Name }
-
-// CanRollOut reports whether applying the workload may replace the pods that it has.
-func (k Key) CanRollOut() bool {
-	return k.Kind == "Deployment" || k.Kind == "StatefulSet" || k.Kind == "DaemonSet"
-}
-
-// workload is an object that makes pods.
-type workload struct {
-	Key
-	object   catalog.Object
-	template *v1.PodTemplateSpec
-	// replicas is the number that it states, if any: of a Job, its parallelism.
-	replicas *int32
-}
 
 // Objects is some manifests. Of two namesakes, the last counts.
 type Objects struct {
 	// namespace is for the objects that name none.
 	namespace string
-	// workloads is in the order given. others has the rest.
-	workloads []workload
-	others    store.Store
+	// all is in the order given.
+	all      []catalog.Object
+	position map[workload.Key]int
+	// others counts the objects of all other kinds, by namespace and by their name in a quota.
+	others map[types.NamespacedName]int
 }
 
 // NewObjects returns an empty set, in which objects that name no namespace get this one.
-func NewObjects(namespace string) *Objects { return &Objects{namespace: namespace} }
+func NewObjects(namespace string) *Objects {
+	return &Objects{namespace: namespace, position: map[workload.Key]int{}, others: map[types.NamespacedName]int{}}
+}
 
 // Add takes over an object from [Decode].
 func (o *Objects) Add(object runtime.Object) error {
@@ -60,70 +47,69 @@ func (o *Objects) Add(object runtime.Object) error {
 			ScaleTargetRef: autoscalingv2.CrossVersionObjectReference(old.Spec.ScaleTargetRef), MinReplicas: old.Spec.MinReplicas, MaxReplicas: old.Spec.MaxReplicas,
 		}}
 	}
+	if other, isOther := object.(*metav1.PartialObjectMetadata); isOther {
+		o.count(other)
+	}
 	entry, typed := catalog.Of(object)
 	if entry == nil || entry.Kind == catalog.Nodes {
 		return nil
 	}
 	typed.SetNamespace(entry.Scope(cmp.Or(typed.GetNamespace(), o.namespace)))
-	if w := workloadOf(typed); w != nil {
-		return o.addWorkload(*w, typed.GetGenerateName())
+	if workload.Template(typed) != nil {
+		if typed.GetName() == "" && typed.GetGenerateName() != "" {
+			typed.SetName(fmt.Sprint(typed.GetGenerateName(), len(o.all)))
+		}
+		if err := checkWorkload(typed); err != nil {
+			return err
+		}
 	}
-	o.others.Set(typed)
+	key := sim.KeyOfObject(typed)
+	if i, isRepeated := o.position[key]; isRepeated {
+		o.all[i] = typed
+		return nil
+	}
+	o.position[key] = len(o.all)
+	o.all = append(o.all, typed)
 	return nil
 }
 
-// workloadOf returns nil for an object that makes no pods.
-func workloadOf(object catalog.Object) *workload {
-	entry, _ := catalog.Of(object)
-	if entry == nil {
-		return nil
+// checkWorkload finds what the API server would refuse, and no forecast could make sense of.
+func checkWorkload(object catalog.Object) error {
+	key := sim.KeyOfObject(object)
+	if err := workload.CheckPace(object); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
 	}
-	w := &workload{Key: Key{entry.Name(), object.GetNamespace(), object.GetName()}, object: object}
-	switch typed := object.(type) {
-	case *v1.Pod:
-		w.template = &v1.PodTemplateSpec{ObjectMeta: typed.ObjectMeta, Spec: typed.Spec}
-	case *appsv1.Deployment:
-		w.template, w.replicas = &typed.Spec.Template, typed.Spec.Replicas
-	case *appsv1.ReplicaSet:
-		w.template, w.replicas = &typed.Spec.Template, typed.Spec.Replicas
-	case *appsv1.StatefulSet:
-		w.template, w.replicas = &typed.Spec.Template, typed.Spec.Replicas
-	case *appsv1.DaemonSet:
-		w.template = &typed.Spec.Template
-	case *batchv1.Job:
-		w.template, w.replicas = &typed.Spec.Template, typed.Spec.Parallelism
-	case *batchv1.CronJob:
-		w.template, w.replicas = &typed.Spec.JobTemplate.Spec.Template, typed.Spec.JobTemplate.Spec.Parallelism
+	switch {
+	case key.Name == "":
+		return fmt.Errorf("the %s that starts here has no name", key.Kind)
+	case !workload.HasTemplate(object):
+		return fmt.Errorf("%s has no containers; give whole manifests, not patches", key)
+	case slices.ContainsFunc(countsIn(object), func(count *int32) bool { return ptr.Deref(count, 0) < 0 }):
+		return fmt.Errorf("%s asks for a negative number of pods", key)
+	case slices.ContainsFunc(workload.Containers(&workload.Template(object).Spec), hasNegativeAmount):
+		return fmt.Errorf("%s has a negative request or limit", key)
 	default:
 		return nil
 	}
-	return w
 }
 
-// maxPods bounds the pods of all manifests together. It is as many as Kubernetes supports in a cluster.
-const maxPods = 150_000
-
-func (o *Objects) addWorkload(w workload, generateName string) error {
-	if w.Name == "" && generateName != "" {
-		w.Name = fmt.Sprint(generateName, len(o.workloads))
+// countsIn returns the fields of a workload that count pods.
+func countsIn(object catalog.Object) []*int32 {
+	switch o := object.(type) {
+	case *batchv1.Job:
+		return []*int32{o.Spec.Parallelism, o.Spec.Completions}
+	case *batchv1.CronJob:
+		return []*int32{o.Spec.JobTemplate.Spec.Parallelism, o.Spec.JobTemplate.Spec.Completions}
+	case *appsv1.StatefulSet:
+		update := cmp.Or(o.Spec.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{})
+		return []*int32{o.Spec.Replicas, update.Partition, &cmp.Or(o.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start}
+	case *appsv1.Deployment:
+		return []*int32{o.Spec.Replicas}
+	case *appsv1.ReplicaSet:
+		return []*int32{o.Spec.Replicas}
+	default:
+		return nil
 	}
-	if d, isDeployment := w.object.(*appsv1.Deployment); isDeployment {
-		if err := checkRollingUpdate(d); err != nil {
-			return fmt.Errorf("%s: %w", w, err)
-		}
-	}
-	switch {
-	case w.Name == "":
-		return fmt.Errorf("the %s that starts here has no name", w.Kind)
-	case len(w.template.Spec.Containers) == 0:
-		return fmt.Errorf("%s has no containers; give whole manifests, not patches", w)
-	case ptr.Deref(w.replicas, 0) < 0:
-		return fmt.Errorf("%s asks for a negative number of pods", w)
-	case slices.ContainsFunc(containersOf(&w.template.Spec), hasNegativeAmount):
-		return fmt.Errorf("%s has a negative request or limit", w)
-	}
-	o.workloads = append(slices.DeleteFunc(o.workloads, func(other workload) bool { return other.Key == w.Key }), w)
-	return nil
 }
 
 func hasNegativeAmount(c *v1.Container) bool {
@@ -131,46 +117,46 @@ func hasNegativeAmount(c *v1.Container) bool {
 	return slices.ContainsFunc(amounts, func(amount resource.Quantity) bool { return amount.Sign() < 0 })
 }
 
-// minReplicas returns the floor that a HorizontalPodAutoscaler of the manifests gives a workload, or 0.
-func (o *Objects) minReplicas(key Key) (floor int32) {
-	for scaler := range store.All[*autoscalingv2.HorizontalPodAutoscaler](&o.others) {
-		if target := scaler.Spec.ScaleTargetRef; key == (Key{target.Kind, scaler.Namespace, target.Name}) {
-			floor = max(floor, ptr.Deref(scaler.Spec.MinReplicas, 1))
-		}
-	}
-	return floor
-}
+// All returns the objects, in the order in which they were added.
+func (o *Objects) All() []catalog.Object { return o.all }
 
 // Workloads returns the workloads, in the order in which they were added.
-func (o *Objects) Workloads() (keys []Key) {
-	for _, w := range o.workloads {
-		keys = append(keys, w.Key)
+func (o *Objects) Workloads() (keys []workload.Key) {
+	for _, object := range o.all {
+		if workload.Template(object) != nil {
+			keys = append(keys, sim.KeyOfObject(object))
+		}
 	}
 	return keys
 }
 
-// Has reports whether o has a workload.
-func (o *Objects) Has(key Key) bool {
-	return slices.ContainsFunc(o.workloads, func(w workload) bool { return w.Key == key })
-}
-
 // Samples returns a pod like those of each workload, so that a reader can tell what a model will need.
 func (o *Objects) Samples() (pods []*v1.Pod, useClaims bool) {
-	for _, w := range o.workloads {
-		pods = append(pods, w.newPod())
-		set, isSet := w.object.(*appsv1.StatefulSet)
-		useClaims = useClaims || (isSet && len(set.Spec.VolumeClaimTemplates) > 0) ||
-			slices.ContainsFunc(w.template.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+	for _, object := range o.all {
+		if workload.Template(object) != nil {
+			pods = append(pods, sim.SampleOf(object))
+		}
+		useClaims = useClaims || workload.UsesClaims(object)
 	}
 	return pods, useClaims
 }
 
-// newPod returns a pod that shares no memory with the template, and has yet to be admitted.
-func (w workload) newPod() *v1.Pod {
-	template := w.template.DeepCopy()
-	pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, Labels: template.Labels}, Spec: template.Spec}
-	if w.Kind != "Pod" {
-		pod.OwnerReferences = []metav1.OwnerReference{{Kind: w.Kind, Name: w.Name, Controller: new(true)}}
+// Has reports whether o has an object.
+func (o *Objects) Has(key workload.Key) bool {
+	_, has := o.position[key]
+	return has
+}
+
+func (o *Objects) count(object *metav1.PartialObjectMetadata) {
+	plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	namespace := cmp.Or(object.Namespace, o.namespace)
+	o.others[types.NamespacedName{Namespace: namespace, Name: "count/" + plural.GroupResource().String()}]++
+	if plural.Group == "" { // The oldest kinds are also counted under their bare names.
+		o.others[types.NamespacedName{Namespace: namespace, Name: plural.Resource}]++
 	}
-	return pod
+}
+
+// CountedAs returns how many of the objects that have no bearing on pods a quota counts under a name, such as "count/secrets".
+func (o *Objects) CountedAs(namespace string, name v1.ResourceName) int {
+	return o.others[types.NamespacedName{Namespace: namespace, Name: string(name)}]
 }

@@ -26,6 +26,8 @@ import (
 // Options configures [Run].
 type Options struct {
 	Version string
+	// Context is that of the kubeconfig, if one was named.
+	Context string
 	Pods    lister.Options
 	// Fit, if set, makes the monitor follow the cluster in a model with these options.
 	Fit *fit.Options
@@ -66,7 +68,7 @@ func newMonitor(client kubernetes.Interface, options Options) (*monitor, error) 
 		m.mirror = mirror.New(client, *options.Fit)
 	}
 	selection := podset.Selection{Namespace: options.Pods.Namespace, Labels: options.Pods.Selector, SchedulerName: options.Pods.SchedulerName}
-	m.answers = answers.NewKeeper(pods, selection, m.mirror)
+	m.answers = answers.NewKeeper(pods, selection, m.mirror, m.Context)
 	pods.Subscribe(m.trend.observe)
 	m.health = &health{clock: m.clock, probe: options.Probe}
 	m.metrics = newMetrics(m)

@@ -30,25 +30,8 @@ type Inputs struct {
 	Note func(string)
 }
 
-// readObjects shows take the objects of files that have a bearing on pods.
 func (in Inputs) readObjects(ctx context.Context, files []string, take func(runtime.Object) error) error {
-	var warnings []string
-	err := dump.Files{Paths: files, Stdin: in.Stdin}.Visit(ctx, in.Note, func(o dump.Object) error {
-		object, warning, err := manifest.Decode(o.Kind, o.JSON)
-		if warning != "" {
-			warnings = append(warnings, warning)
-		}
-		if object == nil {
-			return err
-		}
-		return take(object)
-	})
-	if ctx.Err() == nil { // Otherwise the read may still be going on.
-		for _, warning := range warnings {
-			in.Note("Warning: " + warning + ".")
-		}
-	}
-	return err
+	return manifest.Read(ctx, dump.Files{Paths: files, Stdin: in.Stdin}, in.Note, take)
 }
 
 func (in Inputs) readManifests(ctx context.Context) (*manifest.Objects, error) {

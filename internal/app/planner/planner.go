@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/clock"
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
@@ -22,6 +21,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
@@ -44,8 +45,9 @@ func NewRequest(ctx context.Context, in Inputs) (*Request, error) {
 
 // Kinds returns those that the plan may read.
 func (r *Request) Kinds() []catalog.Kind {
-	kinds := source.KindsFor(catalog.ForFit)
-	for _, query := range r.queries() {
+	kinds := append(source.KindsFor(catalog.ForFit), catalog.DaemonSets, catalog.LimitRanges)
+	needed, helpful := r.queries()
+	for _, query := range slices.Concat(needed, helpful) {
 		if !slices.Contains(kinds, query.Kind) {
 			kinds = append(kinds, query.Kind)
 		}
@@ -55,34 +57,43 @@ func (r *Request) Kinds() []catalog.Kind {
 
 // IsNamesake reports whether the manifests would replace an object. Its whole template is needed, to tell whether it would roll out.
 func (r *Request) IsNamesake(kind catalog.Kind, name types.NamespacedName) bool {
-	key := manifest.Key{Kind: kind.Entry().Name(), Namespace: name.Namespace, Name: name.Name}
+	key := workload.Key{Kind: kind.Entry().Name(), Namespace: name.Namespace, Name: name.Name}
 	return key.CanRollOut() && r.added.Has(key)
 }
 
 // queries returns what bears on the manifests and the node types, beyond what decides where a pod fits.
-func (r *Request) queries() (queries []source.Query) {
+// The user is told if one of needed cannot be read.
+func (r *Request) queries() (needed, helpful []source.Query) {
 	namespaces := sets.New[string]()
 	for _, key := range r.added.Workloads() {
 		namespaces.Insert(key.Namespace)
 	}
 	if len(r.nodeTypes) > 0 { // A new node gets their pods.
 		namespaces = sets.New(metav1.NamespaceAll)
-		queries = append(queries, source.Query{Kind: catalog.DaemonSets})
+		needed = append(needed, source.Query{Kind: catalog.DaemonSets})
 	}
 	for _, entry := range catalog.Used(catalog.ForAdmission) {
 		for _, namespace := range sets.List(namespaces) {
-			if query := (source.Query{Kind: entry.Kind, Namespace: entry.Scope(namespace)}); !slices.Contains(queries, query) {
-				queries = append(queries, query)
+			if query := (source.Query{Kind: entry.Kind, Namespace: entry.Scope(namespace)}); !slices.Contains(needed, query) {
+				needed = append(needed, query)
 			}
 		}
 	}
 	for _, key := range r.added.Workloads() {
-		if key.CanRollOut() { // As a list, so that the right to list is the only one needed.
-			named := fields.OneTermEqualSelector(metav1.ObjectNameField, key.Name).String()
-			queries = append(queries, source.Query{Kind: catalog.Named(key.Kind).Kind, Namespace: key.Namespace, FieldSelector: named, Untrimmed: true})
+		// As a list, so that the right to list is the only one needed.
+		named := fields.OneTermEqualSelector(metav1.ObjectNameField, key.Name).String()
+		namesake := source.Query{Kind: catalog.Named(key.Kind).Kind, Namespace: key.Namespace, FieldSelector: named, Untrimmed: key.CanRollOut()}
+		switch {
+		case key.CanRollOut():
+			needed = append(needed, namesake)
+		case key.Kind != workload.Pod:
+			helpful = append(helpful, namesake)
 		}
 	}
-	return queries
+	if r.hasManifests { // One may give its pods a node selector.
+		helpful = append(helpful, source.Query{Kind: catalog.Namespaces})
+	}
+	return needed, helpful
 }
 
 // Answer is a plan, and what goes with it.
@@ -96,7 +107,7 @@ type Answer struct {
 	// The rest is for manifests. Added has their pods, and Explained says why some have no place.
 	HasManifests bool
 	Added        sets.Set[*v1.Pod]
-	Refused      []manifest.Refusal
+	Refused      []sim.Refusal
 	Explained    []explain.Group
 }
 
@@ -106,17 +117,20 @@ func (a *Answer) ShortPods() []*v1.Pod {
 }
 
 // Answer plans for the selected pods and the manifests. It fails without the nodes, since no plan can be made from messages alone.
-func (r *Request) Answer(ctx context.Context, src *source.Source, selection podset.Selection, clk clock.PassiveClock) (*Answer, error) {
+// options are for the explanations that go with it.
+func (r *Request) Answer(ctx context.Context, src *source.Source, selection podset.Selection, options explain.Options) (*Answer, error) {
 	q, err := r.ask(ctx, src, selection)
 	if err != nil {
 		return nil, err
 	}
-	a := &Answer{Plan: q.plan(q.kinds, q.forecast.Rollouts), Waiting: len(q.waiting), HasManifests: r.hasManifests, Added: q.addedPods(), Refused: q.forecast.Refused}
+	a := &Answer{Plan: q.plan(q.kinds), Waiting: len(q.waiting), HasManifests: r.hasManifests, Added: q.addedPods(), Refused: q.forecast.Refused}
 	if refused := report.PlacedDespiteVerdict(a.Plan); len(refused) > 0 {
-		a.Groups = explain.GroupsIn(src.Cluster(), refused, explain.Options{Now: clk.Now()})
+		a.Groups = explain.GroupsIn(src.Cluster(), refused, explain.Options{Now: options.Now})
 	}
 	if a.HasManifests && len(a.ShortPods()) > 0 {
-		a.Explained = q.explainShortage(a.Added, explain.Options{AsIfRefused: true, Now: clk.Now()})
+		options.AsIfRefused = true
+		a.Explained = q.explainShortage(a.Added, options)
+		noteUntoleratedDevices(src, a.Explained)
 	}
 	return a, nil
 }
@@ -133,18 +147,23 @@ func (r *Request) ask(ctx context.Context, src *source.Source, selection podset.
 	if err := checkTypeNames(cluster, r.nodeTypes); err != nil {
 		return nil, err
 	}
-	forecast, err := r.added.Apply(cluster, manifest.Options{Waiting: waiting, TemplatesAreTrimmed: src.Facts().LacksTemplateDetails})
+	world := sim.New(sim.Options{Cluster: cluster, Waiting: waiting})
+	forecast, err := world.Forecast(sim.Change{Applied: r.added.All(), TemplatesAreTrimmed: src.Facts().LacksTemplateDetails})
 	if err != nil {
 		return nil, source.BadInput(err)
 	}
+	if len(r.added.Workloads()) > 0 && !cluster.IsComplete(fit.Pods) {
+		src.Notef("The running pods were not read, so all pods of the manifests count as new.")
+	}
+	r.noteUncounted(src)
 	for _, note := range forecast.Notes {
 		src.Notef("%s", note)
 	}
 
 	q := &question{cluster: forecast.Cluster, forecast: forecast, kinds: demand.Kinds(cluster)}
-	q.waiting = slices.DeleteFunc(waiting, func(pod *v1.Pod) bool { return r.added.Has(manifest.KeyOf(pod)) })
+	q.waiting = slices.DeleteFunc(waiting, func(pod *v1.Pod) bool { return r.added.Has(workload.Of(pod)) })
 	for _, template := range r.nodeTypes {
-		q.kinds = append(q.kinds, cluster.KindLike(withPlatformOf(cluster, template)).WithDaemons(manifest.DaemonPods(cluster)...))
+		q.kinds = append(q.kinds, cluster.KindLike(withPlatformOf(cluster, template)).WithDaemons(world.DaemonPods()...))
 	}
 	for i := range q.kinds {
 		q.kinds[i] = q.kinds[i].WithDaemons(forecast.Daemons...)
@@ -153,10 +172,17 @@ func (r *Request) ask(ctx context.Context, src *source.Source, selection podset.
 }
 
 func (r *Request) read(ctx context.Context, src *source.Source, waiting []*v1.Pod) error {
-	for _, query := range r.queries() {
+	samples, useClaims := r.added.Samples()
+	if len(waiting)+len(samples) > 0 { // A new node gets their pods. This comes first, since it would trim a namesake.
+		src.TryReadIn(ctx, []string{metav1.NamespaceAll}, catalog.DaemonSets, catalog.LimitRanges)
+	}
+	needed, helpful := r.queries()
+	for _, query := range needed {
 		src.Read(ctx, query)
 	}
-	samples, useClaims := r.added.Samples()
+	for _, query := range helpful {
+		src.TryRead(ctx, query)
+	}
 	var also []fit.Kind
 	if useClaims { // What a claim that has yet to be made will need cannot be told from the pods.
 		also = source.KindsForVolumes()

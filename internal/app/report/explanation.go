@@ -1,6 +1,10 @@
 package report
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -51,4 +55,35 @@ func NewGroups(groups []explain.Group) (items []Group) {
 		items = append(items, item)
 	}
 	return items
+}
+
+// Achievement says what a fix is known to achieve, or is "" if nothing.
+func Achievement(fix explain.Fix) string {
+	switch {
+	case fix.Verified:
+		return "verified"
+	case fix.Of > 0:
+		return fmt.Sprintf("places %d of %d", fix.Places, fix.Of)
+	default:
+		return ""
+	}
+}
+
+// DescribeFix returns a fix's text, and in brackets its [Achievement].
+func DescribeFix(fix explain.Fix) string {
+	if achievement := Achievement(fix); achievement != "" {
+		return fix.Text + " [" + achievement + "]"
+	}
+	return fix.Text
+}
+
+// FurtherSteps returns what is to be done by hand, less what the fix's text says already.
+func FurtherSteps(fix explain.Fix) []string {
+	said := strings.ToLower(fix.Text)
+	return slices.DeleteFunc(slices.Clone(fix.Manual), func(step string) bool {
+		if place, order, _ := strings.Cut(step, ", "); strings.HasPrefix(place, "In the pod template ") || strings.HasPrefix(place, "In the manifest ") {
+			step = order // That place goes without saying.
+		}
+		return strings.Contains(said, strings.ToLower(strings.TrimSuffix(step, ".")))
+	})
 }

@@ -79,7 +79,7 @@ func nodeTable(cluster *fit.Cluster, pod *v1.Pod, results []fit.NodeResult) *htm
 	resources := picturedResources(requests, results)
 	headings := []string{"Node", "What blocks it"}
 	for _, name := range resources {
-		headings = append(headings, fmt.Sprintf("%s: needs %s", name, units.For(name, requests[name]).Up(requests[name])))
+		headings = append(headings, fmt.Sprintf("%s: needs %s", name, units.Up(name, requests[name])))
 	}
 	byName := map[string]*v1.Node{}
 	for _, node := range cluster.Nodes() {
@@ -159,9 +159,8 @@ func meter(name v1.ResourceName, request, free, size resource.Quantity) *html.No
 	if free.Cmp(request) < 0 {
 		mood = "bad"
 	}
-	unit := units.For(name, request, free, size)
 	return element("div", "class", mood)(
 		element("div", "class", "meter", "aria-hidden", "true")(part("size", size), part("free", free), part("request", request)),
-		text(fmt.Sprintf("%s free of %s", unit.Down(free), unit.Down(size))),
+		text(fmt.Sprintf("%s free of %s", units.Down(name, free), units.Down(name, size))),
 	)
 }

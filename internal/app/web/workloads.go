@@ -118,17 +118,16 @@ func (p *page) row(g *explain.Group, at address) *html.Node {
 	)
 }
 
-func describeCount(g *explain.Group) string {
-	if g.State == explain.NotCreated {
-		return fmt.Sprintf("0 of %d", g.Missing)
-	}
-	return fmt.Sprint(len(g.Pods))
-}
+// describeCount says how many pods are stuck, whether they wait or are refused.
+func describeCount(g *explain.Group) string { return fmt.Sprint(len(g.Pods) + g.Missing) }
 
 func describeFix(fix explain.Fix) *html.Node {
 	described := element("span")(element("span", "class", "fix")(text(fix.Text)))
-	if fix.Verified {
-		add(described, text(" "), element("span", "class", "badge good", "title", "It placed the oldest pod in a model of the cluster.")(text("verified")))
+	switch achievement := report.Achievement(fix); {
+	case fix.Verified:
+		add(described, text(" "), element("span", "class", "badge good", "title", "In a simulation it got the whole workload running.")(text(achievement)))
+	case achievement != "":
+		add(described, text(" "), element("span", "class", "badge soft")(text(achievement)))
 	}
 	return described
 }

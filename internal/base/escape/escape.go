@@ -53,3 +53,17 @@ func escape(s, keep string) string {
 	}
 	return b.String()
 }
+
+// Command returns some arguments as one line for a POSIX shell, in which none of them is expanded or split.
+func Command(args []string) string {
+	isSpecial := func(r rune) bool {
+		return r > unicode.MaxASCII || (!unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./:=,", r))
+	}
+	words := make([]string, len(args))
+	for i, arg := range args {
+		if words[i] = Line(arg); arg == "" || strings.ContainsFunc(arg, isSpecial) {
+			words[i] = "'" + strings.ReplaceAll(words[i], "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,4 +1,4 @@
-// Package units writes counts, and amounts of a resource so that people can compare them.
+// Package units writes counts, and amounts of a resource as people do.
 package units
 
 import (
@@ -18,39 +18,73 @@ func IsBytes(name v1.ResourceName) bool {
 	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
 }
 
-// Unit is a suffix of quantities, such as "m" or "Gi". It rounds what it writes to whole numbers.
-type Unit struct {
+// unit is a suffix of quantities, such as "m" or "Gi".
+type unit struct {
 	suffix string
 	// size is in thousandths.
 	size float64
 }
 
-// For returns one unit in which to write all of amounts. It is the largest that is
-// exact for each, but for bytes no smaller than Mi, as a node's memory in Ki is hard to read.
-func For(name v1.ResourceName, amounts ...resource.Quantity) Unit {
-	large, small := Unit{"", 1000}, Unit{"m", 1}
+// unitsOf returns those in which people write a resource, the largest first. For bytes
+// none is smaller than Mi, as a node's memory in Ki is hard to read.
+func unitsOf(name v1.ResourceName) []unit {
 	if IsBytes(name) {
-		large, small = Unit{"Gi", 1000 << 30}, Unit{"Mi", 1000 << 20}
+		return []unit{{"Ti", 1000 << 40}, {"Gi", 1000 << 30}, {"G", 1e12}, {"Mi", 1000 << 20}}
 	}
-	if slices.ContainsFunc(amounts, func(q resource.Quantity) bool { return math.Mod(thousandths(q), large.size) != 0 }) {
-		return small
-	}
-	return large
+	return []unit{{"", 1000}, {"m", 1}}
 }
 
-func thousandths(q resource.Quantity) float64 { return math.Round(q.AsApproximateFloat64() * 1000) }
+// Up writes what is needed or lacking, so that rounding never hides a shortfall.
+func Up(name v1.ResourceName, q resource.Quantity) string { return write(name, q, math.Ceil) }
 
-// Up is for what is needed or lacking, so that rounding never hides a shortfall.
-func (u Unit) Up(q resource.Quantity) string { return u.write(math.Ceil(thousandths(q) / u.size)) }
+// Down writes what is there.
+func Down(name v1.ResourceName, q resource.Quantity) string { return write(name, q, math.Floor) }
 
-// Down is for what is there.
-func (u Unit) Down(q resource.Quantity) string { return u.write(math.Floor(thousandths(q) / u.size)) }
+// RoundUp returns the amount that [Up] writes.
+func RoundUp(name v1.ResourceName, q resource.Quantity) resource.Quantity {
+	return resource.MustParse(Up(name, q))
+}
 
-func (u Unit) write(count float64) string {
-	if count == 0 {
+// Round returns the largest amount that is at most some whole units, such as cores or bytes, and that
+// people would write in a request. It gives up less than a tenth, unless the amount is tiny.
+func Round(name v1.ResourceName, whole float64) resource.Quantity {
+	const tolerance = 1 + 1e-9
+	largestStep := func(steps ...float64) float64 {
+		for _, step := range steps {
+			if 10*step <= whole*tolerance {
+				return step
+			}
+		}
+		return steps[len(steps)-1]
+	}
+	down := func(step float64) float64 { return max(0, math.Floor(whole*tolerance/step)*step) }
+	const mi = 1 << 20
+	switch {
+	case name == v1.ResourceCPU:
+		return *resource.NewMilliQuantity(int64(math.Round(1000*down(largestStep(1, 0.1, 0.05, 0.01, 0.001)))), resource.DecimalSI)
+	case strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix):
+		page, _ := Parse(strings.TrimPrefix(string(name), v1.ResourceHugePagesPrefix))
+		return *resource.NewQuantity(int64(down(max(1, page.AsApproximateFloat64()))), resource.BinarySI)
+	case IsBytes(name):
+		return *resource.NewQuantity(int64(down(largestStep(1024*mi, 256*mi, 64*mi, 16*mi, mi))), resource.BinarySI)
+	default:
+		return *resource.NewQuantity(int64(down(1)), resource.DecimalSI)
+	}
+}
+
+// write uses the largest unit that is exact, and failing that rounds to the smallest.
+func write(name v1.ResourceName, q resource.Quantity, round func(float64) float64) string {
+	all := unitsOf(name)
+	thousandths := math.Round(q.AsApproximateFloat64() * 1000)
+	isExact := func(u unit) bool { return math.Mod(thousandths, u.size) == 0 }
+	if smallest := all[len(all)-1].size; !slices.ContainsFunc(all, isExact) {
+		thousandths = round(thousandths/smallest) * smallest
+	}
+	if thousandths == 0 {
 		return "0"
 	}
-	return fmt.Sprintf("%.0f%s", count, u.suffix)
+	u := all[max(0, slices.IndexFunc(all, isExact))]
+	return fmt.Sprintf("%.0f%s", thousandths/u.size, u.suffix)
 }
 
 // maxDigits bounds the length of a quantity and its exponent. No real amount comes near it.
@@ -71,6 +105,13 @@ func Parse(text string) (resource.Quantity, error) {
 		return resource.Quantity{}, errors.New("write an amount like 500m, 2 or 4Gi")
 	}
 	return amount, nil
+}
+
+// Plus returns a + b.
+func Plus(a, b resource.Quantity) resource.Quantity {
+	sum := a.DeepCopy()
+	sum.Add(b)
+	return sum
 }
 
 // Minus returns a - b.

@@ -40,6 +40,9 @@ const (
 	ForFit Use = 1 << iota
 	// ForExplain kinds help to say why a pod waits. "monitor --fit" watches them too.
 	ForExplain
+	// ForFixes kinds make a fix more exact. They are read if the role allows, and nobody is warned if
+	// it does not, since the role of an earlier release lacks them.
+	ForFixes
 	// ForAdmission kinds decide what the API server makes of the pods of a manifest.
 	ForAdmission
 	// InManifests kinds bear on a plan when a manifest has them.

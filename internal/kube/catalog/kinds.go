@@ -21,6 +21,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // The kinds.
@@ -46,6 +47,7 @@ const (
 	ResourceClaimTemplates   Kind = "resourceclaimtemplates"
 	DeviceClasses            Kind = "deviceclasses"
 	LimitRanges              Kind = "limitranges"
+	ResourceQuotas           Kind = "resourcequotas"
 	RuntimeClasses           Kind = "runtimeclasses"
 	PriorityClasses          Kind = "priorityclasses"
 	HorizontalPodAutoscalers Kind = "horizontalpodautoscalers"
@@ -56,6 +58,12 @@ const (
 const (
 	DefaultClassAnnotation     = "storageclass.kubernetes.io/is-default-class"
 	BetaDefaultClassAnnotation = "storageclass.beta.kubernetes.io/is-default-class"
+)
+
+// The annotations by which a namespace gives its pods a node selector.
+const (
+	NodeSelectorAnnotation          = "scheduler.alpha.kubernetes.io/node-selector"
+	OpenShiftNodeSelectorAnnotation = "openshift.io/node-selector"
 )
 
 // uncommonEvents leaves out the bulk of Events. A selector cannot ask for one of several
@@ -87,7 +95,7 @@ func rows() []*Entry {
 		},
 		{
 			Kind: Namespaces, example: &v1.Namespace{}, ClusterScoped: true, Uses: ForFit | InManifests,
-			fields:   []string{"ObjectMeta.Labels"},
+			fields:   append(annotations(NodeSelectorAnnotation, OpenShiftNodeSelectorAnnotation), "ObjectMeta.Labels"),
 			Client:   func(c clientset, _ string) Client { return clientOf(c.CoreV1(), c.CoreV1().Namespaces()) },
 			Informer: func(f InformerFactory) informer { return f.Core().V1().Namespaces().Informer() },
 		},
@@ -164,17 +172,16 @@ func rows() []*Entry {
 		{
 			Kind: Deployments, example: &appsv1.Deployment{}, ShortName: "deploy", Uses: ForExplain | InManifests,
 			fields: slices.Concat(
-				wholeTemplate(), rolloutConditions(),
-				[]string{"Spec.Replicas", "Spec.Strategy", "Status.Replicas", "Status.UpdatedReplicas"},
+				workloadFields(), rolloutConditions(),
+				[]string{"Spec.Replicas", "Spec.Strategy", "Spec.Paused", "Status.Replicas", "Status.UpdatedReplicas"},
 			),
-			isPrompt: typed(func(d *appsv1.Deployment) bool {
-				return slices.ContainsFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == appsv1.DeploymentReplicaFailure })
-			}),
-			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().Deployments(ns)) },
+			isPrompt: typed(workload.IsRefused),
+			Client:   func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().Deployments(ns)) },
 		},
 		{
 			Kind: ReplicaSets, example: &appsv1.ReplicaSet{}, ShortName: "rs", Uses: ForExplain | InManifests,
-			fields: slices.Concat(briefTemplate(), rolloutConditions(), []string{"Spec.Replicas", "Status.Replicas"}),
+			fields: slices.Concat(workloadFields(), rolloutConditions(), []string{"Spec.Replicas", "Status.Replicas"}),
+			reduce: typed(reduceReplicaSet),
 			isPrompt: typed(func(set *appsv1.ReplicaSet) bool {
 				return slices.ContainsFunc(set.Status.Conditions, func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure })
 			}),
@@ -182,26 +189,36 @@ func rows() []*Entry {
 		},
 		{
 			Kind: StatefulSets, example: &appsv1.StatefulSet{}, ShortName: "sts", Uses: ForExplain | InManifests,
-			fields: append(wholeTemplate(), "Spec.Replicas", "Status.Replicas", "Status.CurrentRevision", "Status.UpdateRevision"),
+			fields: slices.Concat(
+				workloadFields(),
+				wire.Under("Spec", "Replicas", "Ordinals", "PodManagementPolicy", "UpdateStrategy"),
+				wire.Under("Spec.VolumeClaimTemplates", append(annotations(v1.BetaStorageClassAnnotation), "ObjectMeta.Name")...),
+				wire.Under("Spec.VolumeClaimTemplates.Spec", trim.ClaimSpecFields()...),
+				wire.Under("Status", "Replicas", "CurrentRevision", "UpdateRevision"),
+			),
 			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().StatefulSets(ns)) },
 		},
 		{
 			Kind: DaemonSets, example: &appsv1.DaemonSet{}, ShortName: "ds", Uses: ForExplain | InManifests,
-			fields: append(wholeTemplate(), "Spec.UpdateStrategy", "Status.DesiredNumberScheduled", "Status.CurrentNumberScheduled", "Status.ObservedGeneration"),
+			fields: slices.Concat(
+				workloadFields(),
+				append(annotations(appsv1.DeprecatedTemplateGeneration), "Spec.UpdateStrategy"),
+				wire.Under("Status", "DesiredNumberScheduled", "CurrentNumberScheduled", "UpdatedNumberScheduled", "ObservedGeneration"),
+			),
 			Client: func(c clientset, ns string) Client { return clientOf(c.AppsV1(), c.AppsV1().DaemonSets(ns)) },
 		},
 		{
 			Kind: Jobs, example: &batchv1.Job{}, Uses: ForExplain | InManifests,
 			fields: slices.Concat(
-				briefTemplate(),
-				[]string{"Spec.Parallelism", "Spec.Completions"},
+				workloadFields(),
+				wire.Under("Spec", "Parallelism", "Completions", "Suspend"),
 				wire.Under("Status", "Active", "Succeeded", "CompletionTime", "Conditions.Type", "Conditions.Status"),
 			),
 			Client: func(c clientset, ns string) Client { return clientOf(c.BatchV1(), c.BatchV1().Jobs(ns)) },
 		},
 		{
-			// Of a stored one it only matters that it exists.
-			Kind: CronJobs, example: &batchv1.CronJob{}, ShortName: "cj", Uses: InManifests,
+			Kind: CronJobs, example: &batchv1.CronJob{}, ShortName: "cj", Uses: ForFixes | InManifests,
+			fields: slices.Concat(wire.Under("Spec.JobTemplate.Spec.Template", trim.TemplateFields()...), []string{"Spec.Suspend", "Status.LastScheduleTime"}),
 			Client: func(c clientset, ns string) Client { return clientOf(c.BatchV1(), c.BatchV1().CronJobs(ns)) },
 		},
 		{
@@ -223,17 +240,22 @@ func rows() []*Entry {
 			Client: func(c clientset, _ string) Client { return clientOf(c.ResourceV1(), c.ResourceV1().DeviceClasses()) },
 		},
 		{
-			Kind: LimitRanges, example: &v1.LimitRange{}, Uses: ForAdmission | InManifests,
+			Kind: LimitRanges, example: &v1.LimitRange{}, Uses: ForFixes | ForAdmission | InManifests,
 			fields: []string{"Spec.Limits"},
 			Client: func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().LimitRanges(ns)) },
 		},
 		{
-			Kind: RuntimeClasses, example: &nodev1.RuntimeClass{}, ClusterScoped: true, Uses: ForAdmission | InManifests,
+			Kind: ResourceQuotas, example: &v1.ResourceQuota{}, Uses: ForFixes | ForAdmission | InManifests,
+			fields: []string{"Spec", "Status.Used"},
+			Client: func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().ResourceQuotas(ns)) },
+		},
+		{
+			Kind: RuntimeClasses, example: &nodev1.RuntimeClass{}, ClusterScoped: true, Uses: ForFixes | ForAdmission | InManifests,
 			fields: []string{"Overhead", "Scheduling"},
 			Client: func(c clientset, _ string) Client { return clientOf(c.NodeV1(), c.NodeV1().RuntimeClasses()) },
 		},
 		{
-			Kind: PriorityClasses, example: &schedulingv1.PriorityClass{}, ClusterScoped: true, Uses: ForAdmission | InManifests,
+			Kind: PriorityClasses, example: &schedulingv1.PriorityClass{}, ClusterScoped: true, Uses: ForFixes | ForAdmission | InManifests,
 			fields: []string{"Value", "GlobalDefault"},
 			Client: func(c clientset, _ string) Client {
 				return clientOf(c.SchedulingV1(), c.SchedulingV1().PriorityClasses())
@@ -247,7 +269,7 @@ func rows() []*Entry {
 			},
 		},
 		{
-			Kind: PodDisruptionBudgets, example: &policyv1.PodDisruptionBudget{},
+			Kind: PodDisruptionBudgets, example: &policyv1.PodDisruptionBudget{}, Uses: ForFixes,
 			fields: slices.Concat(
 				wire.Under("Spec", "Selector", "MinAvailable", "MaxUnavailable", "UnhealthyPodEvictionPolicy"),
 				wire.Under("Status", "DisruptionsAllowed", "CurrentHealthy", "DesiredHealthy", "ExpectedPods"),
@@ -273,14 +295,9 @@ func annotations(keys ...string) (paths []string) {
 	return paths
 }
 
-// briefTemplate has a workload's owner, and what tells whether its pods would be selected.
-func briefTemplate() []string {
-	return []string{"ObjectMeta.OwnerReferences", "Spec.Template.ObjectMeta.Labels", "Spec.Template.Spec.SchedulerName"}
-}
-
-// wholeTemplate adds all that decides where its pods may run.
-func wholeTemplate() []string {
-	return append(briefTemplate(), wire.Under("Spec.Template", trim.TemplateFields()...)...)
+// workloadFields has a workload's owner, and all that decides whether and where its pods may run.
+func workloadFields() []string {
+	return append(wire.Under("Spec.Template", trim.TemplateFields()...), "ObjectMeta.OwnerReferences")
 }
 
 func rolloutConditions() []string {

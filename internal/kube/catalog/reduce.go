@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,4 +70,12 @@ func AsCoreEvent(e *eventsv1.Event) *v1.Event {
 		core.Series = &v1.EventSeries{LastObservedTime: e.Series.LastObservedTime}
 	}
 	return core
+}
+
+// reduceReplicaSet leaves little of a template that is a Deployment's, since that keeps many ReplicaSets.
+func reduceReplicaSet(set *appsv1.ReplicaSet) bool {
+	if owner := metav1.GetControllerOfNoCopy(set); owner != nil && owner.Kind == "Deployment" {
+		set.Spec.Template.Spec = v1.PodSpec{SchedulerName: set.Spec.Template.Spec.SchedulerName}
+	}
+	return true
 }

@@ -47,3 +47,8 @@ func WithoutNil(pods []*v1.Pod) []*v1.Pod {
 	}
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod == nil })
 }
+
+// IsAll reports whether every pod is selected.
+func (s Selection) IsAll() bool {
+	return s.Namespace == "" && s.SchedulerName == "" && (s.Labels == nil || s.Labels.Empty())
+}

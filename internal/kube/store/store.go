@@ -35,6 +35,9 @@ func (s *Store) Clone() Store {
 	return Store{now: &cow.Epoch{}, kinds: s.kinds}
 }
 
+// Draft is like [Store.Clone], but only reads s, which must not change while the draft is in use.
+func (s *Store) Draft() *Store { return &Store{now: &cow.Epoch{}, kinds: s.kinds} }
+
 func (s *Store) shelf(kind catalog.Kind) shelf {
 	found, _ := s.kinds.Get(kind)
 	return found
@@ -118,4 +121,13 @@ func Sorted[T catalog.Object](s *Store) []T {
 	return slices.SortedFunc(All[T](s), func(a, b T) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	})
+}
+
+// ByNamespace returns the objects of the type T, each namespace's by name.
+func ByNamespace[T catalog.Object](s *Store) map[string][]T {
+	all := map[string][]T{}
+	for _, object := range Sorted[T](s) {
+		all[object.GetNamespace()] = append(all[object.GetNamespace()], object)
+	}
+	return all
 }

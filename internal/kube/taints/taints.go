@@ -69,3 +69,8 @@ func IsPassing(taint v1.Taint) bool { return MeaningOf(taint.Key) >= Cordoned }
 func IsLasting(taint v1.Taint) bool {
 	return !IsPassing(taint) && taint.Effect != v1.TaintEffectPreferNoSchedule
 }
+
+// MarksSpot reports whether a cloud puts the taints with this key on machines that it may reclaim.
+func MarksSpot(key string) bool {
+	return key == "kubernetes.azure.com/scalesetpriority" || key == "cloud.google.com/gke-spot" || key == "cloud.google.com/gke-preemptible"
+}

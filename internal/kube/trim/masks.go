@@ -65,7 +65,9 @@ func PodFields() []string {
 func TemplateFields() []string {
 	return slices.Concat(
 		waitingSpec(),
-		[]string{"ObjectMeta.Labels", "Spec.NodeName", "Spec.PriorityClassName"},
+		[]string{"ObjectMeta.Labels", "Spec.NodeName", "Spec.PriorityClassName", "Spec.ActiveDeadlineSeconds", "Spec.Volumes.VolumeSource.EmptyDir"},
+		// A patch that adds a preferred term must repeat the others.
+		wire.Under("Spec.Affinity", "PodAffinity", "PodAntiAffinity"),
 		ofContainers("Resources.Limits", "Ports.ContainerPort"),
 	)
 }

@@ -43,7 +43,7 @@ type followed struct {
 // New returns a mirror that has not started.
 func New(client kubernetes.Interface, options fit.Options) *Mirror {
 	m := &Mirror{cluster: fit.New(options)}
-	for _, entry := range catalog.Used(catalog.ForFit | catalog.ForExplain) {
+	for _, entry := range catalog.Used(catalog.ForFit | catalog.ForExplain | catalog.ForFixes) {
 		stream := feed.NewOptionalStream(feed.Trimmed(client, entry.Kind, metav1.NamespaceAll), newObjectSink(entry, m.cluster, &m.changes))
 		if entry.Kind == catalog.Pods {
 			stream = feed.NewOptionalStream(feed.RunningPods(client), &podSink{cluster: m.cluster, changes: &m.changes})
@@ -101,6 +101,8 @@ func (m *Mirror) Status() Status {
 		case errors.Is(state.Err, feed.ErrNotListed):
 			return Status{Phase: Loading}
 		case isCurrent(state), !f.Has(catalog.ForFit) && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
+			continue
+		case f.Has(catalog.ForFixes): // The role of an earlier release lacks them.
 			continue
 		case f.Has(catalog.ForFit) && (f.Kind == catalog.Nodes || !state.LastCurrent.IsZero()):
 			status.Phase = Unusable

@@ -1,0 +1,155 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+)
+
+// QuotaError is a refusal by a ResourceQuota.
+type QuotaError struct {
+	Quota string
+	// Unstated has what the quota counts and a container does not state, if that is the reason.
+	Unstated []string
+
+	text string
+}
+
+func (e *QuotaError) Error() string { return e.text }
+
+// Raise is what a quota would have to allow.
+type Raise struct {
+	Quota *v1.ResourceQuota
+	Hard  v1.ResourceList
+}
+
+// Ledger keeps the accounts of the ResourceQuotas while objects come and go.
+type Ledger struct {
+	server *Server
+	// existing lists what a namespace has, for a quota whose status does not say.
+	existing func(namespace string) []Charge
+	accounts map[*v1.ResourceQuota]*account
+}
+
+type account struct {
+	used v1.ResourceList
+	// overdrawn has the most that was used of each resource that went over its limit.
+	overdrawn v1.ResourceList
+}
+
+// NewLedger starts from each quota's status. For a limit that has none yet, it adds up what existing returns.
+func (s *Server) NewLedger(existing func(namespace string) []Charge) *Ledger {
+	return &Ledger{server: s, existing: existing, accounts: map[*v1.ResourceQuota]*account{}}
+}
+
+// HasQuota reports whether anything is counted in a namespace.
+func (s *Server) HasQuota(namespace string) bool { return len(s.quotas()[namespace]) > 0 }
+
+// accountsOf yields those that a charge counts in.
+func (l *Ledger) accountsOf(c Charge) iter.Seq2[*v1.ResourceQuota, *account] {
+	return func(yield func(*v1.ResourceQuota, *account) bool) {
+		for _, quota := range l.server.quotas()[c.namespace] {
+			if !c.countsIn(quota) {
+				continue
+			}
+			if l.accounts[quota] == nil {
+				l.accounts[quota] = l.open(quota)
+			}
+			if !yield(quota, l.accounts[quota]) {
+				return
+			}
+		}
+	}
+}
+
+func (l *Ledger) open(quota *v1.ResourceQuota) *account {
+	a := &account{used: v1.ResourceList{}, overdrawn: v1.ResourceList{}}
+	if slices.ContainsFunc(namesIn(quota.Spec.Hard), func(name v1.ResourceName) bool { _, isCounted := quota.Status.Used[name]; return !isCounted }) {
+		for _, c := range l.existing(quota.Namespace) {
+			if c.countsIn(quota) {
+				a.add(c)
+			}
+		}
+	}
+	maps.Copy(a.used, quota.Status.Used)
+	return a
+}
+
+func (a *account) add(c Charge) {
+	for name, amount := range c.usage {
+		a.used[name] = units.Plus(a.used[name], amount)
+	}
+}
+
+// exceeded returns the limits that a charge would take the account over.
+func (a *account) exceeded(quota *v1.ResourceQuota, c Charge) []v1.ResourceName {
+	return slices.DeleteFunc(namesIn(quota.Spec.Hard), func(name v1.ResourceName) bool {
+		amount := c.usage[name]
+		return amount.IsZero() || new(units.Plus(a.used[name], amount)).Cmp(quota.Spec.Hard[name]) <= 0
+	})
+}
+
+// Check returns a [QuotaError] if the creation of an object would be refused.
+func (l *Ledger) Check(c Charge) error {
+	for quota, a := range l.accountsOf(c) {
+		if names := c.unstated(quota); len(names) > 0 {
+			text := fmt.Sprintf("the ResourceQuota %s counts %s, which each container must therefore state", quota.Name, units.List(names))
+			return &QuotaError{Quota: quota.Name, Unstated: names, text: text}
+		}
+		var phrases []string
+		for _, name := range a.exceeded(quota, c) {
+			phrases = append(phrases, fmt.Sprintf("%s is at %s of %s, and %s takes %s", name, new(a.used[name]), new(quota.Spec.Hard[name]), c.subject, new(c.usage[name])))
+		}
+		if len(phrases) > 0 {
+			return &QuotaError{Quota: quota.Name, text: "in the ResourceQuota " + quota.Name + ", " + strings.Join(phrases, "; ")}
+		}
+	}
+	return nil
+}
+
+// Take books an object's creation, whether or not it would be refused.
+func (l *Ledger) Take(c Charge) {
+	for _, a := range l.accountsOf(c) {
+		a.add(c)
+	}
+}
+
+// Overdraw is like [Ledger.Take], and notes for [Ledger.Raises] any limit that is exceeded.
+func (l *Ledger) Overdraw(c Charge) {
+	for quota, a := range l.accountsOf(c) {
+		exceeded := a.exceeded(quota, c)
+		a.add(c)
+		for _, name := range exceeded {
+			if used := a.used[name]; used.Cmp(a.overdrawn[name]) > 0 {
+				a.overdrawn[name] = used
+			}
+		}
+	}
+}
+
+// Release books an object's deletion.
+func (l *Ledger) Release(c Charge) {
+	for _, a := range l.accountsOf(c) {
+		for name, amount := range c.usage {
+			a.used[name] = units.Minus(a.used[name], amount)
+		}
+	}
+}
+
+// Raises returns the least changes to the quotas under which nothing would have been overdrawn, by name.
+func (l *Ledger) Raises() (raises []Raise) {
+	for quota, a := range l.accounts {
+		if len(a.overdrawn) > 0 {
+			raises = append(raises, Raise{quota, a.overdrawn})
+		}
+	}
+	slices.SortFunc(raises, func(a, b Raise) int { return cmp.Compare(a.Quota.Name, b.Quota.Name) })
+	return raises
+}

@@ -1,0 +1,141 @@
+// Package pack stands in for the scheduler and for an autoscaler. It places pods in the room that
+// a cluster has, plays rollouts, and adds nodes for what is left. A pod is placed only where it [fit.Fits].
+//
+//   - Pods that are alike form a class (class.go), so that what rules out one rules out the rest.
+//   - The packer (packer.go) has a clone of the model, and a bin for each node. Arithmetic on
+//     the bins only proposes a place (search.go). The model decides, for every pod.
+//   - Pods whose place depends on other pods or on volumes go first, each to the first node
+//     that takes it. Then one node after another is filled with the plain pods (fill.go).
+//   - That is done for the room that exists (room.go), and then for new nodes (growth.go),
+//     each of the kind that suits the pods which are left (offer.go).
+//   - The scheduler packs less tightly. A request can ask for its way (scatter.go), and
+//     a packing can estimate the spare nodes that it calls for (spare.go).
+package pack
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+)
+
+// Request is what is to be packed.
+type Request struct {
+	// Cluster is the model that the [Room] was measured in, or a changed clone of it.
+	// It must have the same nodes, and the same pods on all but those of Changed.
+	Cluster *fit.Cluster
+	Changed []string
+	// Pods may lack names of their own. Rollouts are played after those have taken what room they can.
+	Pods     []*v1.Pod
+	Rollouts []Rollout
+	// Arrivals has the kind of each new node that is there from the start.
+	Arrivals []fit.NodeKind
+	// Kinds may be added, in any number. Of two that are as good, the first is chosen.
+	Kinds []fit.NodeKind
+	// GrowsFor, if set, picks the pods that nodes are added for.
+	GrowsFor func(*v1.Pod) bool
+	// Seed, unless it is 0, has pods placed as the scheduler might, and not tightly.
+	Seed uint64
+}
+
+// Placement is a pod and its node. A new node has a name that no real one can.
+type Placement struct {
+	Pod  *v1.Pod
+	Node string
+	// ThanksTo is the position in [Request.Kinds] of the kind without which the pod would have no place, or -1.
+	ThanksTo int
+}
+
+// NewNode is a node that was added.
+type NewNode struct {
+	Name string
+	// Kind is a position in [Request.Kinds].
+	Kind int
+}
+
+// Leftover is some pods that have no place, for one reason.
+type Leftover struct {
+	Pods []*v1.Pod
+	// First is the first of them, under a name that no other pod of the request has.
+	First *v1.Pod
+}
+
+// Packing is the outcome of a [Request]. It is a packing that exists, and may not be the tightest.
+type Packing struct {
+	// Cluster is the model with the packing carried out.
+	Cluster *fit.Cluster
+	// Placed is in an order in which each placement is valid.
+	Placed   []Placement
+	Added    []NewNode
+	Leftover []Leftover
+
+	packer *packer
+}
+
+// Pack carries out a request on a clone of its model.
+func (r *Room) Pack(request Request) *Packing {
+	p := newPacker(r, request)
+	p.load(request.Cluster, request.Pods)
+	var rollouts []*rollout
+	for _, from := range request.Rollouts {
+		rollouts = append(rollouts, p.newRollout(from))
+	}
+	p.fillRoom()
+	p.roll(rollouts)
+	if len(request.Kinds) > 0 && p.isShort(rollouts) {
+		p.growth = newGrowth(p.scale, request.Kinds, p.helpedByNodes(request.GrowsFor))
+		p.roll(rollouts)
+		p.addNodes()
+	}
+	return p.packing(rollouts)
+}
+
+func (p *packer) isShort(rollouts []*rollout) bool {
+	return slices.ContainsFunc(p.classes, func(c *class) bool { return !c.isPlaced() }) ||
+		slices.ContainsFunc(rollouts, func(r *rollout) bool { return len(r.waiting) > 0 })
+}
+
+// helpedByNodes leaves out the classes that something would keep off any new node.
+func (p *packer) helpedByNodes(growsFor func(*v1.Pod) bool) []*class {
+	if !p.cluster.IsComplete(fit.Nodes) || !p.cluster.IsComplete(fit.Pods) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.classes), func(c *class) bool {
+		if growsFor != nil && !growsFor(c.sample) {
+			return true
+		}
+		return !c.isPlaced() && len(p.cluster.Check(c.waiting[0].named).OnAnyNewNode()) > 0
+	})
+}
+
+func (p *packer) packing(rollouts []*rollout) *Packing {
+	packing := &Packing{Cluster: p.cluster, packer: p}
+	for _, placed := range p.placed {
+		placement := Placement{Pod: placed.pod, Node: placed.bin.name, ThanksTo: -1}
+		if placed.thanksTo != nil {
+			placement.ThanksTo = placed.thanksTo.position
+		}
+		packing.Placed = append(packing.Placed, placement)
+	}
+	for _, b := range p.bins[p.existing:] {
+		packing.Added = append(packing.Added, NewNode{b.name, b.offer.position})
+	}
+	leave := func(waiting []*member) {
+		if len(waiting) == 0 {
+			return
+		}
+		left := Leftover{First: waiting[0].named}
+		for _, m := range waiting {
+			left.Pods = append(left.Pods, m.pod)
+		}
+		packing.Leftover = append(packing.Leftover, left)
+	}
+	for _, c := range p.classes {
+		leave(c.waiting)
+	}
+	for _, r := range rollouts { // Its first pod holds up the others.
+		leave(r.waiting)
+	}
+	return packing
+}

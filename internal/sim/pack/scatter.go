@@ -1,0 +1,78 @@
+package pack
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// scoreNoise is how much of a node's score is left to chance. It stands for the scheduler's
+// other scores, such as for soft spreading and for images, and for its random choice among equals.
+const scoreNoise = 0.3
+
+// scatter places the pods that wait as the scheduler might: by priority, otherwise in any
+// order, and each on one of the emptiest nodes that take it.
+func (p *packer) scatter() {
+	for range maxRounds {
+		var queue []*class
+		for _, c := range p.classes {
+			queue = append(queue, slices.Repeat([]*class{c}, len(c.waiting))...)
+		}
+		if p.random.IntN(2) == 0 { // Otherwise one workload goes after another.
+			p.random.Shuffle(len(queue), func(i, j int) { queue[i], queue[j] = queue[j], queue[i] })
+		}
+		slices.SortStableFunc(queue, func(a, b *class) int { return a.level.compare(b.level) })
+
+		before, refused := len(p.placed), sets.New[*class]()
+		for _, c := range queue {
+			if refused.Has(c) {
+				continue
+			}
+			if b := p.findBin(c.waiting[0]); b != nil {
+				p.placeNext(c, b)
+			} else {
+				refused.Insert(c)
+			}
+		}
+		if len(p.placed) == before {
+			return
+		}
+	}
+}
+
+// byScore returns the bins that have room for a pod of c, about as the scheduler would rank them.
+func (p *packer) byScore(c *class) []*bin {
+	var bins []*bin
+	scores := map[*bin]float64{}
+	for _, b := range p.bins {
+		if b.free.holds(c.size) {
+			bins = append(bins, b)
+			scores[b] = shareLeft(b.free, b.capacity, c.size) + scoreNoise*p.random.Float64()
+		}
+	}
+	slices.SortFunc(bins, func(a, b *bin) int { return cmp.Compare(scores[b], scores[a]) })
+	return bins
+}
+
+// shareLeft is the scheduler's main score: the mean share of a node's cpu and memory that a pod would leave free.
+func shareLeft(free, capacity, pod size) float64 {
+	cpu := (free[cpuIndex] - pod[cpuIndex]) / max(1, capacity[cpuIndex])
+	memory := (free[memoryIndex] - pod[memoryIndex]) / max(1, capacity[memoryIndex])
+	return (cpu + memory) / 2
+}
+
+// crowdedFirst orders a rollout's old pods as a ReplicaSet removes those that are ready:
+// from the nodes that have most of the workload's pods, and otherwise as it happens.
+func (p *packer) crowdedFirst(r *rollout) {
+	nodeOf, count := map[types.NamespacedName]string{}, maps.Clone(r.placedOn)
+	for _, name := range r.old {
+		old, _ := p.cluster.Pod(name)
+		nodeOf[name] = old.Node
+		count[old.Node]++
+	}
+	p.random.Shuffle(len(r.old), func(i, j int) { r.old[i], r.old[j] = r.old[j], r.old[i] })
+	slices.SortStableFunc(r.old, func(a, b types.NamespacedName) int { return count[nodeOf[b]] - count[nodeOf[a]] })
+}
