@@ -155,7 +155,7 @@ func TestWorkloads(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				client := fake.NewClientset(c.atFirst...)
+				client := fake.NewClientset(append(c.atFirst, tightQuota("1", "1"))...)
 				defer time.AfterFunc(4*time.Minute, func() {
 					for _, object := range c.later {
 						store(t, client, object)
@@ -174,6 +174,28 @@ func TestWorkloads(t *testing.T) {
 					assert.NotContains(t, err.Error(), "out of date")
 				}
 			})
+		})
+	}
+}
+
+// tightQuota has one pod, with one cpu.
+func tightQuota(pods, cpu string) *v1.ResourceQuota {
+	quota := &v1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "tight"}}
+	quota.Spec.Hard = v1.ResourceList{v1.ResourcePods: resource.MustParse(pods), v1.ResourceCPU: resource.MustParse(cpu)}
+	quota.Status.Used = v1.ResourceList{v1.ResourcePods: resource.MustParse("1"), v1.ResourceCPU: resource.MustParse("1")}
+	return quota
+}
+
+func TestARefusalIsToldFromTheQuotaAsItIsNow(t *testing.T) {
+	for _, timeout := range []time.Duration{await.CheckOnce, time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			d, set := web(0, 2), webSet("b", true)
+			d.Spec.Template.Spec = pt.Pod("", pt.CPU("1")).Spec
+			set.Spec.Template.Spec = d.Spec.Template.Spec
+			client := fake.NewClientset(d, set, tightQuota("5", "1"))
+			_, err := await.Workloads(t.Context(), client, await.WorkloadOptions{Namespace: "default", Workloads: []explain.Workload{{Kind: "Deployment", Name: "web"}}, Timeout: timeout})
+			require.ErrorContains(t, err, "short of cpu")
+			assert.NotContains(t, err.Error(), "pods=1")
 		})
 	}
 }

@@ -192,7 +192,7 @@ func describeClaimProblem(facts *podFacts, u claimUse, b fit.Blocker) (fact, rem
 		return fmt.Sprintf("the StorageClass %s of %s does not exist", u.ClassName(), the),
 			fmt.Sprintf("create the StorageClass %s, or create %s again with another%s", u.ClassName(), the, facts.view.classChoices())
 	case u.provisioner() == "":
-		spare := facts.view.firstUnclaimed(u.ClassName())
+		spare := facts.view.firstUnclaimed()[u.ClassName()]
 		remedy = fmt.Sprintf("create a PersistentVolume of the class %s and at least %s, which the pod's nodes can reach", u.ClassName(), u.Claim.Spec.Resources.Requests.Storage())
 		if spare != nil && spare.Status.Phase == v1.VolumeReleased {
 			remedy = "remove the claimRef of " + spare.Name + " if this pod may have its old data, or " + remedy
@@ -242,10 +242,12 @@ func (view *clusterView) classChoices() string {
 	return " (there are " + listOf(names) + ")"
 }
 
-func (view *clusterView) firstUnclaimed(class string) (first *v1.PersistentVolume) {
-	for pv := range store.All[*v1.PersistentVolume](view.objects) {
-		if pv.Spec.StorageClassName == class && pv.Status.Phase != v1.VolumeBound && (first == nil || pv.Name < first.Name) {
-			first = pv
+// firstUnclaimedByClass returns, of each class, the first by name of the volumes that are not bound.
+func firstUnclaimedByClass(objects *store.Store) map[string]*v1.PersistentVolume {
+	first := map[string]*v1.PersistentVolume{}
+	for pv := range store.All[*v1.PersistentVolume](objects) {
+		if other := first[pv.Spec.StorageClassName]; pv.Status.Phase != v1.VolumeBound && (other == nil || pv.Name < other.Name) {
+			first[pv.Spec.StorageClassName] = pv
 		}
 	}
 	return first

@@ -44,10 +44,11 @@ type clusterView struct {
 	// eligibleBuffer is the memory for each pod's list of eligible nodes.
 	eligibleBuffer []*v1.Node
 
-	labelKeys     func() sets.Set[string]
-	schedulers    func() []string
-	newNodeModels func() *newNodeModels
-	budgets       func() map[string][]*policyv1.PodDisruptionBudget
+	firstUnclaimed func() map[string]*v1.PersistentVolume
+	labelKeys      func() sets.Set[string]
+	schedulers     func() []string
+	newNodeModels  func() *newNodeModels
+	budgets        func() map[string][]*policyv1.PodDisruptionBudget
 
 	capacities map[v1.ResourceName][]capacity
 	repairs    map[*v1.Node]repair
@@ -100,6 +101,7 @@ func (view *clusterView) look(cluster *fit.Cluster) {
 	view.unavailable = slices.DeleteFunc(slices.Clone(view.nodes), func(node *v1.Node) bool { return !isUnavailable(node) })
 	view.eligibleBuffer = make([]*v1.Node, 0, len(nodes))
 
+	view.firstUnclaimed = sync.OnceValue(func() map[string]*v1.PersistentVolume { return firstUnclaimedByClass(view.objects) })
 	view.labelKeys = sync.OnceValue(func() sets.Set[string] {
 		keys := sets.New[string]()
 		for _, node := range view.nodes {

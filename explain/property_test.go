@@ -65,6 +65,8 @@ func expectCoherent(t *testing.T, what string, g explain.Group) {
 		assert.True(t, isComing || (i >= 0 && g.Fixes[i].Like != ""), "%s: no kind is named", what)
 	}
 	for _, fix := range g.Fixes {
+		assert.Equal(t, fix.Verified, fix.Of > 0 && fix.Places == fix.Of, "%s: %s", what, fix.Text)
+		assert.True(t, len(fix.Add)+len(fix.Manual)+len(fix.Commands) > 0 || slices.Contains(fix.Actions, explain.Wait), "%s: %s has nothing to do", what, fix.Text)
 		if pod := fix.Change.Pod; pod != nil {
 			assert.False(t, slices.ContainsFunc(pod.Spec.Tolerations[min(len(pod.Spec.Tolerations), len(g.Pods[0].Spec.Tolerations)):], func(t v1.Toleration) bool {
 				return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeUnschedulable
@@ -81,7 +83,7 @@ func words(groups []explain.Group) (lines []string) {
 			line += " And: " + other.Text
 		}
 		for _, fix := range g.Fixes {
-			line += fmt.Sprintf(" Fix %v %t: %s", fix.Actions, fix.Verified, fix.Text)
+			line += fmt.Sprintf(" Fix %v %t: %s %d of %d %v %v %v", fix.Actions, fix.Verified, fix.Text, fix.Places, fix.Of, fix.Add, fix.Manual, fix.Commands)
 		}
 		for _, finding := range g.Findings {
 			line += " Found: " + finding

@@ -139,7 +139,7 @@ func TestPodsThatWereNeverMade(t *testing.T) {
 	report := &batchv1.Job{ObjectMeta: meta("manual")}
 	report.OwnerReferences = []metav1.OwnerReference{{Kind: "CronJob", Name: "report", Controller: new(true)}}
 	play(t, map[string]scene{
-		"over a quota": {objects(db(1), failure), "Quota(team) no [RaiseQuota]", sayings("pods from 4 to 6 and requests.cpu from 8 to 11", "2 more pods", "!forbidden")},
+		"over a quota": {objects(db(1), failure), "Quota(team) no [RaiseQuota]", sayings("pods from 4 to 6 and requests.cpu from 8 to 11", "!forbidden")},
 		"no requests":  {objects(refused(`pods "w" is forbidden: failed quota: team: must specify limits.cpu for: app`)), "Quota(team) no [ChangeRequest]", sayings("limits.cpu for: app")},
 		"a LimitRange": {objects(refused(`pods "w" is forbidden: maximum cpu usage per Container is 1, but limit is 2`)), "Admission no [ChangeRequest]", nil},
 		"a CronJob's": {

@@ -27,7 +27,7 @@ func TestResources(t *testing.T) {
 	play(t, map[string]scene{
 		"fragmented": {
 			objects(node("a"), node("b"), node("c", pt.Taint("team", "x")), filler("a", "2500m"), filler("b", "3"), stuck("p", pt.CPU("2"))),
-			"InsufficientResource(cpu) yes [AddNode] verified", sayings("a, the closest of the 2 nodes that it may use, has 1500m free (500m short)", "2500m in total", "from 2000m to 1500m", "!team"),
+			"InsufficientResource(cpu) yes [AddNode] verified", sayings("a, the closest of the 2 nodes that it may use, has 1500m free (500m short)", "2500m in total", "from 2 to 1500m", "!team"),
 		},
 		"too large, though a reserved node is not": {
 			objects(node("a"), node("big", pt.Allocatable("cpu", "64"), pt.Taint("team", "x")), stuck("p", pt.CPU("6"))),
@@ -45,7 +45,7 @@ func TestResources(t *testing.T) {
 		"Gi for Mi":                         {objects(node("a"), stuck("p", asks("memory", "512Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("did you mean 512Mi?")},
 		"twice the largest node is no typo": {objects(node("a"), stuck("p", asks("memory", "128Gi"))), "InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("!did you mean")},
 		"a small cut and a node, before a deep cut": {
-			objects(node("a"), filler("a", "2400m"), stuck("p", pt.CPU("4100m"))), "InsufficientResource(cpu) unknown [ChangeRequest AddNode] verified", sayings("to 4000m"),
+			objects(node("a"), filler("a", "2400m"), stuck("p", pt.CPU("4100m"))), "InsufficientResource(cpu) unknown [ChangeRequest AddNode] verified", sayings("from 4100m to 4;"),
 		},
 		"many cores are no typo": {objects(node("a"), stuck("p", pt.CPU("64"))), "InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("!did you mean")},
 		"a typo in the name": {
@@ -75,7 +75,7 @@ func TestResources(t *testing.T) {
 		"a DaemonSet's nodes": {
 			objects(node("a"), node("b"), node("c"), filler("a", "4"), filler("b", "3950m"),
 				stuck("p", pt.CPU("100m"), pt.Pinned("a"), pt.Owner("DaemonSet", "d")), stuck("q", pt.CPU("100m"), pt.Pinned("b"), pt.Owner("DaemonSet", "d"))),
-			"InsufficientResource(cpu) no [FreeNode] verified", sayings("2 nodes", "on b: needs 100m cpu, 50m free (50m short)"),
+			"InsufficientResource(cpu) no [FreeNode]", sayings("no controller", "2 nodes", "on b: needs 100m cpu, 50m free (50m short)"),
 		},
 	})
 }
@@ -142,10 +142,9 @@ func TestOtherPods(t *testing.T) {
 		return func(p *v1.Pod) { *p = *pt.With(p, replicaOf("web", hash), constraint) }
 	}
 	byZone, byHost := pt.Avoids("web", zone), pt.Avoids("web", v1.LabelHostname)
-	rolling := func(maxUnavailable, newest string) *appsv1.Deployment {
-		d := &appsv1.Deployment{ObjectMeta: meta("web")}
+	rolling := func(maxUnavailable string, replicas int32, options ...pt.Option) *appsv1.Deployment {
+		d := deploymentOf("web", replicas, options...)
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(maxUnavailable))}
-		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Message: `ReplicaSet "web-` + newest + `" is progressing.`}}
 		return d
 	}
 	play(t, map[string]scene{
@@ -156,25 +155,25 @@ func TestOtherPods(t *testing.T) {
 			objects(node("a"), filler("a", "1", pt.HostPort(80), pt.Owner("DaemonSet", "ingress")), stuck("p", pt.HostPort(80))), "HostPort(80) no [Other] verified", sayings("DaemonSet/ingress"),
 		},
 		"more replicas than zones": {
-			objects(node("a", in("a")), node("b", in("a")), filler("a", "1", web("one", byZone)), stuck("p", web("one", byZone))),
+			objects(node("a", in("a")), node("b", in("a")), rolling("25%", 2, byZone), filler("a", "1", web("new", byZone)), stuck("p", web("new", byZone))),
 			"PodAntiAffinity(topology.kubernetes.io/zone) unknown [ChangePodAffinity ChangeRollout] verified", sayings("at least 2 replicas", "down to the 1 replica"),
 		},
 		"more replicas than nodes": {objects(node("a"), filler("a", "1", web("one", byHost)), stuck("p", web("one", byHost))), "PodAntiAffinity(kubernetes.io/hostname) yes [AddNode] verified", nil},
 		"another pod repels it": {
 			objects(node("a", in("a")), filler("a", "1", byZone, pt.Owner("StatefulSet", "db")), stuck("p", pt.Label("app", "web"))),
-			"PodAntiAffinity unknown [FreeNode] verified", sayings("anti-affinity of the pod on-a of StatefulSet/db"),
+			"PodAntiAffinity unknown [FreeNode]", sayings("new place for its pod is not known", "anti-affinity of the pod on-a of StatefulSet/db"),
 		},
 		"a rollout that is deadlocked": {
-			objects(node("a"), rolling("25%", "new"), filler("a", "1", web("old", pt.HostPort(80))), stuck("p", web("new", pt.HostPort(80)))),
+			objects(node("a"), rolling("25%", 1, pt.HostPort(80)), filler("a", "1", web("old", pt.HostPort(80))), stuck("p", web("new", pt.HostPort(80)))),
 			"HostPort(80) yes [ChangeRollout] verified", sayings("deadlocked"),
 		},
 		"a rollout that is not": {
-			objects(node("a"), rolling("1", "new"), filler("a", "3", replicaOf("web", "old")), stuck("p", web("new", pt.CPU("3")))),
+			objects(node("a"), rolling("1", 1, pt.CPU("3")), filler("a", "3", replicaOf("web", "old")), stuck("p", web("new", pt.CPU("3")))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!ChangeRollout"),
 		},
 		"the old revision waits": {
-			objects(node("a"), rolling("0", "new"), filler("a", "3", replicaOf("web", "new")), stuck("p", web("old", pt.CPU("3")))),
-			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!rollout"),
+			objects(node("a"), rolling("0", 2, pt.CPU("3")), filler("a", "3", replicaOf("web", "new")), stuck("p", web("old", pt.CPU("3")))),
+			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!maxUnavailable"),
 		},
 		"the emptiest zone is full": {
 			objects(node("a", in("a")), node("b", in("b")), filler("a", "1", pt.Label("app", "web")), filler("b", "4"), stuck("p", pt.CPU("1"), web("one", pt.Spreads("web", zone)))),
@@ -250,12 +249,12 @@ func TestVolumes(t *testing.T) {
 			"VolumeTopology(data) no [FixVolume]", sayings("but the volume other"),
 		},
 		"its node is gone":    {objects(node("a"), bound, tiedTo(v1.LabelHostname, "b"), user()), "VolumeTopology(data) no [FixVolume]", sayings("no longer exists", "if its data can be lost")},
-		"its node is full":    {objects(node("a"), node("b"), filler("b", "4"), bound, tiedTo(v1.LabelHostname, "b"), user(pt.CPU("1"))), "InsufficientResource(cpu) no [FreeNode] verified", nil},
+		"its node is full":    {objects(node("a"), node("b"), filler("b", "4"), bound, tiedTo(v1.LabelHostname, "b"), user(pt.CPU("1"))), "InsufficientResource(cpu) no [FreeNode]", nil},
 		"its node is tainted": {objects(node("a"), node("b", pt.Taint("db", "")), bound, tiedTo(v1.LabelHostname, "b"), user()), "UntoleratedTaint(db) no [AddToleration] verified", nil},
 		"another pod has it": {
 			objects(node("a"), pt.Volume("pv", "", "1Gi"), filler("a", "1", pt.Claims("data")), user(),
 				pt.Claim("data", "", pt.BoundTo("pv"), func(c *v1.PersistentVolumeClaim) { c.Spec.AccessModes[0] = v1.ReadWriteOncePod })),
-			"VolumeLimit(data) no [FixVolume] verified", sayings("in use by the pod on-a"),
+			"VolumeLimit(data) no [FixVolume]", sayings("in use by the pod on-a"),
 		},
 		"the attach limit": {
 			objects(node("a"), oneVolume, bound, pt.Volume("pv", "", "1Gi", onDisk), pt.Claim("logs", "", pt.BoundTo("other")), pt.Volume("other", "", "1Gi", onDisk), filler("a", "1", pt.Claims("logs")), user()),

@@ -41,11 +41,14 @@ func (s scene) explainAt(now time.Time) []explain.Group {
 	var waiting []*v1.Pod
 	for _, object := range s.objects {
 		related.Set(object)
+		if _, isQuota := object.(*v1.ResourceQuota); isQuota {
+			related.MarkComplete("ResourceQuota")
+		}
 		if pod, ok := object.(*v1.Pod); ok && conditions.StateOf(pod) != conditions.None {
 			waiting = append(waiting, pod)
 		}
 	}
-	for _, kind := range []string{"ResourceClaim", "ResourceClaimTemplate", "DeviceClass", "StatefulSet"} {
+	for _, kind := range []string{"ResourceClaim", "ResourceClaimTemplate", "DeviceClass", "StatefulSet", "CronJob", "LimitRange"} {
 		related.MarkComplete(kind)
 	}
 	return explain.GroupsIn(clustergen.Model(s.objects...), waiting, explain.Options{Related: related, Now: now})

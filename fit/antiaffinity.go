@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -17,12 +18,9 @@ func checkPodAntiAffinity(q *query) filter {
 	if len(terms) == 0 {
 		return nil
 	}
-	avoided := make([]occupants, len(terms))
+	avoided := make([]*tally, len(terms))
 	for i, t := range terms {
-		avoided[i] = q.newOccupants(t.topologyKey)
-		for pods := range q.matching(t) {
-			avoided[i].add(pods)
-		}
+		avoided[i] = q.tallyMatching(t, t)
 	}
 	return func(h *host, f *findings) {
 		for i, o := range avoided {
@@ -30,15 +28,15 @@ func checkPodAntiAffinity(q *query) filter {
 			if !labelled {
 				continue
 			}
-			other := o.byDomain[domain]
+			var rival *resident
 			for r := range q.rivalsOn(h) {
 				if q.matchesAll(terms[i:i+1], r.name.Namespace, r.labels.value) {
-					other = firstByName(other, r)
+					rival = firstByName(rival, r)
 				}
 			}
-			if other != nil {
+			if o.counts[domain] > 0 || rival != nil {
 				f.block(taken, func() Blocker {
-					b := other.blocker(PodAntiAffinity, o.describe(domain)+" has a pod that it must avoid")
+					b := firstByName(o.first[domain], rival).blocker(PodAntiAffinity, o.describe(domain)+" has a pod that it must avoid")
 					b.Subject.Term = terms[i].position
 					return b
 				})
@@ -49,58 +47,61 @@ func checkPodAntiAffinity(q *query) filter {
 
 // checkAntiAffinityOfOthers keeps the pod out of the domains that have a pod which avoids it.
 func checkAntiAffinityOfOthers(q *query) filter {
-	// A nominated pod repels from its own node only, and not from the whole domain.
-	type place struct {
-		slot int32
-		key  string
-	}
-	nominated := map[place]*resident{}
-	byKey := map[string]occupants{}
-	// The scheduler skips this whole check, nominated pods and all, for a pod that
-	// has no terms of its own and that no bound pod avoids.
-	applies := len(needs.AffinityTerms(&q.pod.Spec))+len(needs.AntiAffinityTerms(&q.pod.Spec)) > 0
+	byKey := map[string]map[string]group[[]term]{}
 	for _, g := range q.byAntiAffinity.All() {
 		for _, t := range g.value {
 			if !q.isAvoidedBy(t) {
 				continue
 			}
-			if _, ok := byKey[t.topologyKey]; !ok {
-				byKey[t.topologyKey] = q.newOccupants(t.topologyKey)
+			if byKey[t.topologyKey] == nil {
+				byKey[t.topologyKey] = map[string]group[[]term]{}
 			}
-			applies = byKey[t.topologyKey].add(g.members) || applies
-			for _, r := range g.members {
-				if r.nominated && q.yieldsTo(r) {
-					at := place{r.slot, t.topologyKey}
-					nominated[at] = firstByName(nominated[at], r)
-				}
-			}
+			byKey[t.topologyKey][g.key] = g
 		}
 	}
-	if !applies {
+	// The scheduler skips this whole check, nominated pods and all, for a pod that
+	// has no terms of its own and that no bound pod avoids.
+	applies := len(needs.AffinityTerms(&q.pod.Spec))+len(needs.AntiAffinityTerms(&q.pod.Spec)) > 0
+	var repellers []*tally
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		t := q.tallyGroups(key, byKey[key])
+		repellers = append(repellers, t)
+		applies = applies || t.total > 0
+	}
+	if !applies || len(repellers) == 0 {
 		return nil
 	}
-	var repellers []occupants
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		repellers = append(repellers, byKey[key])
-	}
-
 	return func(h *host, f *findings) {
 		for _, o := range repellers {
 			domain, labelled := o.domainOf(h)
 			if !labelled {
 				continue
 			}
-			other := o.byDomain[domain]
-			if len(h.nominated) > 0 {
-				other = firstByName(other, nominated[place{h.slot, o.key}])
+			var rival *resident // A nominated pod repels from its own node only, and not from the whole domain.
+			for r := range q.rivalsOn(h) {
+				if o.selects(r) {
+					rival = firstByName(rival, r)
+				}
 			}
-			if other != nil {
+			if o.counts[domain] > 0 || rival != nil {
 				f.block(taken, func() Blocker {
-					return other.blocker(PodAntiAffinity, o.describe(domain)+" has a pod whose anti-affinity refuses it")
+					return firstByName(o.first[domain], rival).blocker(PodAntiAffinity, o.describe(domain)+" has a pod whose anti-affinity refuses it")
 				})
 			}
 		}
 	}
+}
+
+// tallyGroups counts the members of some groups, which are given by their keys.
+func (q *query) tallyGroups(topologyKey string, groups map[string]group[[]term]) *tally {
+	keys := slices.Sorted(maps.Keys(groups))
+	identity := func() string { return "repellers " + strings.Join(keys, "\x00") }
+	return q.tallyOf(topologyKey, identity, func(t *tally) {
+		t.selects = func(r *resident) bool { return r.antiAffinity != nil && slices.Contains(keys, r.antiAffinity.key) }
+		for _, g := range groups {
+			t.addAll(g.members)
+		}
+	})
 }
 
 // isAvoidedBy reports whether another pod's term is known to select the pod.

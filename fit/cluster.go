@@ -102,9 +102,9 @@ func (c *Cluster) Nodes() []*v1.Node {
 // room that it takes is counted as free.
 func (c *Cluster) Check(pod *v1.Pod) *Result {
 	if pod != nil {
-		return newResult(newQuery(c.snapshot(), pod))
+		return newResult(newQuery(c.snapshot(), pod, false))
 	}
-	q := newQuery(c.snapshot(), &v1.Pod{})
+	q := newQuery(c.snapshot(), &v1.Pod{}, false)
 	q.filters = nil
 	q.everywhere.skip("everything, as no pod was given")
 	return newResult(q)
@@ -124,7 +124,7 @@ func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
 	if _, takesRoom := m.pods.Get(nameOf(pod)); takesRoom { // The query removes it.
 		m = m.fork()
 	}
-	return newQuery(m, pod).firstFit(nodes)
+	return newQuery(m, pod, true).firstFit(nodes)
 }
 
 // Place puts pod on a node as the scheduler would, whether or not it fits. Its

@@ -20,5 +20,6 @@ package fit
 //     epoch, so what they hold stays as it is, and needs no lock. FirstFit holds the lock instead.
 //   - A query (query.go) is one pod against one model. Each rule has a file of its own.
 //     It does once what concerns the whole cluster, and returns a filter for hosts.
+//   - Rules about other pods read a tally (tally.go), which FirstFit keeps current from one pod to the next.
 //   - A filter runs on every host to find its distance, and again on the few whose
 //     blockers the caller wants. So only those blockers are ever put into words.

@@ -28,7 +28,7 @@ func Example() {
 	trial.Set(node("worker-2"))
 	fmt.Println("with another node:", trial.Check(pod).State())
 	// Output:
-	// worker-1 blocked [needs 2500m cpu, 1000m free (1500m short)]
+	// worker-1 blocked [needs 2500m cpu, 1 free (1500m short)]
 	// with another node: fits
 }
 

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/storage/volume"
 
-	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 )
 
@@ -113,11 +112,11 @@ func checkLateBinding(q *query) filter {
 		}
 		capacityDoubts[i] = q.capacityDoubt(c)
 	}
-	supplies := askClasses(q.model, nodeset.Traits{Labels: keys}, func(node *v1.Node) []supply { return suppliesOn(claims, node) })
+	suppliesOf := q.suppliesFor(claims, keys)
 	knowsVolumes := q.isComplete(PersistentVolumes)
 
 	return func(h *host, f *findings) {
-		for i, supply := range supplies.on(h) {
+		for i, supply := range suppliesOf(h) {
 			c := &claims[i]
 			refuse := func(far distance, format, name string) {
 				f.block(far, func() Blocker { return q.claimBlocker(c.Use, fmt.Sprintf(format, name)) })

@@ -29,8 +29,8 @@ type model struct {
 	objects store.Store
 
 	hostList
-	// index divides the hosts' nodes, by slot. The epoch that made it keeps it
-	// current. In any other, it becomes nil once a node has changed.
+	// index divides the hosts' nodes, by slot. It is nil until it is first needed.
+	// Only the epoch that made it changes it in place.
 	index     *nodeset.Index
 	indexMade *cow.Epoch
 
@@ -40,18 +40,20 @@ type model struct {
 	byLabels       cow.Table[string, groups[labels.Set]]
 	byAntiAffinity groups[[]term]
 
-	// Each volume is in one of these: by its own name, or by that of its claim.
-	unclaimed cow.Table[string, *v1.PersistentVolume]
-	claimed   cow.Table[types.NamespacedName, []*v1.PersistentVolume]
+	volumeIndex
+
+	// tallies are those of the latest calls of FirstFit. They are kept current until the epoch ends.
+	tallies []*tally
 }
 
 func newModel(rules []Rule) model {
-	return model{now: &cow.Epoch{}, rules: slices.DeleteFunc(rules, func(rule Rule) bool { return rule == nil }), counting: countResizedPods()}
+	return model{volumeIndex: volumeIndex{supplies: &supplyMemo{}}, now: &cow.Epoch{}, rules: slices.DeleteFunc(rules, func(rule Rule) bool { return rule == nil }), counting: countResizedPods()}
 }
 
 // fork ends the epoch, and returns a copy that is independent of m.
 func (m *model) fork() *model {
 	m.buildIndex()
+	m.tallies = nil
 	copied := *m
 	copied.objects = m.objects.Clone()
 	m.now, copied.now = &cow.Epoch{}, &cow.Epoch{}
@@ -68,7 +70,10 @@ func (m *model) add(object runtime.Object) {
 	case *v1.Node:
 		slot := m.editHost(m.now, o.Name, func(h *host) { h.node, h.allocatable = o, amountsOf(o.Status.Allocatable) })
 		m.reindex(slot, o)
+		m.tallyNode(m.hosts[slot], 1)
 		return
+	case *v1.Namespace: // A term may select by its labels.
+		m.tallies = nil
 	case *v1.PersistentVolume:
 		m.indexVolume(o)
 	case *storagev1.CSINode:
@@ -85,11 +90,16 @@ func (m *model) remove(object runtime.Object) {
 		m.removePod(nameOf(o))
 		return
 	case *v1.Node:
+		if h := m.hostNamed(o.Name); h != nil && h.node != nil {
+			m.tallyNode(h, -1)
+		}
 		slot := m.editHost(m.now, o.Name, func(h *host) { h.node = nil })
 		m.reindex(slot, nil)
 		return
 	}
 	switch old := m.objects.Delete(object).(type) {
+	case *v1.Namespace:
+		m.tallies = nil
 	case *v1.PersistentVolume:
 		m.unindexVolume(old)
 	case *storagev1.CSINode:
@@ -124,6 +134,7 @@ func (m *model) addResident(r *resident, node string) {
 	if r.antiAffinity != nil {
 		r.antiAffinity = m.byAntiAffinity.join(m.now, r.antiAffinity, r)
 	}
+	m.tallyPod(r, 1)
 }
 
 func (m *model) removePod(name types.NamespacedName) {
@@ -131,6 +142,7 @@ func (m *model) removePod(name types.NamespacedName) {
 	if !ok {
 		return
 	}
+	m.tallyPod(r, -1)
 	m.pods.Delete(m.now, name)
 	m.editHost(m.now, m.hosts[r.slot].name, func(h *host) { h.remove(r) })
 	neighbours, _ := m.byLabels.Get(name.Namespace)
@@ -158,11 +170,13 @@ func (m *model) buildIndex() {
 }
 
 func (m *model) reindex(slot int32, node *v1.Node) {
-	if m.index != nil && m.indexMade == m.now {
-		m.index.Set(int(slot), node)
-	} else {
-		m.index = nil
+	if m.index == nil {
+		return
 	}
+	if m.indexMade != m.now {
+		m.index, m.indexMade = m.index.Clone(), m.now
+	}
+	m.index.Set(int(slot), node)
 }
 
 func nameOf(object metav1.Object) types.NamespacedName {

@@ -14,15 +14,10 @@ func checkPodAffinity(q *query) filter {
 	if len(terms) == 0 {
 		return nil
 	}
-	partners := make([]occupants, len(terms))
+	partners, anyPartner := make([]*tally, len(terms)), false
 	for i, t := range terms {
-		partners[i] = q.newOccupants(t.topologyKey)
-	}
-	anyPartner := false
-	for pods := range q.matching(terms...) {
-		for _, o := range partners {
-			anyPartner = o.add(pods) || anyPartner
-		}
+		partners[i] = q.tallyMatching(t, terms...)
+		anyPartner = anyPartner || partners[i].total > 0
 	}
 	// The first of some pods that must run beside each other may go anywhere.
 	isFirst := !anyPartner && q.matchesAll(terms, q.pod.Namespace, q.pod.Labels)
@@ -34,7 +29,7 @@ func checkPodAffinity(q *query) filter {
 			switch {
 			case !labelled:
 				f.block(unsuited, func() Blocker { return o.lacksLabel(PodAffinity, "pod affinity", terms[i].position) })
-			case known && !isFirst && o.byDomain[domain] == nil:
+			case known && !isFirst && o.counts[domain] == 0:
 				f.block(lacking, func() Blocker {
 					detail := fmt.Sprintf("%s has no pod that matches %q", o.describe(domain), terms[i].selector)
 					if len(terms) > 1 {

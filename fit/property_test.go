@@ -1,6 +1,7 @@
 package fit_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -103,6 +104,48 @@ func TestFirstFitAgreesWithCheck(t *testing.T) {
 func isOfKind(object runtime.Object, kind fit.Kind) bool {
 	_, name, _ := strings.Cut(strings.ToLower(fmt.Sprintf("%T", object)), ".")
 	return string(kind) == name+"s" || string(kind) == name+"es"
+}
+
+// FirstFit counts a pod's neighbours once, and then follows the changes. Check on a clone would end that, so a twin is asked.
+func TestFirstFitFollowsChanges(t *testing.T) {
+	fitted := 0
+	for seed := range uint64(60) {
+		generated, random := clustergen.Small(seed), rand.New(rand.NewPCG(seed, 4))
+		model, twin := clustergen.Model(generated.Objects()...), clustergen.Model(generated.Objects()...)
+		kinds, nodes := twin.NodeKinds(), twin.Nodes()
+		for _, like := range generated.Waiting[:10] {
+			for i := range 12 {
+				pod := like.DeepCopy()
+				pod.Name = fmt.Sprint(like.Name, "-", i)
+				node, other := nodes[random.IntN(len(nodes))], generated.Running[random.IntN(len(generated.Running))]
+				change, kind := random.IntN(8), kinds[random.IntN(len(kinds))]
+				for _, c := range []*fit.Cluster{model, twin} {
+					switch change {
+					case 0:
+						c.Delete(node)
+					case 1:
+						c.Set(node)
+					case 2:
+						c.Delete(other)
+					case 3:
+						require.NoError(t, c.AddNode(kind, pod.Name))
+					}
+				}
+				var last string
+				for _, answer := range twin.Check(pod).Closest(math.MaxInt) {
+					require.Equal(t, answer.State == fit.Fits, model.FirstFit(pod, []string{answer.Name}) == 0, "seed %d, %s on %s", seed, pod.Name, answer.Name)
+					if answer.State == fit.Fits {
+						last = answer.Name
+					}
+				}
+				if last != "" {
+					require.NoError(t, errors.Join(model.Place(pod, last), twin.Place(pod, last)))
+					fitted++
+				}
+			}
+		}
+	}
+	assert.Greater(t, fitted, 1000)
 }
 
 func TestAnIncompleteModelIsNeverWrong(t *testing.T) {

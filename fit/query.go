@@ -26,6 +26,8 @@ type query struct {
 	// everywhere is what holds for the pod on any node.
 	everywhere findings
 	filters    []filter
+	// keepsTallies is set if the model is a cluster's own, and so serves further queries.
+	keepsTallies bool
 }
 
 // A filter reports what one rule finds on a host that has a node. It runs for
@@ -55,9 +57,9 @@ func builtInRules() []func(*query) filter {
 	}
 }
 
-func newQuery(m *model, pod *v1.Pod) *query {
+func newQuery(m *model, pod *v1.Pod, keepsTallies bool) *query {
 	m.removePod(nameOf(pod))
-	q := &query{model: m, pod: pod, priority: corev1helper.PodPriority(pod), needs: needs.Of(pod), uses: podclaims.Resolve(&m.objects, pod)}
+	q := &query{model: m, keepsTallies: keepsTallies, pod: pod, priority: corev1helper.PodPriority(pod), needs: needs.Of(pod), uses: podclaims.Resolve(&m.objects, pod)}
 	keys, name := q.needs.SelectsBy()
 	q.selected = askClasses(m, nodeset.Traits{Labels: keys, Name: name}, q.needs.Selects)
 	q.untolerated = askClasses(m, nodeset.Traits{Taints: true}, q.needs.Untolerated)

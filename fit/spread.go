@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +16,8 @@ import (
 
 // spread is one hard topology spread constraint, with the pods that it counts.
 type spread struct {
-	topology
+	*tally
+	topologyKey string
 	// position is for [Subject.Term].
 	position                    int
 	selector                    labels.Selector
@@ -24,13 +26,12 @@ type spread struct {
 	// self is 1 if the pod counts under its own constraint.
 	self int
 
-	// counts is by domain. eligible is by slot: only such nodes make a domain, or add to one.
-	counts   []int
-	eligible []bool
-	// emptiest is the domain with the fewest pods, and fewestElsewhere is the least
-	// count among the others. With too few domains, there is no emptiest.
-	emptiest        int32
-	fewestElsewhere int
+	// fewest is the least count among the domains, and nextFewest that among all but one that has the fewest.
+	// With too few domains, the first is 0.
+	fewest, nextFewest int
+	hasTooFewDomains   bool
+	// emptiest returns the first by name of the domains that have the fewest pods.
+	emptiest func() int32
 }
 
 // checkSpread keeps the pod out of the domains that would have too many of its kind.
@@ -89,7 +90,7 @@ func (q *query) newSpread(c v1.TopologySpreadConstraint) (*spread, error) {
 		}
 	}
 	s := &spread{
-		topology:       q.topologyOf(c.TopologyKey),
+		topologyKey:    c.TopologyKey,
 		selector:       selector,
 		maxSkew:        int(c.MaxSkew),
 		minDomains:     int(ptr.Deref(c.MinDomains, 1)),
@@ -102,78 +103,106 @@ func (q *query) newSpread(c v1.TopologySpreadConstraint) (*spread, error) {
 	return s, nil
 }
 
-// count fills in the counts. A node is eligible only if it has the keys of all the
-// pod's constraints.
+// count gives s its tally. A node is eligible only if it has the keys of all the pod's constraints.
 func (s *spread) count(q *query, all []*spread) {
-	s.counts, s.eligible = make([]int, s.size()), make([]bool, len(q.hosts))
-	exists := make([]bool, s.size())
+	var keys []string
+	for _, other := range all {
+		keys = append(keys, other.topologyKey)
+	}
+	identity := func() string {
+		nodes := v1.PodSpec{NodeSelector: q.pod.Spec.NodeSelector, Affinity: q.pod.Spec.Affinity, Tolerations: q.pod.Spec.Tolerations}
+		encoded, _ := nodes.Marshal() // It does not fail for these types.
+		return fmt.Sprintf("spread %q %q %q %t %t %s", q.pod.Namespace, s.selector, keys, s.honorsAffinity, s.honorsTaint, encoded)
+	}
+	s.tally = q.tallyOf(s.topologyKey, identity, func(t *tally) {
+		s.findDomains(q, t, keys)
+		namespace, selector := q.pod.Namespace, s.selector
+		matches := func(set labels.Set) bool { return !selector.Empty() && selector.Matches(set) } // The scheduler counts no pod for an empty selector.
+		t.selects = func(r *resident) bool {
+			return r.name.Namespace == namespace && !r.terminating && matches(r.labels.value)
+		}
+		neighbours, _ := q.byLabels.Get(namespace)
+		for _, g := range neighbours.All() {
+			if !matches(g.value) {
+				continue
+			}
+			for _, r := range g.members {
+				if !r.terminating {
+					t.add(r, 1)
+				}
+			}
+		}
+	})
+	s.findFewest()
+}
+
+func (s *spread) findDomains(q *query, t *tally, keys []string) {
+	asks, honorsAffinity, honorsTaint := q.needs, s.honorsAffinity, s.honorsTaint
+	t.domains = &domains{isEligible: make([]bool, len(q.hosts)), nodes: make([]int32, t.size()), admits: func(node *v1.Node) bool {
+		lacksKey := slices.ContainsFunc(keys, func(key string) bool { return !metav1.HasLabel(node.ObjectMeta, key) })
+		return !lacksKey && (!honorsAffinity || asks.Selects(node)) && (!honorsTaint || len(asks.Untolerated(node)) == 0)
+	}}
+	// For the nodes that there are, the answers of their classes say the same at less cost.
+	topologies := make([]topology, len(keys))
+	for i, key := range keys {
+		topologies[i] = q.topologyOf(key)
+	}
 	for slot := range q.hosts {
-		lacksKey := slices.ContainsFunc(all, func(other *spread) bool {
+		lacksKey := slices.ContainsFunc(topologies, func(other topology) bool {
 			_, labelled := other.domainAt(int32(slot))
 			return !labelled
 		})
-		if lacksKey || (s.honorsAffinity && !q.selected.at(slot)) || (s.honorsTaint && len(q.untolerated.at(slot)) > 0) {
-			continue
-		}
-		domain, _ := s.domainAt(int32(slot))
-		s.eligible[slot], exists[domain] = true, true
-	}
-
-	neighbours, _ := q.byLabels.Get(q.pod.Namespace)
-	for _, g := range neighbours.All() {
-		if s.selector.Empty() || !s.selector.Matches(g.value) { // The scheduler counts no pod for an empty selector.
-			continue
-		}
-		for _, r := range g.members {
-			if s.eligible[r.slot] && !r.terminating && !r.nominated {
-				domain, _ := s.domainAt(r.slot)
-				s.counts[domain]++
-			}
+		if !lacksKey && (!honorsAffinity || q.selected.at(slot)) && (!honorsTaint || len(q.untolerated.at(slot)) == 0) {
+			t.addNode(int32(slot), 1)
 		}
 	}
-	s.findEmptiest(exists)
 }
 
-func (s *spread) findEmptiest(exists []bool) {
-	domains, fewest := 0, math.MaxInt
-	s.fewestElsewhere = math.MaxInt
-	for domain, count := range s.counts {
-		if !exists[domain] {
-			continue
-		}
-		domains++
-		s.fewestElsewhere = min(s.fewestElsewhere, max(count, fewest))
-		if count < fewest || (count == fewest && s.valueOf(int32(domain)) < s.valueOf(s.emptiest)) {
-			s.emptiest, fewest = int32(domain), count
+func (s *spread) findFewest() {
+	if s.hasTooFewDomains = s.domains.total < max(s.minDomains, 1); s.hasTooFewDomains {
+		return
+	}
+	withCount := s.domains.withCount
+	s.fewest = slices.IndexFunc(withCount, func(domains int32) bool { return domains > 0 })
+	s.nextFewest = math.MaxInt
+	for count := s.fewest; count < len(withCount) && s.nextFewest == math.MaxInt; count++ {
+		if withCount[count] > 1 || (withCount[count] == 1 && count > s.fewest) {
+			s.nextFewest = count
 		}
 	}
-	if domains < max(s.minDomains, 1) {
-		s.emptiest = -1
-	}
+	s.emptiest = sync.OnceValue(func() int32 {
+		emptiest := int32(-1)
+		for domain := range int32(len(s.counts)) {
+			if s.hasFewest(domain) && (emptiest < 0 || s.valueOf(domain) < s.valueOf(emptiest)) {
+				emptiest = domain
+			}
+		}
+		return emptiest
+	})
+}
+
+func (s *spread) hasFewest(domain int32) bool {
+	return s.domains.nodes[domain] > 0 && int(s.counts[domain]) == s.fewest
 }
 
 // countsFor returns the pods in h's domain and in the emptiest one, as if the
 // rivals that are nominated for h were there.
 func (s *spread) countsFor(q *query, h *host, domain int32) (count, fewest int) {
-	count = s.counts[domain]
+	count = int(s.counts[domain])
 	for r := range q.rivalsOn(h) {
-		if s.eligible[h.slot] && r.name.Namespace == q.pod.Namespace && s.selector.Matches(r.labels.value) {
+		if s.domains.isEligible[h.slot] && r.name.Namespace == q.pod.Namespace && s.selector.Matches(r.labels.value) {
 			count++
 		}
 	}
-	switch s.emptiest {
-	case -1:
-		return count, 0
-	case domain:
-		return count, min(count, s.fewestElsewhere)
-	default:
-		return count, s.counts[s.emptiest]
+	if !s.hasTooFewDomains && s.hasFewest(domain) {
+		return count, min(count, s.nextFewest)
 	}
+	return count, s.fewest
 }
 
 func (s *spread) describeFewest(fewest int) string {
-	if s.emptiest == -1 {
+	if s.hasTooFewDomains {
 		return fmt.Sprintf("there are fewer domains than the minDomains of %d", s.minDomains)
 	}
-	return fmt.Sprintf("%d in %s", fewest, s.describe(s.emptiest))
+	return fmt.Sprintf("%d in %s", fewest, s.describe(s.emptiest()))
 }

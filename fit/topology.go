@@ -46,25 +46,3 @@ func (t topology) lacksLabel(code Code, rule string, position int) Blocker {
 		Subject: Subject{Term: position},
 	}
 }
-
-// occupants has one pod for each domain of a topology that has any of some pods.
-type occupants struct {
-	topology
-	byDomain []*resident
-}
-
-func (m *model) newOccupants(key string) occupants {
-	t := m.topologyOf(key)
-	return occupants{t, make([]*resident, t.size())}
-}
-
-// add takes in those of pods that are bound, and reports whether any is in a domain.
-func (o occupants) add(pods []*resident) (found bool) {
-	for _, r := range pods {
-		if domain, ok := o.domainAt(r.slot); ok && !r.nominated {
-			o.byDomain[domain] = firstByName(o.byDomain[domain], r)
-			found = true
-		}
-	}
-	return found
-}

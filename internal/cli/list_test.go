@@ -35,7 +35,7 @@ func TestPathsReachEveryFieldOfTheJSON(t *testing.T) {
 	_, stdout, _ := execute(t, "list -o json"+dumps)
 	for line := range strings.Lines(stdout) {
 		if field, _, isField := strings.Cut(strings.TrimLeft(line, ` "`), `":`); isField && field != "items" {
-			assert.Contains(t, itemFields(), field)
+			assert.Contains(t, fieldNamesOf[*addressable]().all, field)
 		}
 	}
 }

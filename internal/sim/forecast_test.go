@@ -165,9 +165,13 @@ func TestClaimsDecideWhereAPodFits(t *testing.T) {
 	} {
 		for _, user := range users {
 			f := forecast(t, append(slices.Clone(c.storage), user), nil, nil)
-			require.Len(t, f.Pods, 1)
+			pods := f.Pods
+			for _, rollout := range f.Rollouts {
+				pods = append(pods, rollout.New...)
+			}
+			require.Len(t, pods, 1)
 			var nodes []string
-			for node := range f.Cluster.Check(f.Pods[0]).Nodes(fit.Fits) {
+			for node := range f.Cluster.Check(pods[0]).Nodes(fit.Fits) {
 				nodes = append(nodes, node.Name)
 			}
 			assert.Equal(t, c.want, nodes, "%s: %s", name, user)

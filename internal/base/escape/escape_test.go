@@ -2,6 +2,7 @@ package escape_test
 
 import (
 	"encoding/json"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -27,4 +28,12 @@ func TestJSONKeepsItsMeaning(t *testing.T) {
 	var decoded string
 	require.NoError(t, json.Unmarshal([]byte(escape.Lines(string(encoded))), &decoded))
 	assert.Equal(t, text, decoded)
+}
+
+func TestAShellReadsACommandAsItsArguments(t *testing.T) {
+	args := []string{"plain/a-b.c=d,e:f", "", "two words", "it's", `say "hi"`, "$HOME", "$(false)", "`false`", "a;b|c&d", `back\slash`, "*", "~", "#", "!x", "{a,b}", "''", "é"}
+	printed, err := exec.CommandContext(t.Context(), "sh", "-c", escape.Command(append([]string{"printf", `%s\n`}, args...))).Output()
+	require.NoError(t, err)
+	assert.Equal(t, strings.Join(args, "\n")+"\n", string(printed))
+	assert.Equal(t, `kubectl 'a\nb' '\u001b[2J'`, escape.Command([]string{"kubectl", "a\nb", "\x1b[2J"}))
 }

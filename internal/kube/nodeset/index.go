@@ -11,11 +11,15 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // maxPartitions bounds what an Index remembers, since the authors of pods choose
 // the label keys that are asked for.
 const maxPartitions = 256
+
+// maxInherited bounds the changes that a clone makes to the partitions that it starts from.
+const maxInherited = 64
 
 // Index divides a list of nodes into classes. It is safe for concurrent use, but for [Index.Set].
 type Index struct {
@@ -26,6 +30,9 @@ type Index struct {
 	partitions map[partitionKey]*Partition
 	// resources counts the nodes that list each resource. It is nil until it is needed.
 	resources map[v1.ResourceName]int
+	// base, if set, has the same nodes but for those at the positions of changed.
+	base    *Index
+	changed sets.Set[int]
 }
 
 // Traits says in what the nodes of a class agree.
@@ -67,26 +74,58 @@ func NewIndex(nodes []*v1.Node) *Index {
 	return x
 }
 
+// Clone returns an index that can be changed with [Index.Set], while x no longer is. It starts from the partitions of x.
+func (x *Index) Clone() *Index {
+	clone := NewIndex(slices.Clone(x.nodes))
+	switch {
+	case x.base == nil:
+		clone.base, clone.changed = x, sets.New[int]()
+	case len(x.changed) < maxInherited:
+		clone.base, clone.changed = x.base, x.changed.Clone()
+	}
+	return clone
+}
+
 // Set puts node, or a gap, at a position, which may be beyond the end. It changes the
 // list and the partitions in place, so nothing else may be using them.
 func (x *Index) Set(position int, node *v1.Node) {
-	missing := max(0, position+1-len(x.nodes))
-	x.nodes = append(x.nodes, make([]*v1.Node, missing)...)
+	x.nodes = append(x.nodes, make([]*v1.Node, max(0, position+1-len(x.nodes)))...)
 	old := x.nodes[position]
 	x.nodes[position] = node
 	x.byName = sync.OnceValue(x.sortByName)
 	x.countResources(old, -1)
 	x.countResources(node, 1)
-	for _, p := range x.partitions {
-		p.ClassAt = append(p.ClassAt, make([]int32, missing)...)
-		if old != nil {
-			p.Classes[p.ClassAt[position]].Size--
-			p.ClassAt[position] = 0
-		}
-		if node != nil {
-			p.add(position, node, p.traits.appendSignature(nil, node))
-		}
+	if x.base != nil {
+		x.changed.Insert(position)
 	}
+	for _, p := range x.partitions {
+		p.replace(position, old, node)
+	}
+}
+
+func (p *Partition) replace(position int, old, node *v1.Node) {
+	p.ClassAt = append(p.ClassAt, make([]int32, max(0, position+1-len(p.ClassAt)))...)
+	if old != nil {
+		p.Classes[p.ClassAt[position]].Size--
+		p.ClassAt[position] = 0
+	}
+	if node != nil {
+		p.add(position, node, p.traits.appendSignature(nil, node))
+	}
+}
+
+// inherit returns a partition of the base, brought up to date.
+func (x *Index) inherit(traits Traits) *Partition {
+	p := new(*x.base.By(traits))
+	p.ClassAt, p.Classes, p.bySignature = slices.Clone(p.ClassAt), slices.Clone(p.Classes), maps.Clone(p.bySignature)
+	for _, position := range sets.List(x.changed) {
+		var old *v1.Node
+		if position < len(x.base.nodes) {
+			old = x.base.nodes[position]
+		}
+		p.replace(position, old, x.nodes[position])
+	}
+	return p
 }
 
 func (x *Index) sortByName() (positions []int32) {
@@ -152,6 +191,9 @@ func (x *Index) By(traits Traits) *Partition {
 }
 
 func (x *Index) divide(traits Traits) *Partition {
+	if x.base != nil {
+		return x.inherit(traits)
+	}
 	p := &Partition{ClassAt: make([]int32, len(x.nodes)), Unlabelled: -1, traits: traits, bySignature: map[string]int32{}}
 	var signature []byte
 	for i, node := range x.nodes {
