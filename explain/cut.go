@@ -113,6 +113,7 @@ func (p proposal) cutTo(share float64) proposal {
 			continue
 		}
 		p.steps[i] = deeper.step()
+		p.steps[i].cost = s.cost + costCompletion
 		for j, change := range p.podEdits {
 			if differ(needs.Requests(change.before)[deeper.resource], needs.Requests(change.after)[deeper.resource]) {
 				p.podEdits[j].after = change.after.DeepCopy()

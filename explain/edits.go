@@ -82,8 +82,7 @@ func patchBetween(before, after catalog.Object) (string, error) {
 	if err = errors.Join(fromErr, toErr, err); err != nil {
 		return "", err
 	}
-	// The order of a list is of no account here, and a trimmed one may not be whole.
-	patch = theOrderDirective().ReplaceAll(patch, nil)
+	patch = theDirectives().ReplaceAll(patch, nil)
 	patched, err := strategicpatch.StrategicMergePatch(from, patch, before)
 	if err != nil {
 		return "", err
@@ -94,7 +93,8 @@ func patchBetween(before, after catalog.Object) (string, error) {
 	return string(patch), nil
 }
 
-// theOrderDirective matches no text within a string, where each quote has a backslash before it.
-var theOrderDirective = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"\$setElementOrder/\w+":\[(?:[^"\]]|"(?:[^"\\]|\\.)*")*\],`)
+// theDirectives matches those of a patch that list all items or keys, since a trimmed object may lack some.
+// It matches no text within a string, where each quote has a backslash before it.
+var theDirectives = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"\$(?:setElementOrder/\w+|retainKeys)":\[(?:[^"\]]|"(?:[^"\\]|\\.)*")*\],`)
 })

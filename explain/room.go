@@ -92,7 +92,7 @@ func vacate(facts *podFacts, t trial, action Action, pods ...fit.Occupant) trial
 	if slices.ContainsFunc(pods, func(o fit.Occupant) bool { return o.OwnerKind == "" }) {
 		text := fmt.Sprintf("delete %s on %s, if that may go: a pod with no controller is not made again", facts.namesOf(pods), node)
 		// No simulation can verify that, so it waives a blocker that stands for the loss.
-		return t.removing(pods...).waiving(fit.Blocker{}).with(action, costElsewhere, text)
+		return t.removing(pods...).waiving(fit.Blocker{}).with(action, costLoss, text)
 	}
 	s := newStep(action, costMove, "")
 	if drained, commands := facts.drain(t, pods); len(commands) > 0 {

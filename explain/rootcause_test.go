@@ -173,7 +173,7 @@ func TestOtherPods(t *testing.T) {
 		},
 		"the old revision waits": {
 			objects(node("a"), rolling("0", 2, pt.CPU("3")), filler("a", "3", replicaOf("web", "new")), stuck("p", web("old", pt.CPU("3")))),
-			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!maxUnavailable"),
+			"InsufficientResource(cpu) yes [AddNode] verified", sayings("![ChangeRollout]"),
 		},
 		"the emptiest zone is full": {
 			objects(node("a", in("a")), node("b", in("b")), filler("a", "1", pt.Label("app", "web")), filler("b", "4"), stuck("p", pt.CPU("1"), web("one", pt.Spreads("web", zone)))),

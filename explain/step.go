@@ -26,6 +26,7 @@ const (
 	costReplicas   cost = 75
 	costElsewhere  cost = 80
 	costLastResort cost = 120
+	costLoss       cost = 140 // A pod is deleted for good.
 	// costCompletion is for a step that only extends another to the whole workload.
 	costCompletion cost = 2
 	// costPartial is added to a fix that leaves some of the workload's pods stuck.

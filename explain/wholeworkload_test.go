@@ -161,6 +161,11 @@ func TestFixesChangeAValueWhereItComesFrom(t *testing.T) {
 				node("a", pt.Allocatable("memory", "11894Mi")), node("g", pt.Allocatable("memory", "384Gi"), pt.Allocatable("example.com/gpu", "8")))),
 			"InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("from 512Gi to 512Mi", `{"limits":{"memory":"1Gi"},"requests":{"memory":"512Mi"}}`, "!524288"),
 		},
+		"a slip in a device that has only a limit": {
+			append(podsOf("web", "new", make([]string, 1), asks("example.com/gpus", "1"), says("1 Insufficient example.com/gpus")), node("g", pt.Allocatable("example.com/gpu", "1")),
+				deploymentOf("web", 1, func(p *v1.Pod) { p.Spec.Containers[0].Resources.Limits = amounts("example.com/gpus", "1") })),
+			"InsufficientResource(example.com/gpus) no [ChangeRequest] verified", sayings(`"limits":{"example.com/gpu":"1","example.com/gpus":null}`),
+		},
 		"a LimitRange's request": {
 			append(podsOf("web", "new", make([]string, 2), pt.CPU("5")), deploymentOf("web", 2), node("a"), limitRange(v1.LimitRangeItem{DefaultRequest: amounts("cpu", "5")})),
 			"InsufficientResource(cpu) unknown [ChangeRequest] verified",
@@ -183,7 +188,7 @@ func TestFixesChangeAValueWhereItComesFrom(t *testing.T) {
 		},
 		"a webhook's selector": {
 			append(podsOf("web", "new", make([]string, 1), pt.Selects("pool", "genreal")), deploymentOf("web", 1), general),
-			"NodeAffinity(pool=genreal) no [ChangeSelector]", sayings("In the webhook or policy", "!kubectl"),
+			"NodeAffinity(pool=genreal) no [ChangeSelector]", sayings("In the webhook or policy", "!patch"),
 		},
 		"a webhook's sidecar comes with each new pod": {
 			append(podsOf("web", "new", make([]string, 4), pt.CPU("1"), pt.Selects("pool", "genreal"), sidecar), deploymentOf("web", 4, pt.CPU("1"), pt.Selects("pool", "genreal")), general),
@@ -224,7 +229,7 @@ func TestFixesDoNoHarm(t *testing.T) {
 		"one that would stick after its first pod": {
 			slices.Concat(podsOf("web", "old", []string{"a", "b", "b"}, pt.CPU("1500m")), podsOf("web", "new", []string{""}, pt.CPU("2600m")),
 				objects(node("a"), node("b", pt.Allocatable("cpu", "4200m")), deploymentOf("web", 3, pt.CPU("2600m")))),
-			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!maxUnavailable to"),
+			"InsufficientResource(cpu) yes [AddNode] verified", sayings("![ChangeRollout]"),
 		},
 		"a pod in the way has somewhere to go": {
 			slices.Concat(agent("a"), web("a"), objects(node("b"))), "InsufficientResource(cpu) no [ChangeRequest] verified",

@@ -2,6 +2,7 @@ package lister_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,13 +27,14 @@ func TestFetchRelatedReadsOnlyWhatIsCalledFor(t *testing.T) {
 	}
 	web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
 	status := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "scaling", Name: "cluster-autoscaler-status"}}
+	forFixes := []string{"shop/resourcequotas", "shop/statefulsets", "shop/poddisruptionbudgets", "/limitranges", "/daemonsets", "/priorityclasses", "/runtimeclasses", "/namespaces"}
 	for why, c := range map[string]struct {
 		objects []runtime.Object
 		more    []string
 	}{
 		"a Deployment speaks for its ReplicaSet": {[]runtime.Object{web, event("ReplicaSet", "web-abc", "FailedCreate", "")}, nil},
 		"a ReplicaSet is alone":                  {[]runtime.Object{event("ReplicaSet", "web-abc", "FailedCreate", "")}, []string{"shop/replicasets"}},
-		"a StatefulSet was refused":              {[]runtime.Object{event("StatefulSet", "db", "FailedCreate", "")}, []string{"shop/statefulsets"}},
+		"a Job was refused":                      {[]runtime.Object{event("Job", "load", "FailedCreate", "")}, []string{"shop/jobs", "shop/cronjobs"}},
 		"the pod no longer waits":                {[]runtime.Object{event("Pod", "placed", "TriggeredScaleUp", "")}, nil},
 		"Cluster Autoscaler has spoken":          {[]runtime.Object{status, event("Pod", "pod", "TriggeredScaleUp", "")}, []string{"/configmaps", "scaling/events"}},
 		"Karpenter has spoken":                   {[]runtime.Object{event("Pod", "pod", "Nominated", "karpenter")}, []string{"default/events"}},
@@ -45,7 +47,7 @@ func TestFetchRelatedReadsOnlyWhatIsCalledFor(t *testing.T) {
 		for _, action := range client.Actions() {
 			read = append(read, action.GetNamespace()+"/"+action.GetResource().Resource)
 		}
-		assert.Equal(t, append([]string{"shop/events", "shop/deployments"}, c.more...), read, why)
+		assert.Equal(t, slices.Concat([]string{"shop/events", "shop/deployments"}, c.more, forFixes), read, why)
 	}
 }
 

@@ -53,7 +53,7 @@ func TestExplainTakesWorkloadsAsKubectlDoes(t *testing.T) {
 	}
 
 	_, stdout, stderr := execute(t, "explain deploy/refused"+dump)
-	assert.Contains(t, stdout, "0 of 1")
+	assert.Regexp(t, `Deployment/refused +1 `, stdout, "the column counts the pods that are missing")
 	assert.NotContains(t, stderr, "No pod")
 	code, _, stderr := execute(t, "explain deploy/absent"+dump)
 	assert.Equal(t, exitBadInput, code)

@@ -73,6 +73,7 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 		outcome.Rivals, outcome.IsCrowded = pods, true
 		return outcome, nil
 	}
+	ownNodes := len(p.arrivals)
 	if len(rivals) > 0 {
 		if p.forecast, err = w.forecast(change, slices.Concat(rivals, goal.Workloads), roles); err != nil {
 			return Outcome{}, err
@@ -80,8 +81,11 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 		p.addForRivals()
 		outcome = p.pack(0)
 	}
+	hasGrown := len(p.arrivals) > ownNodes
 	outcome = p.rehearse(outcome)
-	outcome.Rivals = pods
+	if hasGrown {
+		outcome.Rivals = pods
+	}
 	return outcome, nil
 }
 

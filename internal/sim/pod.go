@@ -92,7 +92,7 @@ func inherit(spec, actual, expected, template *v1.PodSpec) {
 	}
 	for _, stated := range workload.Containers(template) {
 		if to, from := workload.Container(spec, stated.Name), workload.Container(actual, stated.Name); to != nil && from != nil {
-			inheritRequests(&to.Resources, from.Resources.Requests, stated.Resources.Requests)
+			inheritRequests(&to.Resources, from.Resources.Requests, stated.Resources)
 		}
 	}
 	for _, t := range actual.Tolerations {
@@ -122,11 +122,12 @@ func inherit(spec, actual, expected, template *v1.PodSpec) {
 
 // inheritRequests takes over a request that the new container lacks, and one that
 // differs from what the template stated, as under a VerticalPodAutoscaler.
-func inheritRequests(to *v1.ResourceRequirements, actual, stated v1.ResourceList) {
+func inheritRequests(to *v1.ResourceRequirements, actual v1.ResourceList, stated v1.ResourceRequirements) {
 	to.Requests = maps.Clone(to.Requests)
 	for name, amount := range actual {
 		_, isSet := to.Requests[name]
-		if written, isStated := stated[name]; (!isSet && !isStated) || (isStated && !written.Equal(amount)) {
+		_, isLimited := stated.Limits[name] // A limit stands for a request that is left out.
+		if written, isStated := stated.Requests[name]; (!isSet && !isStated && !isLimited) || (isStated && !written.Equal(amount)) {
 			if to.Requests == nil {
 				to.Requests = v1.ResourceList{}
 			}

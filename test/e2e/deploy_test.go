@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -203,6 +207,23 @@ func TestChartGrantsWhatTheCatalogSaysIsRead(t *testing.T) {
 	assert.Equal(t, needed(catalog.ForFit, "list"), granted("mode=CronJob,policy=nodes,reset.dryRun=true"))
 }
 
+// isWithin reports whether two JSON values are the same, but for fields that only the later one has.
+func isWithin(t *testing.T, earlier, later json.RawMessage) bool {
+	switch {
+	case earlier[0] == '{' && later[0] == '{':
+		var from, to map[string]json.RawMessage
+		require.NoError(t, errors.Join(json.Unmarshal(earlier, &from), json.Unmarshal(later, &to)))
+		maps.DeleteFunc(to, func(name string, _ json.RawMessage) bool { return from[name] == nil })
+		return maps.EqualFunc(from, to, func(a, b json.RawMessage) bool { return isWithin(t, a, b) })
+	case earlier[0] == '[' && later[0] == '[':
+		var from, to []json.RawMessage
+		require.NoError(t, errors.Join(json.Unmarshal(earlier, &from), json.Unmarshal(later, &to)))
+		return slices.EqualFunc(from, to, func(a, b json.RawMessage) bool { return isWithin(t, a, b) })
+	default:
+		return bytes.Equal(earlier, later)
+	}
+}
+
 func TestRoleOfTheLastReleaseGivesItsAnswers(t *testing.T) {
 	helm := tool(t, "helm")
 	in := withControllers(t).incident()
@@ -221,7 +242,8 @@ func TestRoleOfTheLastReleaseGivesItsAnswers(t *testing.T) {
 	for _, command := range []string{"list", "explain", "plan"} {
 		args := []string{command, "-A", "-o", "json", account}
 		in.until(command+" gives the answer of the release", func() bool {
-			return in.succeeds(in.spawn(released, args...).result()) == in.succeeds(in.run(args...))
+			before, now := in.succeeds(in.spawn(released, args...).result()), in.succeeds(in.run(args...))
+			return before.stderr == now.stderr && isWithin(t, []byte(before.stdout), []byte(now.stdout))
 		})
 	}
 

@@ -136,7 +136,7 @@ func TestMonitorAgreesWithExplainAndPlan(t *testing.T) {
 	m, plain := s.monitor("monitor", "--fit", s.kubeconfig(p.Config())).untilReady(), s.monitor("monitor").untilReady()
 	s.until("the workload that is refused shows, and the pod with no verdict is no longer new", func() bool {
 		_, page := s.fetch(m.statusURL)
-		return strings.Contains(page, "0 of 2") && !strings.Contains(page, "seconds old")
+		return strings.Contains(page, "refuses to create") && !strings.Contains(page, "seconds old")
 	})
 	groups := m.untilAgrees()
 	require.Len(t, groups, 5)

@@ -170,7 +170,9 @@ func (in *incident) expectFromTheCommand(g explain.Group) {
 		assert.Equal(in.t, g.RootCause.String(), got.RootCause.String())
 		assert.Equal(in.t, g.NewNodeHelps, got.NewNodeHelps)
 		assert.Equal(in.t, g.Fixes[0].Actions, got.Fixes[0].Actions)
-		assert.Equal(in.t, g.Fixes[0].Verified, got.Fixes[0].Verified)
+		if len(g.Pods) > 0 { // For no pods, FetchCluster reads no model.
+			assert.Equal(in.t, g.Fixes[0].Verified, got.Fixes[0].Verified)
+		}
 		if g.Autoscaler != nil {
 			assert.Equal(in.t, g.Autoscaler.Text, got.Autoscaler.Text)
 		}

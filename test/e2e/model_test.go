@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,12 +48,16 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 		}
 		return resources
 	}
-	assert.Equal(t, []string{"version", "pods", "events", "deployments", "get namespaces"}, listed(), "no pod waits")
+	assert.Equal(t, []string{"version", "pods", "events", "deployments", "get namespaces", "jobs"}, listed(), "no pod waits")
 
 	e.stalePod("plain", podtest.CPU("2"))
-	assert.Equal(t, []string{"version", "pods", "events", "deployments", "nodes", "pods", "pods"}, listed())
+	related := []string{
+		"version", "pods", "events", "deployments",
+		"resourcequotas", "statefulsets", "poddisruptionbudgets", "limitranges", "daemonsets", "priorityclasses", "runtimeclasses", "namespaces",
+	}
+	assert.Equal(t, slices.Concat(related, []string{"nodes", "pods", "pods", "pods"}), listed())
 	e.stalePod("stateful", podtest.Claims("data"))
-	assert.Equal(t, []string{"version", "pods", "events", "deployments", "nodes", "pods", "pods", "persistentvolumeclaims"}, listed(), "the claim is missing")
+	assert.Equal(t, slices.Concat(related, []string{"nodes", "pods", "pods", "persistentvolumeclaims", "pods"}), listed(), "the claim is missing")
 	assert.Equal(t, []string{"version", "pods", "nodes"}, listed("--quick"))
 
 	fits, stderr := e.fits()

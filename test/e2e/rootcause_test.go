@@ -58,6 +58,12 @@ func playIncidents(t *testing.T, stagings []staging) {
 	}
 }
 
+// deleteFiller is for a fix that is never verified, as it deletes a pod which nothing makes again.
+func deleteFiller(in *incident) {
+	assert.Contains(in.t, in.groups()[0].NextStep, "the pod on-a")
+	in.delete("on-a")
+}
+
 func pool(name string) func(*v1.Node) { return pt.NodeLabel("pool", name) }
 
 func inZone(name string) func(*v1.Node) { return pt.NodeLabel(zone, name) }
@@ -109,7 +115,7 @@ func TestFixesForResourcesAndNodes(t *testing.T) {
 			in.node("a", "4")
 			in.fill("a", "4")
 			in.daemonSet("app", "100m")
-		}, nil},
+		}, deleteFiller},
 		{"a CronJob", "CronJob TooManyPods yes [AddNode]", func(in *incident) {
 			in.node("a", "4", pt.Allocatable(v1.ResourcePods, "1"))
 			in.fill("a", "1")
@@ -255,7 +261,7 @@ func TestFixesForOtherPodsAndVolumes(t *testing.T) {
 			bind(in, "data", v1.ReadWriteOncePod)
 			in.fill("a", "1", pt.Claims("data"))
 			in.deploy(1, pt.Claims("data"))
-		}, nil},
+		}, deleteFiller},
 		{"the attach limit", "Deployment VolumeLimit yes [AddNode]", func(in *incident) {
 			in.node("a", "4")
 			limit := storagev1.CSINodeDriver{Name: "disk.example.com", NodeID: "a", Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(1))}}
@@ -285,7 +291,7 @@ func TestFixesBeyondTheScheduler(t *testing.T) {
 		in.kubectl("wait", "quota/team", "-n", in.ns, `--for=jsonpath={.status.used.requests\.cpu}=0`)
 	}
 	raiseQuota := func(in *incident) {
-		assert.Contains(in.t, in.groups()[0].NextStep, "raise requests.cpu from 500m to 1,")
+		assert.Contains(in.t, in.groups()[0].NextStep, "raise requests.cpu from 500m to 1.")
 		update(in, &v1.ResourceQuota{}, "team", func(q *v1.ResourceQuota) { q.Spec.Hard[v1.ResourceRequestsCPU] = resource.MustParse("1") })
 	}
 	full := func(in *incident) {
