@@ -34,31 +34,35 @@ linters:
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/fit, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/recent, desc: it is in a later layer}
-        answers:
+        sim:
           files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent}/**"]
+          deny:
+            - {pkg: github.com/unschedwatch/unschedwatch/internal/sim, desc: it is in a later layer}
+        answers:
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/explain, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/demand, desc: it is in a later layer}
         source:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/source, desc: it is in a later layer}
         clients:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/lister, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/reset, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/await, desc: it is in a later layer}
         app:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source,lister,reset,await}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source,lister,reset,await}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/app, desc: it is in a later layer}
         cli:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source,lister,reset,await,internal/app}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/cli, desc: it is in a later layer}
         testing:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/testing, desc: it is in a later layer}
         # Embedders must not inherit the command's dependencies.
@@ -66,7 +70,7 @@ linters:
           list-mode: strict
           files:
             - "!$test"
-            - "${base-path}/{internal/base,conditions,internal/kube,fit,recent,explain,demand,lister,reset,await}/**"
+            - "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,lister,reset,await}/**"
             - "${base-path}/internal/source/*.go"
           allow:
             - $gostd

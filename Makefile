@@ -5,7 +5,7 @@ PINNED ?= v0.34.2 v0.35.4 v0.36.4
 SUITES ?= ./e2e ./soak
 FUZZTIME ?= 3m
 
-.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
+.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement incidents mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
@@ -52,6 +52,9 @@ $(matrix_jobs):
 
 agreement:
 	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000 -fixes 30000
+
+incidents: controlplane
+	cd test && go test -count=1 -v -parallel 10 -timeout 90m ./e2e -run 'VerifiedFixes|WhatApplyingBrings' -args -incidents 200 -manifests 200
 
 mutants:
 	test/plugins/mutate

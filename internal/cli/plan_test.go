@@ -57,6 +57,22 @@ func TestWithManifestsOnlyTheirPodsAreShort(t *testing.T) {
 	}
 }
 
+func TestNewNodesGetTheDaemonSetWhosePodIsPending(t *testing.T) {
+	const agent = `containers: [{name: c, resources: {requests: {cpu: "1"}}}]`
+	dump := saved(t,
+		`{kind: Node, metadata: {name: a}, status: {allocatable: {cpu: "4", memory: 8Gi, pods: "9"}, conditions: [{type: Ready, status: "True"}]}}`,
+		`{kind: Pod, metadata: {name: filler, namespace: other}, spec: {nodeName: a, containers: [{name: c, resources: {requests: {cpu: "4"}}}]}}`,
+		`{kind: Pod, metadata: {name: dns, namespace: kube-system}, spec: {nodeName: a, containers: [{name: c}]}}`,
+		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: kube-system}, spec: {template: {spec: {`+agent+`}}}}`,
+		`{kind: Pod, metadata: {name: agent-1, namespace: kube-system, ownerReferences: [{kind: DaemonSet, name: agent, controller: true}]}, spec: {`+agent+`,
+  affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [a]}]}]}}}}}`)
+	_, stdout, stderr := execute(t, "plan -o json -f "+dump+" --add "+saved(t, deployment(4)))
+	var got report.Plan
+	require.NoError(t, json.Unmarshal([]byte(stdout), &got), stderr)
+	require.Len(t, got.Add, 1, stdout+stderr)
+	assert.Equal(t, 4, got.Add[0].Count)
+}
+
 func TestPlanRefusesBadInput(t *testing.T) {
 	add := func(document string) string { return "plan --add " + saved(t, document) + incident }
 	nodeType := func(document string) string { return "plan --node-type " + saved(t, document) + incident }
@@ -77,7 +93,9 @@ func TestPlanRefusesBadInput(t *testing.T) {
 		changed("Deployment", "Deploymnet"):                                   "no such kind",
 		changed("{name: web}", "{}"):                                          "has no name",
 		changed("replicas: 1", "strategy: {rollingUpdate: {maxSurge: half}}"): "a number or a percentage",
-		add("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 3}}"): "not patches",
+		add("{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 3}}"):                    "not patches",
+		add("{kind: Job, metadata: {name: j}, spec: {completions: -1, template: {spec: {containers: [{name: c}]}}}}"): "negative number of pods",
+		"wait -f " + saved(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}"):                        "to wait for",
 		nodeType(deployment(1)):                         "has no Node",
 		nodeType("{kind: Node, metadata: {name: big}}"): "needs cpu and memory",
 		nodeType(`{kind: Node, metadata: {name: general-a}, status: {capacity: {cpu: "8", memory: 8Gi}}}`): "has the name of",

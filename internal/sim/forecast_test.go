@@ -127,6 +127,7 @@ func TestPodsOfNewWorkloads(t *testing.T) {
 func TestPodsOfWorkloadsThatExist(t *testing.T) {
 	for name, c := range map[string]struct{ kind, applied, want string }{
 		"a Job that grows":             {"Job", "parallelism: 4, " + template, "+app-job-#1"},
+		"a probe that is added":        {"Deployment", "template: {spec: {containers: [{name: c, image: v1, readinessProbe: {tcpSocket: {port: 80}}}]}}", "-app-0 -app-1 -app-2 +app-new-#1 +app-new-#2 +app-new-#3"},
 		"a paused Deployment":          {"Deployment", "replicas: 4, paused: true, " + changed, "+app-old-#1"},
 		"a Deployment with no count":   {"Deployment", template, ""},
 		"a StatefulSet that shrinks":   {"StatefulSet", "replicas: 2, " + template, "-app-2"},
@@ -142,6 +143,49 @@ func TestPodsOfWorkloadsThatExist(t *testing.T) {
 		}
 		assert.Equal(t, c.want, changesOf(forecast(t, []string{manifestOf(c.kind, c.applied)}, []string{stored}, running)), name)
 	}
+}
+
+func TestOnlyAChangedTemplateRollsOut(t *testing.T) {
+	withSpec := func(container, volume string) []string {
+		return []string{manifestOf("StatefulSet", "template: {spec: {containers: [{name: c, image: v1, "+container+"}], volumes: ["+volume+"]}}")}
+	}
+	const (
+		probe     = "readinessProbe: {tcpSocket: {port: 53}}"
+		defaulted = "readinessProbe: {tcpSocket: {port: 53}, periodSeconds: 10, timeoutSeconds: 1, successThreshold: 1, failureThreshold: 3}"
+	)
+	for name, c := range map[string]struct {
+		applied, stored []string
+		want            string
+	}{
+		"a port for both protocols": {
+			withSpec("ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}]", ""),
+			withSpec("ports: [{containerPort: 53, protocol: TCP}, {containerPort: 53, protocol: UDP}]", ""), "",
+		},
+		"a downwardAPI volume": {
+			withSpec("", "{name: v, downwardAPI: {items: [{path: p, fieldRef: {fieldPath: metadata.name}}]}}"),
+			withSpec("", "{name: v, downwardAPI: {defaultMode: 420, items: [{path: p, fieldRef: {apiVersion: v1, fieldPath: metadata.name}}]}}"), "",
+		},
+		"a probe that stays":      {withSpec(probe, ""), withSpec(defaulted, ""), ""},
+		"a probe that is removed": {withSpec("", ""), withSpec(defaulted, ""), "-app-0 +app-0"},
+	} {
+		assert.Equal(t, c.want, changesOf(forecast(t, c.applied, c.stored, members(1, pt.Owner("StatefulSet", "app")))), name)
+	}
+}
+
+func TestAFinishedJobDoesNotRunAgain(t *testing.T) {
+	for _, end := range []string{"Complete", "Failed"} {
+		stored := `{kind: Job, metadata: {name: app}, spec: {` + template + `}, status: {conditions: [{type: ` + end + `, status: "True"}]}}`
+		assert.Empty(t, changesOf(forecast(t, []string{manifestOf("Job", template)}, []string{stored}, nil)), end)
+	}
+}
+
+func TestAStatefulSetRollsByItsMaxUnavailable(t *testing.T) {
+	set := func(template string) []string {
+		return []string{manifestOf("StatefulSet", "replicas: 4, updateStrategy: {rollingUpdate: {maxUnavailable: 3}}, "+template)}
+	}
+	f := forecast(t, set(changed), set(template), members(4, pt.Owner("StatefulSet", "app")))
+	require.Len(t, f.Rollouts, 1)
+	assert.Equal(t, 1, f.Rollouts[0].MinAvailable)
 }
 
 func TestClaimsDecideWhereAPodFits(t *testing.T) {

@@ -41,7 +41,8 @@ type livingCluster struct {
 func withKubelets(t *testing.T) livingCluster {
 	t.Helper()
 	c := livingCluster{onOwnCluster(t), &atomic.Int64{}}
-	config := c.file(fmt.Sprintf(`{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, podMaxBackoffSeconds: 1,
+	config := c.file(fmt.Sprintf(`---
+{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, podMaxBackoffSeconds: 1,
   clientConnection: {kubeconfig: %q, qps: 200, burst: 200}, leaderElection: {leaderElect: false}}`, c.Kubeconfig))
 	require.NoError(t, c.StartScheduler(c.ctx, "--config="+config, "--pod-max-in-unschedulable-pods-duration=5s"))
 	require.NoError(t, c.StartControllers(c.ctx))

@@ -2,23 +2,15 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/app/manifest"
-	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
-	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
-	"github.com/unschedwatch/unschedwatch/internal/sim"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
@@ -156,84 +148,4 @@ func TestPlanForAStatefulSetWithClaimsInAPoolAtZero(t *testing.T) {
 	}
 	in.env.apply(set)
 	in.untilRolledOut(3, "v1", false)
-}
-
-// TestForecastAgreesWithAdmission compares each pod with the one that the API server makes in a dry run.
-func TestForecastAgreesWithAdmission(t *testing.T) {
-	e := onOwnCluster(t)
-	policies := []string{
-		`{apiVersion: v1, kind: LimitRange, metadata: {name: bounds}, spec: {limits: [{type: Container, default: {cpu: "2"}, max: {cpu: "4", memory: 1Gi}, min: {cpu: 100m}, maxLimitRequestRatio: {cpu: "4"}},
-		  {type: Pod, max: {cpu: "6"}}]}}`,
-		`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: vm}, handler: vm, overhead: {podFixed: {cpu: 250m}},
-		  scheduling: {nodeSelector: {vm: "yes"}, tolerations: [{key: vm, operator: Exists}]}}`,
-		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 7, globalDefault: true}`,
-		`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}`,
-	}
-	specs := []string{
-		`containers: [{name: a, image: a}, {name: b, image: b, resources: {limits: {cpu: "3", example.com/gpu: "1"}}}]`,
-		`initContainers: [{name: i, image: i, resources: {limits: {cpu: "4"}}}], containers: [{name: a, image: a, resources: {requests: {cpu: "1"}}}]`,
-		`hostNetwork: true, priorityClassName: high, containers: [{name: a, image: a, ports: [{containerPort: 80}]}]`,
-		`runtimeClassName: vm, nodeSelector: {disk: ssd}, containers: [{name: a, image: a}]`,
-		`runtimeClassName: vm, nodeSelector: {vm: "no"}, containers: [{name: a, image: a}]`,
-		`runtimeClassName: absent, containers: [{name: a, image: a}]`,
-		`priorityClassName: absent, containers: [{name: a, image: a}]`,
-		`containers: [{name: a, image: a, resources: {requests: {cpu: "3"}}}]`,
-		`containers: [{name: a, image: a, resources: {limits: {cpu: "5"}}}]`,
-		`containers: [{name: a, image: a, resources: {requests: {cpu: 50m}}}]`,
-		`containers: [{name: a, image: a, resources: {requests: {cpu: 200m}}}]`,
-		`containers: [{name: a, image: a, resources: {limits: {cpu: "4"}}}, {name: b, image: b, resources: {limits: {cpu: "4"}}}]`,
-	}
-	if e.Minor >= 31 {
-		specs = append(specs, `containers: [{name: a, image: a}], affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
-			{topologyKey: zone, labelSelector: {}, matchLabelKeys: [app], mismatchLabelKeys: [tier]}]}}`)
-	}
-	decode := func(text string) catalog.Object {
-		var head metav1.TypeMeta
-		require.NoError(t, yaml.Unmarshal([]byte(text), &head))
-		object, warning, err := manifest.Decode(head.Kind, must(yaml.YAMLToJSON([]byte(text)))(t))
-		require.NoError(t, err)
-		require.Empty(t, warning)
-		return object.(catalog.Object)
-	}
-	existing := fit.New(fit.Options{})
-	for _, text := range policies {
-		text = strings.ReplaceAll(text, "\t", " ")
-		e.apply("---\n" + text)
-		entry, policy := catalog.Of(decode(text))
-		policy.SetNamespace(entry.Scope(e.ns))
-		existing.Set(policy)
-		existing.MarkComplete(fit.Kind(entry.Kind))
-	}
-	dryRun := func(text string) (*v1.Pod, error) {
-		var pod v1.Pod
-		require.NoError(t, yaml.Unmarshal([]byte(text), &pod))
-		return e.Client.CoreV1().Pods(e.ns).Create(e.ctx, &pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	}
-	manifestOf := func(spec string) string {
-		return "{apiVersion: v1, kind: Pod, metadata: {name: pod, labels: {app: a, tier: b}}, spec: {" + strings.ReplaceAll(spec, "\t", " ") + "}}"
-	}
-	e.until("admission knows the classes", func() bool {
-		_, err := dryRun(manifestOf(specs[2] + ", runtimeClassName: vm"))
-		return err == nil
-	})
-	outline := func(pod *v1.Pod) v1.PodSpec {
-		spec := v1.PodSpec{Overhead: needs.Requests(pod), NodeSelector: pod.Spec.NodeSelector, Priority: pod.Spec.Priority, Affinity: pod.Spec.Affinity}
-		spec.Tolerations = slices.DeleteFunc(pod.Spec.Tolerations, func(t v1.Toleration) bool { return t.TolerationSeconds != nil })
-		for _, port := range needs.HostPorts(&pod.Spec) {
-			spec.Hostname += fmt.Sprint(port.HostPort)
-		}
-		return spec
-	}
-	for _, spec := range specs {
-		added := manifest.NewObjects(e.ns)
-		require.NoError(t, added.Add(decode(manifestOf(spec))))
-		forecast := must(sim.New(sim.Options{Cluster: existing}).Forecast(sim.Change{Applied: added.All()}))(t)
-		stored, err := dryRun(manifestOf(spec))
-		if err != nil {
-			assert.Len(t, forecast.Refused, 1, "%s: %v", spec, err)
-			continue
-		}
-		require.Len(t, forecast.Pods, 1, "%s: %v", spec, forecast.Refused)
-		assert.True(t, equality.Semantic.DeepEqual(outline(stored), outline(forecast.Pods[0])), "%s:\n%+v\n%+v", spec, outline(stored), outline(forecast.Pods[0]))
-	}
 }

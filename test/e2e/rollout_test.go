@@ -29,6 +29,7 @@ func TestWaitForWorkloads(t *testing.T) {
 	cases := map[string]func(*incident){
 		"progress deadline": passedDeadline, "deadlocked surge": deadlockedSurge, "complete Job": completeJob, "failed Job": failedJob,
 		"Job out of time": jobOutOfTime, "replaced pod": replacedPod, "OnDelete": manualUpdate, "deleted": deletedWorkload, "few rights": fewRights, "namespace called job": namespaceCalledJob,
+		"manifests": fromManifests, "a second limit": secondLimit,
 	}
 	for name, c := range map[string]struct {
 		target   string
@@ -211,6 +212,28 @@ func refusedByQuota(in *incident, target string, workload ctrlclient.Object) {
 	assert.Equal(in.t, "Quota(tight)", root.String())
 	assert.Equal(in.t, []explain.Action{explain.RaiseQuota}, actions)
 	assert.False(in.t, kubectl.hasExited())
+}
+
+// secondLimit raises a quota as advised, after which the controller's old refusal names the wrong limit.
+func secondLimit(in *incident) {
+	in.create(&v1.ResourceQuota{ObjectMeta: named("tight"), Spec: v1.ResourceQuotaSpec{Hard: amounts("pods", "0")}})
+	in.kubectl("wait", "quota/tight", "--for=jsonpath={.status.used.pods}=0")
+	in.create(deploymentOf(2, nil))
+	in.kubectl("wait", "deploy/app", "--for=condition=ReplicaFailure")
+	in.kubectl("patch", "quota/tight", "-p", `{"spec":{"hard":{"pods":"5","count/pods":"0"}}}`)
+	in.until("the quota has counted", func() bool { return strings.Contains(in.kubectl("get", "quota/tight"), "count/pods: 0/0") })
+	for _, r := range []result{in.run("explain"), in.run("wait", "deploy/app", "--fail-unschedulable-after=1s")} {
+		assert.Contains(in.t, r.stdout+r.stderr, "raise count/pods from 0 to 2.")
+	}
+}
+
+func fromManifests(in *incident) {
+	file := in.file(app("Deployment", "", "v1", "1") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")
+	in.kubectl("apply", "-f", file)
+	waiting := in.start("wait", "-f", file, "-o", "name")
+	waiting.untilLogs("waiting for the kubelet")
+	in.setStatus(in.startingPod(), kubeletSays(v1.PodRunning, v1.PodReady))
+	assert.Equal(in.t, "Deployment/app\n", in.succeeds(waiting.result()).stdout)
 }
 
 func completeJob(in *incident) {

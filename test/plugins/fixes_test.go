@@ -80,8 +80,10 @@ func feasibleAfter(ctx context.Context, objects []runtime.Object, pod *v1.Pod, f
 	}
 	changed := slices.DeleteFunc(slices.Clone(objects), func(object runtime.Object) bool { return replaced[identity(object)] })
 	changed = append(changed, fix.Change.Set...)
-	if fix.Like != "" {
-		changed = append(changed, remedy.NewNodeLike(objects, fix.Like, "added")...)
+	for _, add := range fix.Add {
+		for i := range add.Count {
+			changed = append(changed, remedy.NewNodeLike(objects, add.Like, fmt.Sprint(add.Like, "-added-", i))...)
+		}
 	}
 	if fix.Change.Pod != nil {
 		pod = fix.Change.Pod

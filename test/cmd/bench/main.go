@@ -50,7 +50,7 @@ func must[T any](value T, err error) T {
 
 func main() {
 	runs := flag.Int("runs", 3, "runs of each measurement")
-	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,snapshot,follow,dump,fit,plan", "the parts to run")
+	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,snapshot,follow,dump,growth,fit,plan", "the parts to run")
 	against := flag.String("against", "", "run each part first with the command and the library as they were at this commit")
 	flag.Parse()
 	defer func() {
@@ -70,7 +70,7 @@ func run(runs int, only []string, against string) {
 	b := &bench{runs: runs}
 	parts := map[string]func(context.Context){
 		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster, "snapshot": b.snapshot,
-		"readers": b.manyReaders, "follow": b.followCluster, "output": b.listFormats, "dump": b.wideDump, "fit": b.allNodes, "plan": b.plan,
+		"readers": b.manyReaders, "follow": b.followCluster, "output": b.listFormats, "dump": b.wideDump, "growth": b.growth, "fit": b.allNodes, "plan": b.plan,
 	}
 	if i := slices.IndexFunc(only, func(name string) bool { return parts[name] == nil }); i >= 0 {
 		check(fmt.Errorf("-only: no part is called %q", only[i]))
