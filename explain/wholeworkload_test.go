@@ -280,6 +280,10 @@ func TestQuotasAreTakenAsTheyAreNow(t *testing.T) {
 		"all was raised":     {web(node("a"), quota(amounts("requests.cpu", "500m"), used)), "Quota(team) no [Wait] verified", sayings("has room", "!150m")},
 		"it was not read":    {web(node("a")), "Quota(team) no [RaiseQuota]", sayings("not read", "!kubectl")},
 		"the pods lack room": {web(node("a", pt.Allocatable("cpu", "200m")), quota(amounts("requests.cpu", "150m"), used)), "Quota(team) no [RaiseQuota AddNode] verified", nil},
+		"a rollout needs room for its surge": {
+			append(podsOf("web", "old", []string{"a", "a", "a", "a"}, small), node("a"), refusedWith(deploymentOf("web", 4, small), first), quota(amounts("pods", "4"), amounts("pods", "4"))),
+			"Quota(team) no [RaiseQuota] verified", sayings("raise pods from 4 to 5."),
+		},
 		"it refuses the ReplicaSet": {
 			append(podsOf("web", "old", []string{"a"}, small), node("a"), noSet, quota(one, one)), "Quota(team) no [RaiseQuota] verified",
 			sayings("refuses to create its new ReplicaSet", "count/replicasets.apps from 1 to 2"),

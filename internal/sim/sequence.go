@@ -68,7 +68,7 @@ func (f *forecaster) admitSequences() {
 func (f *forecaster) advance(q *sequence) (advanced bool) {
 	oldPods := len(q.oldWaiting) + len(q.old)
 	for {
-		for q.released < oldPods && oldPods-q.released+q.admitted > q.minAvailable {
+		for q.released < oldPods && oldPods-q.released+q.admitted > q.minAvailable+q.surgeToBook() {
 			if q.released < len(q.oldWaiting) {
 				f.releaseWaiting(q.subject, q.oldWaiting[q.released])
 			} else {
@@ -87,6 +87,15 @@ func (f *forecaster) advance(q *sequence) (advanced bool) {
 		q.admitted++
 		advanced = true
 	}
+}
+
+// surgeToBook is how many more pods than it must a rollout keeps in the quotas. A quota that is raised is to hold
+// all that the controller asks for. Each refusal doubles its backoff, so a rollout without that room can take hours.
+func (q *sequence) surgeToBook() int {
+	if q.subject.quotaRole != raisesQuota || q.admitted == len(q.pods) {
+		return 0
+	}
+	return max(0, q.leeway-1)
 }
 
 func (f *forecaster) handOn(q *sequence) {
