@@ -1,7 +1,7 @@
-// Package explain says why pods are not scheduled, and what would place them.
+// Package explain says why pods are not scheduled, and what would get their workloads running.
 //
 // [Parse] reads a scheduler's message. [GroupsIn] groups pods by workload, finds each
-// group's root cause in a model of the cluster, and tries fixes out in that model.
+// group's root cause in a model of the cluster, and simulates fixes in that model.
 // docs/causes.md lists what it finds.
 //
 // The package does no I/O. Its results can quote text from the cluster, which
@@ -18,7 +18,7 @@ package explain
 //   - podFacts (podfacts.go) answers questions about the pod and the cluster.
 //   - A report (report.go) gathers why the pod is stuck, and whether a new node would help.
 //   - A fixList (fixlist.go) gathers proposals for what would place it. Each step of one has
-//     a cost (fix.go), which is how far it strays from what the pod's author wanted.
+//     a cost (step.go), which is how far it strays from what the pod's author wanted.
 //
 // The pod then takes one of three paths:
 //
@@ -36,6 +36,13 @@ package explain
 // if repaired (nodeproblems.go), and new ones (newnode.go). On each it remedies one blocker
 // after another, until the pod passes the model's filters. A trial (trial.go) is one such
 // series of steps, with the pod and the model as they leave them.
+//
+// A proposal (proposal.go) places one pod. The completer (complete.go) makes it a fix for the
+// pod's whole workload, its target (target.go): it has the package sim play the proposal, and
+// extends that while pods are left stuck (extend.go). A recipe (recipe.go) is both the simulator's
+// input and the reader's commands. It carries a change to the pod over to the template (carry.go),
+// or to the policy that the value came from (origin.go). Workloads whose pods the API server
+// refuses have no pod to search with, and get their proposal from refusal.go.
 //
 // A rule (rule.go) has the words and the remedies for one code of blocker, as plain functions
 // in a file of their own, such as ports.go. It learns which term, port or claim is at fault

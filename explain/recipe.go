@@ -145,7 +145,7 @@ func (t *target) instruct(r *recipe, p proposal, e *edits, stale []*v1.Pod) {
 	case isEdited && t.stored == nil && t.key.Kind != podKind:
 		last("delete the pods that wait, if their controller does not replace them")
 	case len(stale) > 0:
-		command := kubectl(t.key.Namespace, "delete", "--ignore-not-found")
+		command := kubectl(t.key.Namespace, "delete", "--ignore-not-found", "--wait=false") // kubectl may wait for ever on a pod that is made again.
 		for _, pod := range stale {
 			command = append(command, "pod/"+pod.Name)
 		}

@@ -123,6 +123,10 @@ func TestFixesAddEnough(t *testing.T) {
 			slices.Concat(stuckDeployment(3, pt.CPU("3")), podsOf("api", "new", make([]string, 2), pt.CPU("3")), objects(node("a"), filler("a", "4"))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("Add 5 nodes", "allow for 2 waiting pods"),
 		},
+		"it may fill the first of them": {
+			slices.Concat(stuckDeployment(5, pt.CPU("1"), pt.Avoids("web", v1.LabelHostname)), podsOf("api", "new", make([]string, 4), pt.CPU("1")), objects(node("a"), filler("a", "4"))),
+			"InsufficientResource(cpu) yes [AddNode] verified", sayings("Add 6 nodes"),
+		},
 		"too many do": {
 			slices.Concat(stuckDeployment(102, pt.CPU("4")), podsOf("api", "new", make([]string, 101), pt.CPU("4")), objects(node("a"), filler("a", "4"))),
 			"InsufficientResource(cpu) yes [AddNode]", sayings("Add 102 nodes", "plan counts the nodes for all"),
@@ -169,7 +173,7 @@ func TestFixesChangeAValueWhereItComesFrom(t *testing.T) {
 		"a LimitRange's request": {
 			append(podsOf("web", "new", make([]string, 2), pt.CPU("5")), deploymentOf("web", 2), node("a"), limitRange(v1.LimitRangeItem{DefaultRequest: amounts("cpu", "5")})),
 			"InsufficientResource(cpu) unknown [ChangeRequest] verified",
-			sayings("default cpu request of the LimitRange bounds from 5 to 2", "patch limitrange/bounds", "delete --ignore-not-found pod/web-new-0 pod/web-new-1", "!patch deployment"),
+			sayings("default cpu request of the LimitRange bounds from 5 to 2", "patch limitrange/bounds", "delete --ignore-not-found --wait=false pod/web-new-0 pod/web-new-1", "!patch deployment"),
 		},
 		"a LimitRange's limit": {
 			objects(node("a"), limitRange(v1.LimitRangeItem{Default: amounts("cpu", "200m")}),
@@ -248,7 +252,7 @@ func TestFixesDoNoHarm(t *testing.T) {
 		},
 		"a StatefulSet is stuck on a bad revision": {
 			objects(node("a", pt.NodeLabel("pool", "general")), badRevision, memberOf(0, "old", pt.On("a")), memberOf(1, "old", pt.On("a")), memberOf(2, "new", pt.Selects("pool", "genreal"))),
-			"NodeAffinity(pool=genreal) no [ChangeSelector RecreatePod] verified", sayings("3 of 3", `"general"}}}}}] [kubectl --namespace=default delete --ignore-not-found pod/db-2]`),
+			"NodeAffinity(pool=genreal) no [ChangeSelector RecreatePod] verified", sayings("3 of 3", `"general"}}}}}] [kubectl --namespace=default delete --ignore-not-found --wait=false pod/db-2]`),
 		},
 	})
 }

@@ -18,6 +18,13 @@ items:
     nodeName: general-b
     priority: 1000
     containers: [{name: search, resources: {requests: {cpu: 3500m}}}]
+- apiVersion: apps/v1
+  kind: StatefulSet
+  metadata: {namespace: shop, name: db}
+  spec:
+    template: {spec: {containers: [{name: postgres, resources: {requests: {cpu: "2"}}}]}}
+    volumeClaimTemplates: [{metadata: {name: data}}]
+  status: {replicas: 1}
 - kind: Pod
   metadata:
     namespace: shop
@@ -33,14 +40,22 @@ items:
       reason: Unschedulable
       lastTransitionTime: "2026-12-25T06:42:00Z"
       message: "0/3 nodes are available: 1 Insufficient cpu, 1 node(s) didn't match PersistentVolume's node affinity, 1 node(s) had untolerated taint(s)."
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata: {namespace: shop, name: report}
+  spec:
+    template:
+      spec: &report
+        nodeSelector: {pool: batch}
+        containers: [{name: report, resources: {requests: {cpu: "1"}}}]
+  status: {replicas: 1, updatedReplicas: 1}
 - kind: Pod
   metadata:
     namespace: shop
-    name: report-x2k8p
-    ownerReferences: [{kind: Job, name: report, controller: true}]
-  spec:
-    nodeSelector: {pool: batch}
-    containers: [{name: report, resources: {requests: {cpu: "1"}}}]
+    name: report-5c9f7-x2k8p
+    labels: {pod-template-hash: 5c9f7}
+    ownerReferences: [{kind: ReplicaSet, name: report-5c9f7, controller: true}]
+  spec: *report
   status:
     conditions:
     - type: PodScheduled

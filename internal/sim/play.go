@@ -81,16 +81,16 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 		p.addForRivals()
 		outcome = p.pack(0)
 	}
-	hasGrown := len(p.arrivals) > ownNodes
 	outcome = p.rehearse(outcome)
-	if hasGrown {
+	if len(p.arrivals) > ownNodes {
 		outcome.Rivals = pods
 	}
 	return outcome, nil
 }
 
-// rehearse plays the forecast in several of the scheduler's ways, with the new nodes there from
-// the start. It starts over after any that needs more of them, and ends at the first that fails.
+// rehearse plays the forecast in several of the scheduler's ways: first as the new nodes come one by one and
+// rivals go first, and then with all there from the start. It starts over after any that needs more of them,
+// and ends at the first that fails.
 func (p *player) rehearse(outcome Outcome) Outcome {
 	cost := p.podsToPlace() * (1 + 10*p.room().Nodes()/nodesPerUnit)
 	if !p.dependsOnChoices() {
@@ -138,7 +138,7 @@ func (p *player) dependsOnChoices() bool {
 
 // pack places the forecast's pods once, with new nodes for the goal.
 func (p *player) pack(seed uint64) Outcome {
-	return p.outcomeOf(p.packWith(pack.Request{Kinds: p.Kinds, GrowsFor: p.isOfGoal, Seed: seed}))
+	return p.outcomeOf(p.packWith(pack.Request{Kinds: p.Kinds, GrowsFor: p.isOfGoal, Seed: seed, OneByOne: seed == 1}))
 }
 
 // addForRivals adds more of the kinds that the goal needs, until no other pod is left to take their room.

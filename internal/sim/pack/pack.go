@@ -37,6 +37,8 @@ type Request struct {
 	GrowsFor func(*v1.Pod) bool
 	// Seed, unless it is 0, has pods placed as the scheduler might, and not tightly.
 	Seed uint64
+	// OneByOne, with a seed, has each new node filled before the next one comes, by the pods in the order given.
+	OneByOne bool
 }
 
 // Placement is a pod and its node. A new node has a name that no real one can.

@@ -41,7 +41,8 @@ type packer struct {
 	// growth is nil until new nodes may be added.
 	growth *growth
 	// random is nil unless pods are to be scattered.
-	random *rand.Rand
+	random   *rand.Rand
+	oneByOne bool
 }
 
 // bin is a node's room.
@@ -74,6 +75,7 @@ func newPacker(r *Room, request Request) *packer {
 		names:        sets.New[types.NamespacedName](),
 		bins:         slices.Clone(r.measured),
 		newPositions: map[string]int{},
+		oneByOne:     request.OneByOne,
 	}
 	if request.Seed != 0 {
 		p.random = rand.New(rand.NewPCG(request.Seed, 0))

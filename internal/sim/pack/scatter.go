@@ -21,7 +21,7 @@ func (p *packer) scatter() {
 		for _, c := range p.classes {
 			queue = append(queue, slices.Repeat([]*class{c}, len(c.waiting))...)
 		}
-		if p.random.IntN(2) == 0 { // Otherwise one workload goes after another.
+		if !p.oneByOne && p.random.IntN(2) == 0 { // Otherwise one workload goes after another.
 			p.random.Shuffle(len(queue), func(i, j int) { queue[i], queue[j] = queue[j], queue[i] })
 		}
 		slices.SortStableFunc(queue, func(a, b *class) int { return a.level.compare(b.level) })
@@ -48,9 +48,13 @@ func (p *packer) byScore(c *class) []*bin {
 	var bins []*bin
 	scores := map[*bin]float64{}
 	for _, b := range p.bins {
-		if b.free.holds(c.size) {
-			bins = append(bins, b)
-			scores[b] = shareLeft(b.free, b.capacity, c.size) + scoreNoise*p.random.Float64()
+		if !b.free.holds(c.size) {
+			continue
+		}
+		bins = append(bins, b)
+		scores[b] = shareLeft(b.free, b.capacity, c.size) + scoreNoise*p.random.Float64()
+		if p.oneByOne && b.position >= len(p.measured) {
+			scores[b] = -float64(b.position)
 		}
 	}
 	slices.SortFunc(bins, func(a, b *bin) int { return cmp.Compare(scores[b], scores[a]) })
