@@ -80,6 +80,7 @@ func withDefaultedFields(p *v1.Pod) {
 	c.ReadinessProbe = &v1.Probe{ProbeHandler: v1.ProbeHandler{HTTPGet: &v1.HTTPGetAction{Port: intstr.FromInt32(53)}}}
 	name := &v1.ObjectFieldSelector{FieldPath: "metadata.name"}
 	c.Env = []v1.EnvVar{{Name: "NAME", ValueFrom: &v1.EnvVarSource{FieldRef: name}}}
+	p.Spec.ServiceAccountName = "default" // A token needs one, and these servers give none.
 	p.Spec.Volumes = []v1.Volume{
 		{Name: "own", VolumeSource: v1.VolumeSource{DownwardAPI: &v1.DownwardAPIVolumeSource{Items: []v1.DownwardAPIVolumeFile{{Path: "name", FieldRef: name}}}}},
 		{Name: "token", VolumeSource: v1.VolumeSource{Projected: &v1.ProjectedVolumeSource{Sources: []v1.VolumeProjection{{ServiceAccountToken: &v1.ServiceAccountTokenProjection{Path: "t"}}}}}},
