@@ -40,7 +40,7 @@ func lacking[T any](from, other []T) []T {
 func carryTolerations(before, after, spec *v1.PodSpec) {
 	if differ(before.Tolerations, after.Tolerations) {
 		kept := lacking(spec.Tolerations, lacking(before.Tolerations, after.Tolerations))
-		spec.Tolerations = append(kept, lacking(lacking(after.Tolerations, before.Tolerations), kept)...)
+		spec.Tolerations = slices.Concat(kept, lacking(lacking(after.Tolerations, before.Tolerations), kept))
 	}
 }
 

@@ -143,7 +143,7 @@ func TestOtherPods(t *testing.T) {
 	}
 	byZone, byHost := pt.Avoids("web", zone), pt.Avoids("web", v1.LabelHostname)
 	rolling := func(maxUnavailable string, replicas int32, options ...pt.Option) *appsv1.Deployment {
-		d := deploymentOf("web", replicas, options...)
+		d := deploymentOf(replicas, options...)
 		d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.Parse(maxUnavailable))}
 		return d
 	}

@@ -27,8 +27,9 @@ func templateOf(name string, options ...pt.Option) v1.PodTemplateSpec {
 	return v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
 }
 
-// deploymentOf makes one whose template has the hash "new".
-func deploymentOf(name string, replicas int32, options ...pt.Option) *appsv1.Deployment {
+// deploymentOf makes web, whose template has the hash "new".
+func deploymentOf(replicas int32, options ...pt.Option) *appsv1.Deployment {
+	const name = "web"
 	d := &appsv1.Deployment{ObjectMeta: meta(name), Spec: appsv1.DeploymentSpec{Replicas: &replicas, Template: templateOf(name, options...)}}
 	d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Message: `ReplicaSet "` + name + `-new" is progressing.`}}
 	return d
@@ -46,7 +47,7 @@ func podsOf(name, hash string, nodes []string, options ...pt.Option) (pods []run
 
 // stuckDeployment makes web, and all of its pods.
 func stuckDeployment(replicas int, options ...pt.Option) []runtime.Object {
-	return append(podsOf("web", "new", make([]string, replicas), options...), deploymentOf("web", int32(replicas), options...))
+	return append(podsOf("web", "new", make([]string, replicas), options...), deploymentOf(int32(replicas), options...))
 }
 
 func statefulSetOf(replicas int32, options ...pt.Option) *appsv1.StatefulSet {
@@ -161,41 +162,41 @@ func TestFixesChangeAValueWhereItComesFrom(t *testing.T) {
 			"InsufficientResource(cpu) unknown [ChangeRequest AddNode] verified", sayings("!to 1."),
 		},
 		"Gi for Mi, beside a large pool": {
-			slices.Concat(podsOf("web", "new", make([]string, 2), asks("memory", "512Gi")), objects(deploymentOf("web", 2, asks("memory", "512Gi"), limited),
+			slices.Concat(podsOf("web", "new", make([]string, 2), asks("memory", "512Gi")), objects(deploymentOf(2, asks("memory", "512Gi"), limited),
 				node("a", pt.Allocatable("memory", "11894Mi")), node("g", pt.Allocatable("memory", "384Gi"), pt.Allocatable("example.com/gpu", "8")))),
 			"InsufficientResource(memory) unknown [ChangeRequest] verified", sayings("from 512Gi to 512Mi", `{"limits":{"memory":"1Gi"},"requests":{"memory":"512Mi"}}`, "!524288"),
 		},
 		"a slip in a device that has only a limit": {
 			append(podsOf("web", "new", make([]string, 1), asks("example.com/gpus", "1"), says("1 Insufficient example.com/gpus")), node("g", pt.Allocatable("example.com/gpu", "1")),
-				deploymentOf("web", 1, func(p *v1.Pod) { p.Spec.Containers[0].Resources.Limits = amounts("example.com/gpus", "1") })),
+				deploymentOf(1, func(p *v1.Pod) { p.Spec.Containers[0].Resources.Limits = amounts("example.com/gpus", "1") })),
 			"InsufficientResource(example.com/gpus) no [ChangeRequest] verified", sayings(`"limits":{"example.com/gpu":"1","example.com/gpus":null}`),
 		},
 		"a LimitRange's request": {
-			append(podsOf("web", "new", make([]string, 2), pt.CPU("5")), deploymentOf("web", 2), node("a"), limitRange(v1.LimitRangeItem{DefaultRequest: amounts("cpu", "5")})),
+			append(podsOf("web", "new", make([]string, 2), pt.CPU("5")), deploymentOf(2), node("a"), limitRange(v1.LimitRangeItem{DefaultRequest: amounts("cpu", "5")})),
 			"InsufficientResource(cpu) unknown [ChangeRequest] verified",
 			sayings("default cpu request of the LimitRange bounds from 5 to 2", "patch limitrange/bounds", "delete --ignore-not-found --wait=false pod/web-new-0 pod/web-new-1", "!patch deployment"),
 		},
 		"a LimitRange's limit": {
 			objects(node("a"), limitRange(v1.LimitRangeItem{Default: amounts("cpu", "200m")}),
-				refusedWith(deploymentOf("web", 2, pt.CPU("1")), `Pod "w" is invalid: requests: Invalid value: "1": must be less than or equal to cpu limit of 200m`)),
+				refusedWith(deploymentOf(2, pt.CPU("1")), `Pod "w" is invalid: requests: Invalid value: "1": must be less than or equal to cpu limit of 200m`)),
 			"Admission no [ChangeRequest] verified", sayings("default cpu limit of the LimitRange bounds from 200m to 1", "!patch deployment"),
 		},
 		"a RuntimeClass's selector": {
-			append(podsOf("web", "new", make([]string, 2), inVM, pt.Selects("pool", "genreal")), deploymentOf("web", 2, inVM), vm, general),
+			append(podsOf("web", "new", make([]string, 2), inVM, pt.Selects("pool", "genreal")), deploymentOf(2, inVM), vm, general),
 			"NodeAffinity(pool=genreal) no [ChangeSelector] verified",
 			sayings("of the RuntimeClass vm", `kubectl patch runtimeclass/vm --patch {"scheduling":{"nodeSelector":{"pool":"general"}}}`, "!patch deployment"),
 		},
 		"a namespace's selector": {
-			append(podsOf("web", "new", make([]string, 1), pt.Selects("pool", "genreal")), deploymentOf("web", 1), general,
+			append(podsOf("web", "new", make([]string, 1), pt.Selects("pool", "genreal")), deploymentOf(1), general,
 				&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "default", Annotations: map[string]string{"scheduler.alpha.kubernetes.io/node-selector": "pool=genreal"}}}),
 			"NodeAffinity(pool=genreal) no [ChangeSelector] verified", sayings("patch namespace/default", `node-selector":"pool=general"`),
 		},
 		"a webhook's selector": {
-			append(podsOf("web", "new", make([]string, 1), pt.Selects("pool", "genreal")), deploymentOf("web", 1), general),
+			append(podsOf("web", "new", make([]string, 1), pt.Selects("pool", "genreal")), deploymentOf(1), general),
 			"NodeAffinity(pool=genreal) no [ChangeSelector]", sayings("In the webhook or policy", "!patch"),
 		},
 		"a webhook's sidecar comes with each new pod": {
-			append(podsOf("web", "new", make([]string, 4), pt.CPU("1"), pt.Selects("pool", "genreal"), sidecar), deploymentOf("web", 4, pt.CPU("1"), pt.Selects("pool", "genreal")), general),
+			append(podsOf("web", "new", make([]string, 4), pt.CPU("1"), pt.Selects("pool", "genreal"), sidecar), deploymentOf(4, pt.CPU("1"), pt.Selects("pool", "genreal")), general),
 			"NodeAffinity(pool=genreal) no [ChangeSelector AddNode] verified", sayings("add a node like a"),
 		},
 		"a Job cannot be patched": {
@@ -218,21 +219,21 @@ func TestFixesDoNoHarm(t *testing.T) {
 	}
 	apart := []pt.Option{pt.CPU("3"), pt.Avoids("web", v1.LabelHostname)}
 	web := func(nodes ...string) []runtime.Object {
-		return append(podsOf("web", "new", nodes, apart...), deploymentOf("web", int32(len(nodes)), apart...))
+		return append(podsOf("web", "new", nodes, apart...), deploymentOf(int32(len(nodes)), apart...))
 	}
 	budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta("web"), Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}}}
-	scratch := deploymentOf("web", 1, pt.CPU("3"), func(p *v1.Pod) {
+	scratch := deploymentOf(1, pt.CPU("3"), func(p *v1.Pod) {
 		p.Spec.Volumes = []v1.Volume{{Name: "tmp", VolumeSource: v1.VolumeSource{EmptyDir: &v1.EmptyDirVolumeSource{}}}}
 	})
 	badRevision := statefulSetOf(3, pt.Selects("pool", "genreal"))
 	play(t, map[string]scene{
 		"a rollout raises cpu beyond the pool": {
-			slices.Concat(podsOf("web", "old", []string{"a", "a", "b"}, pt.CPU("2")), podsOf("web", "new", []string{""}, pt.CPU("3")), objects(node("a"), node("b"), deploymentOf("web", 3, pt.CPU("3")))),
+			slices.Concat(podsOf("web", "old", []string{"a", "a", "b"}, pt.CPU("2")), podsOf("web", "new", []string{""}, pt.CPU("3")), objects(node("a"), node("b"), deploymentOf(3, pt.CPU("3")))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!maxUnavailable to"),
 		},
 		"one that would stick after its first pod": {
 			slices.Concat(podsOf("web", "old", []string{"a", "b", "b"}, pt.CPU("1500m")), podsOf("web", "new", []string{""}, pt.CPU("2600m")),
-				objects(node("a"), node("b", pt.Allocatable("cpu", "4200m")), deploymentOf("web", 3, pt.CPU("2600m")))),
+				objects(node("a"), node("b", pt.Allocatable("cpu", "4200m")), deploymentOf(3, pt.CPU("2600m")))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("![ChangeRollout]"),
 		},
 		"a pod in the way has somewhere to go": {
@@ -261,12 +262,12 @@ func TestQuotasAreTakenAsTheyAreNow(t *testing.T) {
 	const first = `pods "w" is forbidden: exceeded quota: team, requested: requests.cpu=100m, used: requests.cpu=100m, limited: requests.cpu=150m`
 	small := func(p *v1.Pod) { p.Spec.Containers[0].Resources.Requests = amounts("cpu", "100m", "memory", "128Mi") }
 	web := func(more ...runtime.Object) []runtime.Object {
-		d := refusedWith(deploymentOf("web", 4, small), first)
+		d := refusedWith(deploymentOf(4, small), first)
 		d.Status.Replicas, d.Status.UpdatedReplicas = 1, 1
 		return slices.Concat(more, podsOf("web", "new", []string{"a"}, small), objects(d))
 	}
 	used := amounts("requests.cpu", "100m", "requests.memory", "128Mi", "pods", "1")
-	noSet := deploymentOf("web", 1, small)
+	noSet := deploymentOf(1, small)
 	noSet.Status = appsv1.DeploymentStatus{Replicas: 1, Conditions: []appsv1.DeploymentCondition{{
 		Type: appsv1.DeploymentProgressing, Reason: "ReplicaSetCreateError",
 		Message: `Failed to create new replica set "web-new": replicasets.apps "web-new" is forbidden: exceeded quota: team, requested: count/replicasets.apps=1, used: count/replicasets.apps=1, limited: count/replicasets.apps=1`,
@@ -285,7 +286,7 @@ func TestQuotasAreTakenAsTheyAreNow(t *testing.T) {
 		"it was not read":    {web(node("a")), "Quota(team) no [RaiseQuota]", sayings("not read", "!kubectl")},
 		"the pods lack room": {web(node("a", pt.Allocatable("cpu", "200m")), quota(amounts("requests.cpu", "150m"), used)), "Quota(team) no [RaiseQuota AddNode] verified", nil},
 		"a rollout needs room for its surge": {
-			append(podsOf("web", "old", []string{"a", "a", "a", "a"}, small), node("a"), refusedWith(deploymentOf("web", 4, small), first), quota(amounts("pods", "4"), amounts("pods", "4"))),
+			append(podsOf("web", "old", []string{"a", "a", "a", "a"}, small), node("a"), refusedWith(deploymentOf(4, small), first), quota(amounts("pods", "4"), amounts("pods", "4"))),
 			"Quota(team) no [RaiseQuota] verified", sayings("raise pods from 4 to 5."),
 		},
 		"it refuses the ReplicaSet": {

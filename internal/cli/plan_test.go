@@ -111,6 +111,7 @@ func TestPlanWarnsOfWhatItLeavesOut(t *testing.T) {
 	for document, says := range map[string]string{
 		strings.Replace(deployment(1), "limits", "limts", 1):                                                  "limts",
 		strings.Replace(deployment(1), "apps/v1, kind: Deployment", "argoproj.io/v1alpha1, kind: Rollout", 1): "Rollout/web may make pods",
+		"{apiVersion: v1, kind: resourcequota, metadata: {name: team}}":                                       "no such kind",
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}":                                       "no workload",
 	} {
 		code, _, stderr := execute(t, "plan --add "+saved(t, document)+incident)

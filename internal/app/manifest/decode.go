@@ -59,11 +59,14 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 	}
 	given, _ := schema.ParseGroupVersion(head.APIVersion)
 	hasContainers := bytes.Contains(raw, []byte(`"containers"`)) && kind != "CustomResourceDefinition"
+	isMisspelt := scheme.Scheme.IsVersionRegistered(given) && !scheme.Scheme.Recognizes(given.WithKind(kind))
 	switch {
 	case !isAppliedBy(head.Metadata.Annotations.Hooks):
 		return nil, "", nil
-	case hasContainers && scheme.Scheme.IsVersionRegistered(given) && !scheme.Scheme.Recognizes(given.WithKind(kind)):
+	case isMisspelt && hasContainers:
 		return nil, "", fmt.Errorf("%s: %s has no such kind", name, given)
+	case isMisspelt: // Or it is of a later release of Kubernetes.
+		return nil, fmt.Sprintf("%s is left out: no such kind is known in %s", name, given), nil
 	case wanted.Empty() || (given.Group != wanted.Group && strings.Contains(given.Group, ".")): // A custom resource may have the name of one of ours.
 		if hasContainers {
 			warning = name + " may make pods, which are left out: its kind is not known"

@@ -129,7 +129,7 @@ func localVolumes(scale int) (cluster, _ []runtime.Object) {
 }
 
 func waitingSet(rules ...pt.Option) func(int) (_, _ []runtime.Object) {
-	options := append(rules, pt.CPU("2"))
+	options := slices.Concat(rules, []pt.Option{pt.CPU("2")})
 	return func(scale int) (cluster, _ []runtime.Object) {
 		cluster = append(busyNodes(100*scale, "7"), statefulSet(500*scale, options...))
 		for i := range 500 * scale {
