@@ -272,6 +272,8 @@ func TestQuotasAreTakenAsTheyAreNow(t *testing.T) {
 		Type: appsv1.DeploymentProgressing, Reason: "ReplicaSetCreateError",
 		Message: `Failed to create new replica set "web-new": replicasets.apps "web-new" is forbidden: exceeded quota: team, requested: count/replicasets.apps=1, used: count/replicasets.apps=1, limited: count/replicasets.apps=1`,
 	}}}
+	mistyped := noSet.DeepCopy()
+	mistyped.Spec.Template.Spec.NodeSelector = map[string]string{"pool": "genreal"}
 	one := amounts("count/replicasets.apps", "1")
 	play(t, map[string]scene{
 		"it caps both cpu and pods": {
@@ -288,6 +290,10 @@ func TestQuotasAreTakenAsTheyAreNow(t *testing.T) {
 		"a rollout needs room for its surge": {
 			append(podsOf("web", "old", []string{"a", "a", "a", "a"}, small), node("a"), refusedWith(deploymentOf(4, small), first), quota(amounts("pods", "4"), amounts("pods", "4"))),
 			"Quota(team) no [RaiseQuota] verified", sayings("raise pods from 4 to 5."),
+		},
+		"the refused ReplicaSet may come before the patch": {
+			append(podsOf("web", "old", []string{"a"}, small), node("a", pt.NodeLabel("pool", "general")), mistyped, quota(one, one)),
+			"Quota(team) no [RaiseQuota ChangeSelector] verified", sayings("count/replicasets.apps from 1 to 3"),
 		},
 		"it refuses the ReplicaSet": {
 			append(podsOf("web", "old", []string{"a"}, small), node("a"), noSet, quota(one, one)), "Quota(team) no [RaiseQuota] verified",

@@ -25,6 +25,10 @@ func (f *forecaster) playDeployment(s *subject, d *appsv1.Deployment) {
 	if !d.Spec.Paused && (s.isChanged || stored == nil || lacksReplicaSet(stored)) {
 		s.refusal = cmp.Or(s.refusal, f.createObject(s, catalog.ReplicaSets))
 	}
+	if s.isChanged && stored != nil && lacksReplicaSet(stored) && s.quotaRole == raisesQuota {
+		// The one that was refused may be made between the raise and the change of template.
+		s.refusal = cmp.Or(s.refusal, f.createObject(s, catalog.ReplicaSets))
+	}
 
 	q := &sequence{subject: s}
 	var current []fit.Occupant
