@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -78,12 +79,12 @@ func (b *bench) save(name string, objects []runtime.Object) string {
 
 func hostName(i int) string { return fmt.Sprint("node-", i) }
 
-// busyNodes makes nodes of 8 cpu in three zones, each with a pod that takes some of that.
-func busyNodes(count int, taken string) (objects []runtime.Object) {
+// busyNodes makes nodes of 8 cpu in three zones, each with a pod that takes the next of some amounts.
+func busyNodes(count int, taken ...string) (objects []runtime.Object) {
 	for i := range count {
 		objects = append(objects,
 			pt.Node(hostName(i), "8", time.Unix(0, 0), pt.NodeLabel(v1.LabelTopologyZone, fmt.Sprint("zone-", i%3))),
-			pt.Pod(fmt.Sprint("other-", i), pt.In("kube-system"), pt.Owner("ReplicaSet", "other"), pt.On(hostName(i)), pt.CPU(taken)))
+			pt.Pod(fmt.Sprint("other-", i), pt.In("kube-system"), pt.Owner("ReplicaSet", "other"), pt.On(hostName(i)), pt.CPU(taken[i%len(taken)])))
 	}
 	return append(objects, pt.Pod("small", pt.On(hostName(0))))
 }
@@ -110,20 +111,18 @@ func waitingMember(ordinal int, options ...pt.Option) *v1.Pod {
 	return pt.With(member(ordinal, options...), pt.Verdict(time.Unix(3600, 0)), pt.Message("0/1 nodes are available: 1 Insufficient cpu."))
 }
 
-// localVolumes has room for the pods on every other node.
+// localVolumes has a workload for each pod, and room for them on every other node. The volumes there are too small for half of the claims.
 func localVolumes(scale int) (cluster, _ []runtime.Object) {
-	set := statefulSet(20*scale, pt.CPU("2"))
-	set.Spec.VolumeClaimTemplates = []v1.PersistentVolumeClaim{*pt.Claim("data", "local")}
-	cluster = append(busyNodes(100*scale, "7"), set, pt.LateClass("local", volume.NotSupportedProvisioner))
-	for i := range 50 * scale {
-		cluster[4*i+1] = pt.With(cluster[4*i+1].(*v1.Pod), pt.CPU("1"))
-	}
-	for i := range 200 * scale {
-		cluster = append(cluster, pt.Volume(fmt.Sprint("pv-", i), "local", "10Gi", pt.TiedTo(v1.LabelHostname, hostName(i/2))))
+	nodes := 100 * scale
+	cluster = append(busyNodes(nodes, "7", "1"), pt.LateClass("local", volume.NotSupportedProvisioner))
+	for i := range 2 * nodes {
+		host := i % nodes
+		cluster = append(cluster, pt.Volume(fmt.Sprint("pv-", i), "local", []string{"100Gi", "10Gi"}[host%2], pt.TiedTo(v1.LabelHostname, hostName(host))))
 	}
 	for i := range 20 * scale {
-		claim := fmt.Sprint("data-db-", i)
-		cluster = append(cluster, pt.Claim(claim, "local"), waitingMember(i, pt.CPU("2"), pt.Claims(claim)))
+		claim := pt.Claim(fmt.Sprint("data-", i), "local")
+		claim.Spec.Resources.Requests[v1.ResourceStorage] = resource.MustParse([]string{"5Gi", "50Gi"}[i%2])
+		cluster = append(cluster, claim, waitingMember(i, pt.Owner("StatefulSet", fmt.Sprint("store-", i)), pt.CPU("2"), pt.Claims(claim.Name)))
 	}
 	return cluster, nil
 }
