@@ -66,10 +66,10 @@ func (p *player) outcomeOf(packing *pack.Packing) Outcome {
 		placedNames.Insert(nameOf(placement.Pod))
 	}
 	for _, s := range p.forecast.subjects {
-		left := 0
-		for _, old := range s.running {
-			if _, runs := packing.Cluster.Pod(old.NamespacedName); runs && !placedNames.Has(old.NamespacedName) {
-				left++
+		left := len(s.running)
+		for _, old := range s.leaving {
+			if _, runs := packing.Cluster.Pod(old); !runs || placedNames.Has(old) {
+				left--
 			}
 		}
 		isGoal, hasLost := slices.Contains(p.Workloads, s.Key), left+placed[s.Key] < min(s.ranBefore, s.wanted)

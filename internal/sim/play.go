@@ -17,8 +17,8 @@ const (
 	maxRehearsals = 12
 	// maxGrowths bounds how often further nodes are added because some way has left the goal short.
 	maxGrowths = 12
-	// nodesPerUnit nodes take as long to pass over as one pod takes to place, which is the unit of a [Budget].
-	nodesPerUnit = 200
+	// So many nodes, or running pods, take as long to pass over as one pod takes to place, which is the unit of a [Budget].
+	nodesPerUnit, runningPerUnit = 200, 20
 )
 
 // Budget is the work that may yet be done, in pods placed.
@@ -49,6 +49,11 @@ type player struct {
 // Play makes a change, raises the quotas and adds the nodes that the goal needs, and says how that ends.
 // It takes its work from budget. One packing is always made, and rehearsals only while the budget lasts.
 func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) {
+	for _, name := range change.Evicted {
+		if o, _ := w.cluster.Pod(name); w.Stored(KeyOf(o)) == nil { // What would replace it is not known.
+			return Outcome{Doubted: []workload.Key{KeyOf(o)}}, nil
+		}
+	}
 	roles := map[workload.Key]quotaRole{}
 	for _, key := range goal.Workloads {
 		roles[key] = raisesQuota
@@ -58,6 +63,9 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 		return Outcome{}, err
 	}
 	p := &player{World: w, Goal: goal, forecast: alone, budget: budget}
+	for _, s := range alone.subjects {
+		*budget -= Budget(s.ranBefore / runningPerUnit)
+	}
 	outcome := p.pack(0)
 
 	rivals, pods := p.rivalsFor(outcome)

@@ -108,5 +108,6 @@ func (f *forecaster) handOn(q *sequence) {
 	for _, o := range q.old {
 		rollout.Old = append(rollout.Old, o.NamespacedName)
 	}
+	q.subject.leaving = append(q.subject.leaving, rollout.Old...)
 	f.Rollouts = append(f.Rollouts, rollout)
 }

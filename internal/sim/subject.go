@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -39,6 +40,8 @@ type subject struct {
 
 	// wanted is how many pods it wants, and kept how many of those run and need no change.
 	wanted, kept int
+	// leaving has those of running that its controller deletes, if it gets that far.
+	leaving []types.NamespacedName
 	// refusal is set if none of its new pods can be made.
 	refusal error
 	// isInDoubt is set if it may want more than the simulator can tell.

@@ -55,6 +55,11 @@ type World struct {
 	rivals func() []rival
 	// occupants has the names of the pods that take up room, by namespace and workload.
 	occupants map[string]map[workload.Key][]string
+	// last has the pods of the workload that was last asked about, since it is played several times in a row.
+	last struct {
+		key       workload.Key
+		occupants []fit.Occupant
+	}
 }
 
 // New returns the world of some options.
@@ -115,6 +120,13 @@ func KeyOf(o fit.Occupant) workload.Key {
 
 // Occupants returns, by name, the pods of a workload that take up room.
 func (w *World) Occupants(key workload.Key) []fit.Occupant {
+	if w.last.key != key {
+		w.last.key, w.last.occupants = key, w.findOccupants(key)
+	}
+	return slices.Clone(w.last.occupants)
+}
+
+func (w *World) findOccupants(key workload.Key) []fit.Occupant {
 	if w.occupants[key.Namespace] == nil {
 		byWorkload := map[workload.Key][]string{}
 		for o := range w.cluster.PodsIn(key.Namespace) {

@@ -20,7 +20,9 @@ type Room struct {
 	// measured has a bin for each node, those with the least room first. positions is by name.
 	measured  []*bin
 	positions map[string]int
-	reaches   map[string]*reach
+	// most has the most that any node has free of each resource.
+	most    size
+	reaches map[string]*reach
 }
 
 // NewRoom takes the kinds that the cluster has, and any that will be on offer.
@@ -37,7 +39,11 @@ func NewRoom(cluster *fit.Cluster, kinds []fit.NodeKind) *Room {
 		r.measured = append(r.measured, b)
 	}
 	slices.SortStableFunc(r.measured, func(a, b *bin) int { return cmp.Compare(weights[a], weights[b]) })
+	r.most = r.scale.of(nil)
 	for i, b := range r.measured {
+		for resource, free := range b.free {
+			r.most[resource] = max(r.most[resource], free)
+		}
 		b.position = i
 		r.positions[b.name] = i
 	}
@@ -128,7 +134,11 @@ func (p *packer) fillRoom() {
 func (p *packer) fillExisting(classes []*class) {
 	// resumeAt has, for a class that has been refused, the next bin that takes it.
 	resumeAt := map[*class]int{}
+	areTooLarge := !slices.ContainsFunc(classes, func(c *class) bool { return p.most.holds(c.size) })
 	for i := range p.existing {
+		if areTooLarge && p.isAsMeasured(i) {
+			continue
+		}
 		if classes = slices.DeleteFunc(classes, (*class).isPlaced); len(classes) == 0 {
 			return
 		}
@@ -140,4 +150,9 @@ func (p *packer) fillExisting(classes []*class) {
 			}
 		})
 	}
+}
+
+// isAsMeasured reports whether the bin at a position is still the room's.
+func (p *packer) isAsMeasured(position int) bool {
+	return position < len(p.measured) && p.bins[position] == p.measured[position]
 }

@@ -95,8 +95,13 @@ func (p *packer) binsToTry(c *class, from int) iter.Seq[*bin] {
 				return
 			}
 		}
+		isTooLarge := !p.most.holds(c.size)
 		for i := range count {
-			if !yield(p.bins[from+(start+i*step)%count]) {
+			position := from + (start+i*step)%count
+			if isTooLarge && p.isAsMeasured(position) {
+				continue
+			}
+			if !yield(p.bins[position]) {
 				return
 			}
 		}
