@@ -90,7 +90,7 @@ func withAdditions(p proposal, additions []sim.Addition) proposal {
 func (c *completer) findingsOn(outcome sim.Outcome, fix Fix) (findings []string) {
 	switch {
 	case outcome.IsCrowded:
-		findings = append(findings, "many pods of other workloads wait for the same room, and may take it first; plan counts the nodes for all of them")
+		findings = append(findings, "pods of other workloads wait for the same room, and may take it first; plan counts the nodes for all of them")
 	case outcome.Rivals > 0 && len(fix.Add) > 0:
 		findings = append(findings, fmt.Sprintf("the new nodes allow for %s of other workloads, which may take them first", units.Count(outcome.Rivals, "waiting pod")))
 	}

@@ -36,7 +36,7 @@ type Outcome struct {
 	Harmed []workload.Key
 	// Doubted has those whose end is not known: their templates were not read, or not all that they use.
 	Doubted []workload.Key
-	// Rivals is how many pods of other workloads wait for the same room, if that takes more nodes. If IsCrowded is set, they were too many to play.
+	// Rivals is how many pods of other workloads wait for the same room, if that takes more nodes. If IsCrowded is set, the outcome leaves them out.
 	Rivals    int
 	IsCrowded bool
 }

@@ -81,13 +81,17 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 		outcome.Rivals, outcome.IsCrowded = pods, true
 		return outcome, nil
 	}
-	ownNodes := len(p.arrivals)
+	ownNodes, unrivalled := len(p.arrivals), outcome
 	if len(rivals) > 0 {
 		if p.forecast, err = w.forecast(change, slices.Concat(rivals, goal.Workloads), roles); err != nil {
 			return Outcome{}, err
 		}
 		p.addForRivals()
 		outcome = p.pack(0)
+	}
+	if len(p.arrivals) > ownNodes && outcome.Placed == 0 && unrivalled.IsWhole() { // The nodes for the rivals only make it worse.
+		unrivalled.Rivals, unrivalled.IsCrowded = pods, true
+		return unrivalled, nil
 	}
 	outcome = p.rehearse(outcome)
 	if len(p.arrivals) > ownNodes {

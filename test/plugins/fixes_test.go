@@ -12,12 +12,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/test/plugins"
 	"github.com/unschedwatch/unschedwatch/test/remedy"
 )
@@ -32,7 +34,8 @@ func TestPluginsAcceptVerifiedFixes(t *testing.T) {
 		nodes := []int{3, 6, 12}[seed%3]
 		generated := clustergen.Stuck(clustergen.Options{Seed: seed, Nodes: nodes, Running: 4 * nodes, Waiting: 40, Minor: 37})
 		objects := generated.Objects()
-		for _, g := range explain.GroupsIn(clustergen.Model(objects...), generated.Waiting, explain.Options{Now: time.Unix(0, 0).Add(time.Hour)}) {
+		options := explain.Options{Now: time.Unix(0, 0).Add(time.Hour), Related: giveControllers(objects)}
+		for _, g := range explain.GroupsIn(clustergen.Model(objects...), generated.Waiting, options) {
 			groups++
 			pod := g.Pods[slices.IndexFunc(g.Pods, func(p *v1.Pod) bool { return p.Name == g.Fit.Pod })]
 			isNamed := false
@@ -66,6 +69,23 @@ func TestPluginsAcceptVerifiedFixes(t *testing.T) {
 	} {
 		assert.Positive(t, byAction[action], action)
 	}
+}
+
+// giveControllers makes each running pod that has none the only one of a ReplicaSet, so that it may be moved.
+func giveControllers(objects []runtime.Object) *explain.Related {
+	related := &explain.Related{}
+	for _, object := range objects {
+		pod, isPod := object.(*v1.Pod)
+		if !isPod || pod.Spec.NodeName == "" || len(pod.OwnerReferences) > 0 {
+			continue
+		}
+		podtest.Owner("ReplicaSet", pod.Name)(pod)
+		set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+		set.Spec.Template.Labels, set.Spec.Template.Spec = pod.Labels, pod.Spec
+		set.Spec.Template.Spec.NodeName = ""
+		related.Set(set)
+	}
+	return related
 }
 
 // feasibleAfter makes a fix to the objects, and asks a new scheduler how many nodes take the pod.

@@ -46,18 +46,18 @@ func (p *packer) scatter() {
 // byScore returns the bins that have room for a pod of c, about as the scheduler would rank them.
 func (p *packer) byScore(c *class) []*bin {
 	var bins []*bin
-	scores := map[*bin]float64{}
+	scores := make([]float64, len(p.bins))
 	for _, b := range p.bins {
 		if !b.free.holds(c.size) {
 			continue
 		}
 		bins = append(bins, b)
-		scores[b] = shareLeft(b.free, b.capacity, c.size) + scoreNoise*p.random.Float64()
+		scores[b.position] = shareLeft(b.free, b.capacity, c.size) + scoreNoise*p.random.Float64()
 		if p.oneByOne && b.position >= len(p.measured) {
-			scores[b] = -float64(b.position)
+			scores[b.position] = -float64(b.position)
 		}
 	}
-	slices.SortFunc(bins, func(a, b *bin) int { return cmp.Compare(scores[b], scores[a]) })
+	slices.SortFunc(bins, func(a, b *bin) int { return cmp.Compare(scores[b.position], scores[a.position]) })
 	return bins
 }
 
