@@ -128,14 +128,18 @@ func (c *completer) kindsLike(node string) []fit.NodeKind {
 
 // withRecreation adds the deletion of the pods that a StatefulSet would wait for, and not replace.
 func (c *completer) withRecreation(p proposal) proposal {
-	switch {
-	case c.key.Kind != statefulSet || c.stored == nil || p.has(RecreatePod) || c.view.asIfRefused:
-		return p
-	case len(p.podEdits) > 0 && len(c.waiting()) > 0:
-		return p.with(recreationStep(c.waiting(), costWait))
-	case len(c.oldPods) > 0 && p.isTried:
-		return p.with(recreationStep(c.oldPods, costWait))
-	default:
+	if c.key.Kind != statefulSet || c.stored == nil || c.view.asIfRefused {
 		return p
 	}
+	stale := c.oldPods
+	if len(p.podEdits) > 0 {
+		stale = c.waiting()
+	}
+	if len(stale) > 0 && !p.has(RecreatePod) && (p.isTried || len(p.podEdits) > 0) {
+		p = p.with(recreationStep(stale, costWait))
+	}
+	if lowering, isNeeded := c.partitionStep(stale); isNeeded && p.has(RecreatePod) && !p.has(ChangeRollout) {
+		p = p.with(lowering)
+	}
+	return p
 }

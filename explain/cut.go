@@ -137,3 +137,17 @@ func coversContainers(spec *v1.PodSpec, name v1.ResourceName) bool {
 	parts := needs.Requests(&v1.Pod{Spec: v1.PodSpec{Containers: spec.Containers, InitContainers: spec.InitContainers}})
 	return !ok || whole.Cmp(parts[name]) >= 0
 }
+
+// findingsOnCuts tells of each limit that a proposal leaves above a request which it was equal to. A lower limit could get the pod killed.
+func (t *target) findingsOnCuts(p proposal) (findings []string) {
+	for _, s := range p.steps {
+		if s.cut == nil || t.template() == nil || len(s.cut.containers) == 0 || isDevice(s.cut.resource) {
+			continue
+		}
+		stated, name := workload.Container(t.template(), s.cut.containers[0].Name), s.cut.resource
+		if stated != nil && stated.Resources.Limits[name].Equal(s.cut.requests[name]) {
+			findings = append(findings, fmt.Sprintf("the %s limit of %s stays at %s; lower it too if the pods must be of the QoS class Guaranteed", name, s.cut.name, new(stated.Resources.Limits[name])))
+		}
+	}
+	return findings
+}

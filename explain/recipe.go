@@ -137,7 +137,7 @@ func (t *target) instruct(r *recipe, p proposal, e *edits, stale []*v1.Pod) {
 	switch isEdited := len(p.podEdits) > 0; {
 	case t.view.asIfRefused && len(stale) == 0:
 	case isEdited && t.named.Kind == cronJob:
-		last("delete the Jobs that wait, since they keep the old template")
+		last("delete the Jobs that wait, since they keep the old template, and make up for their runs with kubectl create job --from=cronjob/" + t.named.Name)
 	case isEdited && t.key.Kind == job: // Deleting a pod would count as a failure.
 		last("create the Job again, since its pods and its template cannot be changed")
 	case isEdited && t.key.Kind == podKind && !t.canPatchInPlace(p):

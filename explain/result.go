@@ -62,7 +62,7 @@ func (c *completer) resultOf(a attempt) result {
 	if outcome.Cluster != nil && outcome.IsCertain() {
 		r.Verified, r.Places, r.Of = outcome.IsWhole(), outcome.Placed, outcome.Wanted
 	}
-	r.findings = c.findingsOn(outcome, r.Fix)
+	r.findings = append(c.findingsOn(outcome, r.Fix), c.findingsOnCuts(p)...)
 	return r
 }
 

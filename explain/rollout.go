@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -166,4 +168,21 @@ func recreationStep(old []*v1.Pod, c cost) step {
 	}
 	text := "delete the pod " + listOf(names) + ", so that it is made from the present template"
 	return step{action: RecreatePod, cost: c, text: text, means: byCommand, recreates: true}
+}
+
+// partitionStep returns false unless one of some pods is below its StatefulSet's partition, and so would be made again as it is.
+func (t *target) partitionStep(pods []*v1.Pod) (step, bool) {
+	set := t.stored.(*appsv1.StatefulSet)
+	update := cmp.Or(set.Spec.UpdateStrategy.RollingUpdate, &appsv1.RollingUpdateStatefulSetStrategy{})
+	partition, start := ptr.Deref(update.Partition, 0), cmp.Or(set.Spec.Ordinals, &appsv1.StatefulSetOrdinals{}).Start
+	lowest := partition
+	for _, pod := range pods {
+		if ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod.Name, set.Name+"-"), 10, 32); err == nil {
+			lowest = min(lowest, max(0, int32(ordinal)-start))
+		}
+	}
+	text := fmt.Sprintf("lower the partition of %s from %d to %d, since the pods below it keep the old template", t.named, partition, lowest)
+	return newStep(ChangeRollout, costRollout, text).editing(func(e *edits) {
+		edited(e, set).Spec.UpdateStrategy.RollingUpdate.Partition = &lowest
+	}), lowest < partition
 }

@@ -226,7 +226,18 @@ func TestFixesDoNoHarm(t *testing.T) {
 		p.Spec.Volumes = []v1.Volume{{Name: "tmp", VolumeSource: v1.VolumeSource{EmptyDir: &v1.EmptyDirVolumeSource{}}}}
 	})
 	badRevision := statefulSetOf(3, pt.Selects("pool", "genreal"))
+	partitioned := badRevision.DeepCopy()
+	partitioned.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(2))}
+	guaranteed := func(p *v1.Pod) { p.Spec.Containers[0].Resources.Limits = amounts("cpu", "5") }
 	play(t, map[string]scene{
+		"a pod below the partition keeps its template": {
+			objects(node("a", pt.NodeLabel("pool", "general")), partitioned, memberOf(0, "new", pt.Selects("pool", "genreal"))),
+			"NodeAffinity(pool=genreal) no [ChangeSelector ChangeRollout RecreatePod] verified", sayings("3 of 3", `"partition":0`),
+		},
+		"a limit stays above its request": {
+			append(stuckDeployment(1, pt.CPU("5"), guaranteed), node("a")),
+			"InsufficientResource(cpu) unknown [ChangeRequest] verified", sayings("stays at 5", "Guaranteed", `!"limits"`),
+		},
 		"a rollout raises cpu beyond the pool": {
 			slices.Concat(podsOf("web", "old", []string{"a", "a", "b"}, pt.CPU("2")), podsOf("web", "new", []string{""}, pt.CPU("3")), objects(node("a"), node("b"), deploymentOf(3, pt.CPU("3")))),
 			"InsufficientResource(cpu) yes [AddNode] verified", sayings("!maxUnavailable to"),

@@ -30,7 +30,8 @@ type service struct {
 	options             []pt.Option
 	// maxUnavailable is for a Deployment, and is "" for the default, or "Recreate".
 	maxUnavailable string
-	// isParallel and claimClass are for a StatefulSet.
+	// The rest is for a StatefulSet.
+	partition  int32
 	isParallel bool
 	claimClass string
 }
@@ -64,6 +65,9 @@ func (v service) object() ctrlclient.Object {
 		set := &appsv1.StatefulSet{TypeMeta: apps, ObjectMeta: named(v.name), Spec: appsv1.StatefulSetSpec{Replicas: &v.replicas, Selector: selector, Template: pod}}
 		if v.isParallel {
 			set.Spec.PodManagementPolicy = appsv1.ParallelPodManagement
+		}
+		if v.partition > 0 {
+			set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: &v.partition}
 		}
 		if v.claimClass != "" {
 			set.Spec.VolumeClaimTemplates = []v1.PersistentVolumeClaim{{ObjectMeta: named("data"), Spec: pt.Claim("", v.claimClass).Spec}}

@@ -52,6 +52,10 @@ func faults() []fault {
 		{"a slip in a selector", "place", func(b *blueprint) bool {
 			return edit(b, pt.Selects("pool", oneOf(b.Rand, "genreal", "General", "generall"))) && scalable(b)
 		}},
+		{"a slip below a partition", "place", func(b *blueprint) bool {
+			b.app().partition = 2
+			return edit(b, pt.Selects("pool", "General")) && b.app().kind == "StatefulSet" && b.before == nil
+		}},
 		{"a RuntimeClass's selector", "place", func(b *blueprint) bool {
 			scheduling := &nodev1.Scheduling{NodeSelector: map[string]string{"pool": "genreal"}}
 			b.policies = append(b.policies, &nodev1.RuntimeClass{ObjectMeta: named("vm"), Handler: "vm", Scheduling: scheduling, Overhead: &nodev1.Overhead{PodFixed: amounts("cpu", "100m")}})
