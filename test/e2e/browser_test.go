@@ -118,7 +118,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 	m := s.monitor("monitor", "--fit").untilReady()
 	b := s.tab()
 	b.do(chromedp.Navigate(m.statusURL))
-	b.untilRefreshed(`document.body.textContent.includes("still refuses the pod") && document.body.textContent.includes("0 of 2")`)
+	b.untilRefreshed(`document.body.textContent.includes("still refuses the pod") && document.body.textContent.includes("refuses to create")`)
 	assert.Equal(t, []string{"web", "train", "app", "cache", "report"}, b.texts(workloadLinks))
 	assert.Equal(t, []string{"33", "12+"}, b.texts("#stuck, #needed"), "the pod of another scheduler may need more")
 	assert.Equal(t, "33 stuck · unschedwatch", evaluate[string](b, "document.title"))

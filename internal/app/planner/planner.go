@@ -65,8 +65,10 @@ func (r *Request) IsNamesake(kind catalog.Kind, name types.NamespacedName) bool 
 // The user is told if one of needed cannot be read.
 func (r *Request) queries() (needed, helpful []source.Query) {
 	namespaces := sets.New[string]()
-	for _, key := range r.added.Workloads() {
-		namespaces.Insert(key.Namespace)
+	for _, object := range r.added.All() {
+		if workload.Template(object) != nil || workload.UsesClaims(object) {
+			namespaces.Insert(object.GetNamespace())
+		}
 	}
 	if len(r.nodeTypes) > 0 { // A new node gets their pods.
 		namespaces = sets.New(metav1.NamespaceAll)
