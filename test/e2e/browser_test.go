@@ -145,7 +145,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 	b.pressEnter()
 	assert.Equal(t, []string{"StatefulSet/web in shop"}, b.texts("h2"))
 	assert.Len(t, b.texts(".pods code"), 24)
-	assert.ElementsMatch(t, []string{"1200m free of 4000m", "1000m free of 4000m", "500m free of 4000m", "8000m free of 8000m", "16000m free of 16000m"}, b.texts(".room"))
+	assert.ElementsMatch(t, []string{"1200m free of 4", "1 free of 4", "500m free of 4", "8 free of 8", "16 free of 16"}, b.texts(".room"))
 	assert.Contains(t, b.texts(".nodes .why")[0], "(300m short)")
 	assert.Contains(t, strings.Join(b.texts(".nodes .why"), "\n"), "untolerated taint dedicated=batch:NoSchedule")
 	assert.Contains(t, b.texts(".bars tr"), "InsufficientResource(cpu)3")
