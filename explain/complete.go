@@ -13,6 +13,8 @@ const (
 	// callBudget is the work for all groups of one call, which share it equally. Each may also place its own pods a few times.
 	callBudget      = 40_000
 	playsWithinPods = 4
+	// budgetPerChoice is what it takes to simulate one more choice of pods to move.
+	budgetPerChoice = 200
 	// maxExtensions bounds how often one proposal is extended.
 	maxExtensions = 12
 )

@@ -93,7 +93,7 @@ func (t *target) paceStep(c cost) (step, bool) {
 	switch o := t.stored.(type) {
 	case *appsv1.Deployment:
 		wanted := int(ptr.Deref(o.Spec.Replicas, 1))
-		running := slices.DeleteFunc(t.view.world.Occupants(t.key), func(o fit.Occupant) bool { return o.Nominated || o.Terminating })
+		running := slices.DeleteFunc(slices.Clone(t.view.world.Occupants(t.key)), func(o fit.Occupant) bool { return o.Nominated || o.Terminating })
 		unavailable := min(wanted, max(0, wanted-len(running))+1)
 		return describe(fmt.Sprint("maxUnavailable to ", unavailable)).editing(func(e *edits) {
 			strategy := &edited(e, o).Spec.Strategy

@@ -41,7 +41,8 @@ type occupant struct {
 }
 
 // makeRoom frees an amount of a resource on the trial's node: by waiting for the pods that are terminating if that
-// is enough, and otherwise by moving as few as will do. A pod may have nowhere to go, so it offers a few choices.
+// is enough, and otherwise by moving as few as will do. A pod may have nowhere to go, so it offers a few choices,
+// as far as there is a budget to simulate them.
 func makeRoom(facts *podFacts, t trial, name v1.ResourceName, short resource.Quantity) (trials []trial) {
 	var leaving, movable []occupant
 	for _, o := range t.cluster.PodsOn(t.node) {
@@ -56,7 +57,8 @@ func makeRoom(facts *podFacts, t trial, name v1.ResourceName, short resource.Qua
 	if chosen := fewestFor(short, leaving); len(chosen) > 0 {
 		return []trial{vacate(facts, t, Wait, chosen...)}
 	}
-	for len(trials) < maxCandidates {
+	choices := 1 + min(maxCandidates-1, int(facts.view.budgetPerGroup/budgetPerChoice))
+	for len(trials) < choices {
 		chosen := fewestFor(short, movable)
 		if len(chosen) == 0 {
 			break

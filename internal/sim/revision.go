@@ -25,7 +25,7 @@ func (w *World) WaitingOfOldRevisions(key workload.Key) []*v1.Pod {
 
 // latestRevision goes by a workload's status, since its ReplicaSets and ControllerRevisions are not read.
 func latestRevision(stored catalog.Object, running []fit.Occupant, waiting []*v1.Pod) revision {
-	var labels []map[string]string // Those that wait come first, as the likeliest to be new.
+	labels := make([]map[string]string, 0, len(waiting)+len(running)) // Those that wait come first, as the likeliest to be new.
 	for _, pod := range waiting {
 		labels = append(labels, pod.Labels)
 	}

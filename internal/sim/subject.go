@@ -63,7 +63,7 @@ func (r revision) has(labels map[string]string) bool {
 func (f *forecaster) newSubject(key workload.Key, applied catalog.Object) *subject {
 	s := &subject{Key: key, stored: f.world.Stored(key), quotaRole: f.quotaRoles[key]}
 	s.object = cmp.Or(applied, s.stored)
-	s.running = slices.DeleteFunc(f.world.Occupants(key), func(o fit.Occupant) bool {
+	s.running = slices.DeleteFunc(slices.Clone(f.world.Occupants(key)), func(o fit.Occupant) bool {
 		if o.Nominated || o.Terminating {
 			f.removeAtOnce(o)
 		}
@@ -86,6 +86,9 @@ func (f *forecaster) newSubject(key workload.Key, applied catalog.Object) *subje
 }
 
 func (f *forecaster) dropGonePods(s *subject) {
+	if len(f.gone) == 0 {
+		return
+	}
 	s.running = slices.DeleteFunc(s.running, func(o fit.Occupant) bool {
 		if slices.Contains(f.change.Evicted, o.NamespacedName) {
 			s.avoids = append(s.avoids, o.Node)

@@ -118,12 +118,12 @@ func KeyOf(o fit.Occupant) workload.Key {
 	return workload.Owning(workload.Key{Kind: o.OwnerKind, Namespace: o.Namespace, Name: o.OwnerName}, o.Labels)
 }
 
-// Occupants returns, by name, the pods of a workload that take up room.
+// Occupants returns, by name, the pods of a workload that take up room. The result must not be modified.
 func (w *World) Occupants(key workload.Key) []fit.Occupant {
 	if w.last.key != key {
 		w.last.key, w.last.occupants = key, w.findOccupants(key)
 	}
-	return slices.Clone(w.last.occupants)
+	return w.last.occupants
 }
 
 func (w *World) findOccupants(key workload.Key) []fit.Occupant {

@@ -3,6 +3,7 @@
 package nodeset
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -18,7 +19,7 @@ import (
 // the label keys that are asked for.
 const maxPartitions = 256
 
-// maxInherited bounds the changes that a clone makes to the partitions that it starts from.
+// maxInherited bounds the changes that a clone makes to the partitions that it starts from. Beyond that, it makes its own.
 const maxInherited = 64
 
 // Index divides a list of nodes into classes. It is safe for concurrent use, but for [Index.Set].
@@ -77,12 +78,7 @@ func NewIndex(nodes []*v1.Node) *Index {
 // Clone returns an index that can be changed with [Index.Set], while x no longer is. It starts from the partitions of x.
 func (x *Index) Clone() *Index {
 	clone := NewIndex(slices.Clone(x.nodes))
-	switch {
-	case x.base == nil:
-		clone.base, clone.changed = x, sets.New[int]()
-	case len(x.changed) < maxInherited:
-		clone.base, clone.changed = x.base, x.changed.Clone()
-	}
+	clone.base, clone.changed = cmp.Or(x.base, x), x.changed.Clone()
 	return clone
 }
 
@@ -97,6 +93,9 @@ func (x *Index) Set(position int, node *v1.Node) {
 	x.countResources(node, 1)
 	if x.base != nil {
 		x.changed.Insert(position)
+	}
+	if len(x.changed) > maxInherited {
+		x.base, x.changed = nil, nil
 	}
 	for _, p := range x.partitions {
 		p.replace(position, old, node)
