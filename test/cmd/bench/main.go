@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -22,6 +23,9 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 )
+
+// firstModelRelease is the first whose explain reads the running pods.
+const firstModelRelease = "38ab5e1"
 
 type bench struct {
 	*controlplane.Cluster
@@ -70,6 +74,7 @@ func run(runs int, only []string, against string) {
 	b := &bench{runs: runs}
 	parts := map[string]func(context.Context){
 		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster, "snapshot": b.snapshot,
+		"explain": func(ctx context.Context) { b.explainInTurn(ctx, cmp.Or(against, firstModelRelease)) },
 		"readers": b.manyReaders, "follow": b.followCluster, "output": b.listFormats, "dump": b.wideDump, "growth": b.growth, "fit": b.allNodes, "plan": b.plan,
 	}
 	if i := slices.IndexFunc(only, func(name string) bool { return parts[name] == nil }); i >= 0 {
@@ -79,8 +84,8 @@ func run(runs int, only []string, against string) {
 	defer stop()
 	printHeading := sync.OnceFunc(b.printHeading)
 	for _, name := range only {
-		// "fit" and "plan" run in this process, and an earlier command may have no "snapshot".
-		if against != "" && !slices.Contains([]string{"fit", "plan", "snapshot"}, name) {
+		// "fit" and "plan" run in this process, "explain" runs both sides itself, and an earlier command may have no "snapshot".
+		if against != "" && !slices.Contains([]string{"fit", "plan", "explain", "snapshot"}, name) {
 			b.onNewControlPlane(ctx, func() {
 				printHeading()
 				b.useCommit(ctx, against)
