@@ -13,6 +13,8 @@ const (
 	// callBudget is the work for all groups of one call, which share it equally. Each may also place its own pods a few times.
 	callBudget      = 40_000
 	playsWithinPods = 4
+	// A simulation costs in proportion to the cluster, so only the largest groups get any: simulatedNodes divided by its nodes.
+	simulatedNodes, minSimulatedGroups = 100_000, 10
 	// budgetPerChoice is what it takes to simulate one more choice of pods to move.
 	budgetPerChoice = 200
 	// maxExtensions bounds how often one proposal is extended.
@@ -69,7 +71,7 @@ func (c *completer) complete(p proposal, mayAddNodes bool) (_ result, isSound bo
 		}
 	}
 	p = c.withRecreation(p)
-	if !p.isTried || (c.hasPlayed && c.budget <= 0) {
+	if !p.isTried || c.isLeftOut || (c.hasPlayed && c.budget <= 0) {
 		return c.resultOf(attempt{proposal: p}), true
 	}
 	c.hasPlayed = true

@@ -123,10 +123,13 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	var groups []Group
 	divisions := divide(pods, options.Related)
 	s.budgetPerGroup = callBudget / sim.Budget(max(1, len(divisions)+len(s.refusals)))
-	for _, g := range divisions {
+	slices.SortStableFunc(divisions, func(a, b *division) int { return cmp.Or(len(b.Pods)-len(a.Pods), a.Since.Compare(b.Since)) })
+	simulated := max(minSimulatedGroups, simulatedNodes/max(1, len(s.nodes)))
+	for i, g := range divisions {
 		g.Revision, g.Message = workload.Revision(g.oldest.Labels), message(g.oldest)
 		g.Causes, g.Requests = causesIn(g.clauses), Requests(g.Pods)
 		facts := newPodFacts(s, &g.Group, g.oldest, g.clauses)
+		facts.target.isLeftOut = i >= simulated
 		explainGroup(&g.Group, facts)
 		g.Fit = newFit(g.oldest, facts.result, options.AllNodes)
 		groups = append(groups, g.Group)

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
@@ -89,6 +90,8 @@ func withAdditions(p proposal, additions []sim.Addition) proposal {
 
 func (c *completer) findingsOn(outcome sim.Outcome, fix Fix) (findings []string) {
 	switch {
+	case c.isLeftOut && c.view.knows(fit.Pods):
+		findings = append(findings, "so many workloads are stuck that this fix is for one pod; explain this workload alone to have it sized and verified")
 	case outcome.IsCrowded:
 		findings = append(findings, "pods of other workloads wait for the same room, and may take it first; plan counts the nodes for all of them")
 	case outcome.Rivals > 0 && len(fix.Add) > 0:

@@ -19,6 +19,8 @@ type target struct {
 	named Workload
 	// stored is nil if its template is not known.
 	stored catalog.Object
+	// isLeftOut is set if larger groups have taken all of the simulations.
+	isLeftOut bool
 }
 
 func newTarget(view *clusterView, g *Group, key workload.Key) *target {

@@ -319,6 +319,22 @@ func TestQuotasAreTakenAsTheyAreNow(t *testing.T) {
 	assert.Len(t, scene{objects: objects(nightly, &batchv1.CronJob{ObjectMeta: meta("nightly")})}.explain(), 1)
 }
 
+func TestOnlyTheLargestGroupsOfALargeClusterAreSimulated(t *testing.T) {
+	var all []runtime.Object
+	for i := range 5000 {
+		all = append(all, node(fmt.Sprint("node-", i), pt.Taint("team", "x")))
+	}
+	for i := range 20 {
+		all = append(all, stuck(fmt.Sprint("pod-", i), pt.CPU("1")))
+	}
+	groups := scene{objects: slices.Concat(all, podsOf("web", "new", make([]string, 2), pt.CPU("1")))}.explain()
+	assert.Equal(t, "web", groups[0].Workload.Name)
+	assert.True(t, groups[0].Fixes[0].Verified)
+	assert.True(t, groups[19].Fixes[0].Verified)
+	assert.False(t, groups[20].Fixes[0].Verified)
+	assert.Contains(t, words(groups)[20], "this fix is for one pod")
+}
+
 func TestCommandsNameTheCluster(t *testing.T) {
 	cluster := clustergen.Model(node("a", pt.Cordoned))
 	groups := explain.GroupsIn(cluster, []*v1.Pod{stuck("p")}, explain.Options{Context: "prod", Kubeconfig: "config"})

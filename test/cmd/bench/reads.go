@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/unschedwatch/unschedwatch/test/controlplane"
 )
 
 // exercise measures a monitor from its start through some scrapes and page loads.
