@@ -123,7 +123,7 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	var groups []Group
 	divisions := divide(pods, options.Related)
 	s.budgetPerGroup = callBudget / sim.Budget(max(1, len(divisions)+len(s.refusals)))
-	slices.SortStableFunc(divisions, func(a, b *division) int { return cmp.Or(len(b.Pods)-len(a.Pods), a.Since.Compare(b.Since)) })
+	slices.SortStableFunc(divisions, func(a, b *division) int { return largestFirst(a.Group, b.Group) })
 	simulated := max(minSimulatedGroups, simulatedNodes/max(1, len(s.nodes)))
 	for i, g := range divisions {
 		g.Revision, g.Message = workload.Revision(g.oldest.Labels), message(g.oldest)
@@ -141,9 +141,11 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	for i := range groups {
 		groups[i].ValidUntil = s.clock.validUntil
 	}
-	slices.SortStableFunc(groups, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(len(b.Pods)+b.Missing, len(a.Pods)+a.Missing), a.Since.Compare(b.Since),
-			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload.Name, b.Workload.Name))
-	})
+	slices.SortStableFunc(groups, largestFirst)
 	return groups
+}
+
+func largestFirst(a, b Group) int {
+	return cmp.Or(cmp.Compare(len(b.Pods)+b.Missing, len(a.Pods)+a.Missing), a.Since.Compare(b.Since),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload.Name, b.Workload.Name))
 }
