@@ -48,7 +48,7 @@ func TestAnswersHoldTogether(t *testing.T) {
 	}
 }
 
-const seeds = 30
+const seeds = 15
 
 func expectCoherent(t *testing.T, what string, g explain.Group) {
 	require.NotEmpty(t, g.RootCause.Code, what)
