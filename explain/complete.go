@@ -72,12 +72,12 @@ func (c *completer) complete(p proposal, mayAddNodes bool) (_ result, isSound bo
 	}
 	p = c.withRecreation(p)
 	if !p.isTried || c.isLeftOut || (c.hasPlayed && c.budget <= 0) {
-		return c.resultOf(attempt{proposal: p}), true
+		return c.unplayed(p)
 	}
 	c.hasPlayed = true
 	best, ok := c.settle(p, c.kindsLike(p.like))
 	if !ok {
-		return c.resultOf(attempt{proposal: p}), true
+		return c.unplayed(p)
 	}
 	if p.isOnly(ChangeRollout) && !best.isDone() && best.outcome.IsCertain() {
 		return result{}, false // It would cost a running pod, and stick again.
@@ -88,6 +88,14 @@ func (c *completer) complete(p proposal, mayAddNodes bool) (_ result, isSound bo
 		}
 	}
 	return c.resultOf(best), len(best.outcome.Harmed) == 0
+}
+
+// unplayed is complete for a proposal that is not simulated. Only a simulation can show that a running pod may go.
+func (c *completer) unplayed(p proposal) (_ result, isSound bool) {
+	if slices.ContainsFunc(p.steps, func(s step) bool { return len(s.moved) > 0 || s.raisesPace }) {
+		return result{}, false
+	}
+	return c.resultOf(attempt{proposal: p}), true
 }
 
 // settle plays a proposal. If only old pods are in the way of its new ones, it also lets those go first.

@@ -85,34 +85,33 @@ func isListed(list v1.ResourceList, name v1.ResourceName) bool {
 // route makes a change to a pod wherever each of its values comes from: in a policy, or else
 // in spec, which is a template or a sibling. It returns false if spec lacks something that is to change.
 func (t *target) route(change podEdit, e *edits, spec *v1.PodSpec) (isWhole bool) {
-	before, after := change.before, change.after.DeepCopy()
-	if t.template() != nil { // A sibling has the policies' values too, and so takes all of the change.
-		t.routeToPolicies(before, after, e)
-	} else {
-		t.routeToPolicies(before, after.DeepCopy(), e)
+	rest := t.routeToPolicies(change, e)
+	if t.template() == nil { // A sibling has the policies' values too, and so takes all of the change.
+		rest = &change.after.Spec
 	}
-	return carry(&before.Spec, &after.Spec, spec)
+	return carry(&change.before.Spec, rest, spec)
 }
 
-// routeToPolicies takes back from after each change that it makes to a policy.
-func (t *target) routeToPolicies(before, after *v1.Pod, e *edits) {
+// routeToPolicies makes those parts of a change that belong in a policy. It returns the changed spec without them.
+func (t *target) routeToPolicies(change podEdit, e *edits) *v1.PodSpec {
+	before, after := change.before, change.after.Spec.DeepCopy()
 	for _, key := range slices.Sorted(maps.Keys(before.Spec.NodeSelector)) {
-		value, isKept := after.Spec.NodeSelector[key]
+		value, isKept := after.NodeSelector[key]
 		origin, isOutside := t.originOfSelector(before, key)
 		if !isOutside || (isKept && value == before.Spec.NodeSelector[key]) {
 			continue
 		}
-		corrected := maps.Clone(after.Spec.NodeSelector)
+		corrected := maps.Clone(after.NodeSelector)
 		maps.DeleteFunc(corrected, func(other, _ string) bool { return other != key && labels.Set(before.Spec.NodeSelector).Has(other) })
 		origin.edit(e, func(selector labels.Set) {
 			delete(selector, key)
 			maps.Copy(selector, corrected)
 		})
-		maps.DeleteFunc(after.Spec.NodeSelector, func(other, _ string) bool { return labels.Set(corrected).Has(other) })
-		after.Spec.NodeSelector = labels.Merge(after.Spec.NodeSelector, labels.Set{key: before.Spec.NodeSelector[key]})
+		maps.DeleteFunc(after.NodeSelector, func(other, _ string) bool { return labels.Set(corrected).Has(other) })
+		after.NodeSelector = labels.Merge(after.NodeSelector, labels.Set{key: before.Spec.NodeSelector[key]})
 	}
 	for _, old := range workload.Containers(&before.Spec) {
-		requests := workload.Container(&after.Spec, old.Name).Resources.Requests
+		requests := workload.Container(after, old.Name).Resources.Requests
 		for name, amount := range requests {
 			item, isDefault := t.defaultBehind(old, name)
 			if !isDefault || amount.Equal(old.Resources.Requests[name]) {
@@ -126,4 +125,5 @@ func (t *target) routeToPolicies(before, after *v1.Pod, e *edits) {
 			requests[name] = old.Resources.Requests[name]
 		}
 	}
+	return after
 }

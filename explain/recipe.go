@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ type recipe struct {
 	isRouted bool
 }
 
-// recipeFor returns a proposal's recipe. To spare work, it has what is for the reader only if forReader is set.
+// recipeFor returns a proposal's recipe. To spare work, it is whole either for the reader or for the simulator.
 func (t *target) recipeFor(p proposal, forReader bool) recipe {
 	r := recipe{isRouted: true}
 	all, byCommands := &edits{}, &edits{}
@@ -47,7 +48,11 @@ func (t *target) recipeFor(p proposal, forReader bool) recipe {
 		}
 		r.commands = append(r.commands, s.commands...)
 	}
-	r.change.Replaced, r.isRouted = t.editPods(p, all)
+	mostReplaced := math.MaxInt
+	if forReader { // One pod shows what is to change in all.
+		mostReplaced = 1
+	}
+	r.change.Replaced, r.isRouted = t.editPods(p, all, mostReplaced)
 	r.change.Applied = all.changed()
 	stale := t.stalePods(p, r.change.Applied)
 	for _, pod := range stale {
@@ -60,8 +65,8 @@ func (t *target) recipeFor(p proposal, forReader bool) recipe {
 }
 
 // editPods makes a proposal's changes to the pod in the workload's template, and in the policies that
-// add to that. Without a template, it returns the pods that wait, with the changes made.
-func (t *target) editPods(p proposal, e *edits) (replaced []*v1.Pod, isRouted bool) {
+// add to that. Without a template, it returns up to most of the pods that wait, with the changes made.
+func (t *target) editPods(p proposal, e *edits, most int) (replaced []*v1.Pod, isRouted bool) {
 	if len(p.podEdits) == 0 {
 		return nil, true
 	}
@@ -81,6 +86,9 @@ func (t *target) editPods(p proposal, e *edits) (replaced []*v1.Pod, isRouted bo
 		changed.Spec = *pod.Spec.DeepCopy()
 		if routeAll(&changed.Spec) {
 			replaced = append(replaced, changed)
+		}
+		if len(replaced) == most {
+			break
 		}
 	}
 	return replaced, len(replaced) > 0
@@ -164,14 +172,13 @@ func (t *target) patchPods(p proposal, e *edits, replaced []*v1.Pod) bool {
 	}
 	owner := *t
 	if owner.stored = t.view.world.Stored(t.named.in(t.key.Namespace)); owner.stored != nil && !slices.Contains([]string{job, podKind}, t.named.Kind) {
-		_, isRouted := owner.editPods(p, e)
+		_, isRouted := owner.editPods(p, e, 1)
 		return isRouted
 	}
 	isAllInPolicies := true
 	for _, change := range p.podEdits {
-		rest := change.after.DeepCopy()
-		t.routeToPolicies(change.before, rest, e)
-		isAllInPolicies = isAllInPolicies && !differ(change.before.Spec, rest.Spec)
+		rest := t.routeToPolicies(change, e)
+		isAllInPolicies = isAllInPolicies && !differ(&change.before.Spec, rest)
 	}
 	return isAllInPolicies
 }

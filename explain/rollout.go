@@ -88,7 +88,8 @@ func offerRollout(facts *podFacts, rep *report, fixes *fixList, base trial) {
 // paceStep lets a rollout take down one more pod than are down now. It returns false if it may already, or has no such setting.
 func (t *target) paceStep(c cost) (step, bool) {
 	describe := func(setting string) step {
-		return newStep(ChangeRollout, c, fmt.Sprintf("set %s in the rolling update of %s, so that an old pod goes first", setting, t.named))
+		text := fmt.Sprintf("set %s in the rolling update of %s, so that an old pod goes first", setting, t.named)
+		return step{action: ChangeRollout, cost: c, text: text, raisesPace: true}
 	}
 	switch o := t.stored.(type) {
 	case *appsv1.Deployment:

@@ -20,6 +20,9 @@ import (
 
 // isMovable reports whether it would be sensible to ask for a pod to go elsewhere.
 func (f *podFacts) isMovable(o fit.Occupant) bool {
+	if f.target.isLeftOut {
+		return false // Nothing would show that it finds a place.
+	}
 	isPartner := slices.ContainsFunc(needs.AffinityTerms(&f.pod.Spec), func(term v1.PodAffinityTerm) bool {
 		return termSelects(term, f.pod.Namespace, o.Namespace, o.Labels)
 	})
@@ -46,11 +49,14 @@ type occupant struct {
 func makeRoom(facts *podFacts, t trial, name v1.ResourceName, short resource.Quantity) (trials []trial) {
 	var leaving, movable []occupant
 	for _, o := range t.cluster.PodsOn(t.node) {
+		if !o.Terminating && !facts.isMovable(o) {
+			continue
+		}
 		switch next := (occupant{o, o.Requests()[name]}); {
 		case next.takes.IsZero():
 		case o.Terminating:
 			leaving = append(leaving, next)
-		case facts.isMovable(o):
+		default:
 			movable = append(movable, next)
 		}
 	}

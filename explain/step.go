@@ -65,6 +65,8 @@ type step struct {
 	edit func(*edits)
 	// moved are the pods that it evicts, from one node.
 	moved []fit.Occupant
+	// raisesPace is set if its edit lets a rollout take down more running pods.
+	raisesPace bool
 	// recreates is set if it deletes the workload's waiting pods of older revisions.
 	recreates bool
 	// repaired is the node that it repairs, and cut the request that it lowers. Both can be taken further.

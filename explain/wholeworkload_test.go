@@ -335,6 +335,35 @@ func TestOnlyTheLargestGroupsOfALargeClusterAreSimulated(t *testing.T) {
 	assert.Contains(t, words(groups)[20], "this fix is for one pod")
 }
 
+func TestNoRunningPodGoesWithoutASimulation(t *testing.T) {
+	scenes := map[explain.Action][]runtime.Object{
+		explain.FreeNode: slices.Concat(
+			podsOf("web", "new", []string{"a"}, pt.CPU("3")),
+			objects(deploymentOf(1, pt.CPU("3")), stuck("pinned", pt.CPU("2"), pt.Pinned("a")), node("a"), node("b")),
+		),
+		explain.ChangeRollout: slices.Concat(
+			podsOf("web", "old", []string{"a"}, pt.CPU("3")),
+			podsOf("web", "new", []string{""}, pt.CPU("3")),
+			objects(deploymentOf(1, pt.CPU("3")), node("a")),
+		),
+	}
+	var crowd []runtime.Object
+	for i := range 5000 {
+		crowd = append(crowd, node(fmt.Sprint("small-", i), pt.Allocatable("cpu", "100m")))
+	}
+	for i := range 20 {
+		crowd = append(crowd, podsOf(fmt.Sprint("app", i), "new", make([]string, 2), pt.Selects("pool", "none"))...)
+	}
+	for action, all := range scenes {
+		isOffered := func(all []runtime.Object) bool {
+			groups := scene{objects: all}.explain()
+			return slices.ContainsFunc(groups[len(groups)-1].Fixes, func(fix explain.Fix) bool { return slices.Contains(fix.Actions, action) })
+		}
+		assert.True(t, isOffered(all), action)
+		assert.False(t, isOffered(slices.Concat(all, crowd)), "%s, behind larger groups", action)
+	}
+}
+
 func TestCommandsNameTheCluster(t *testing.T) {
 	cluster := clustergen.Model(node("a", pt.Cordoned))
 	groups := explain.GroupsIn(cluster, []*v1.Pod{stuck("p")}, explain.Options{Context: "prod", Kubeconfig: "config"})

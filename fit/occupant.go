@@ -56,6 +56,7 @@ func (c *Cluster) PodsOn(node string) []Occupant {
 	defer c.mu.Unlock()
 	var occupants []Occupant
 	if h := c.model.hostNamed(node); h != nil {
+		occupants = slices.Grow(occupants, len(h.bound)+len(h.nominated))
 		for _, r := range slices.Concat(h.bound, h.nominated) {
 			occupants = append(occupants, c.model.occupant(r))
 		}
