@@ -36,9 +36,7 @@ func (b *bench) followCluster(ctx context.Context) {
 	b.running.resize(ctx, 150_000)
 	b.fleet.resize(ctx, fleetSize)
 	for range b.runs {
-		m := b.monitor(ctx, "--fit")
-		b.untilExplained(ctx, m)
-		s.add("ready", time.Since(m.started).Seconds())
+		m := b.firstAnswers(ctx, s)
 		informer := b.start(b.command(ctx, b.baseline, "all-pods"))
 		informer.number()
 		s.add("informer ready", time.Since(informer.started).Seconds())
@@ -67,6 +65,15 @@ func (b *bench) followCluster(ctx context.Context) {
 	printRow("the same: CPU for 4 minutes of churn", s.median("cpu"), informer, s.median("informer cpu"), seconds, atMost(1))
 	printRow("the same: CPU for 2 minutes in which stuck pods also come and go", s.median("incident cpu"), informer, s.median("informer incident cpu"), seconds, target{})
 	printRow("the same: time until the first answers", s.median("ready"), informer, s.median("informer ready"), seconds, target{})
+}
+
+// firstAnswers starts `monitor --fit`, and records what it takes to explain every pending pod. The caller stops it.
+func (b *bench) firstAnswers(ctx context.Context, s samples) *monitor {
+	m := b.monitor(ctx, "--fit")
+	b.untilExplained(ctx, m)
+	s.add("ready", time.Since(m.started).Seconds())
+	s.add("ready cpu", m.cpuSeconds())
+	return m
 }
 
 // untilExplained waits until m says of every pending pod that a new node would help.

@@ -51,8 +51,8 @@ func (b *bench) explainAll(ctx context.Context, s samples) {
 	s.add("quick", b.seconds(ctx, b.ours, "explain", "-A", "--quick"))
 }
 
-// explainInTurn alternates our explain with that of a commit on one large cluster. Its time is mostly
-// the API server's, which drifts by more from one control plane to the next than the two differ.
+// explainInTurn alternates our `explain` and the start of `monitor --fit` with those of a commit, on one large cluster.
+// Their time is mostly the API server's, which drifts by more from one control plane to the next than the two differ.
 func (b *bench) explainInTurn(ctx context.Context, commit string) {
 	b.pending.resize(ctx, 1_000)
 	b.running.resize(ctx, 150_000)
@@ -63,10 +63,14 @@ func (b *bench) explainInTurn(ctx context.Context, commit string) {
 	for range b.runs {
 		b.explainAll(ctx, now)
 		earlier.explainAll(ctx, before)
+		b.firstAnswers(ctx, now).Kill()
+		earlier.firstAnswers(ctx, before).Kill()
 	}
 	name := "commit `" + commit + "`"
 	printRow("`explain -A`, 150,000 running and 1,000 pending on 5,000 nodes", now.median("explain"), name, before.median("explain"), seconds, atMost(1.15))
 	printRow("the same: peak memory", now.median("explain peak"), name, before.median("explain peak"), bytes, atMost(1.15))
+	printRow("`monitor --fit` time until the first answers, same cluster", now.median("ready"), name, before.median("ready"), seconds, atMost(1.15))
+	printRow("the same: CPU", now.median("ready cpu"), name, before.median("ready cpu"), seconds, atMost(1.15))
 }
 
 func (b *bench) largeCluster(ctx context.Context) {
