@@ -153,7 +153,7 @@ func usualRemedy(facts *podFacts, c clause) (step, Answer) {
 	case TooManyPods:
 		return newStep(AddNode, costAddNode, "add a node, or raise the kubelet's maxPods"), Unknown
 	case UntoleratedTaint:
-		return usualRemedyForTaint(c.Detail), Unknown
+		return usualRemedyForTaint(c), Unknown
 	case NodeAffinity:
 		return newStep(ChangeSelector, costAddNode, "correct the node selector or affinity, or add a node that matches"), Unknown
 	case NodeFeature:
@@ -204,12 +204,15 @@ func noIf(certain bool) Answer {
 	return Unknown
 }
 
-func usualRemedyForTaint(key string) step {
-	switch meaning := taints.MeaningOf(key); {
+func usualRemedyForTaint(c clause) step {
+	_, value, _ := strings.Cut(c.text, c.Detail+": ") // The scheduler writes "{key: value}".
+	value, _, _ = strings.Cut(value, "}")
+	b := fit.Blocker{Code: fit.UntoleratedTaint, Detail: c.Detail, Subject: fit.Subject{Taint: v1.Taint{Key: c.Detail, Value: value}}}
+	switch meaning := meaningOf(b); {
 	case meaning == taints.Fargate:
 		return newStep(RecreatePod, costUnblock, fargateRemedy)
 	case meaning >= taints.Cordoned:
-		return newStep(FixNode, costAddNode, nodeProblemOf(&v1.Node{}, "the nodes", fit.Blocker{Code: fit.UntoleratedTaint, Detail: key}).remedy)
+		return newStep(FixNode, costAddNode, nodeProblemOf(&v1.Node{}, "the nodes", b).remedy)
 	default:
 		return newStep(AddToleration, costAddNode, "tolerate the taint if the pod is meant for those nodes, or add a node without it")
 	}

@@ -31,7 +31,7 @@ func meaningOf(b fit.Blocker) taints.Meaning {
 	case fit.NodeUnschedulable:
 		return taints.Cordoned
 	case fit.UntoleratedTaint:
-		return taints.MeaningOf(b.Detail)
+		return taints.MeaningOf(v1.Taint{Key: b.Detail, Value: b.Subject.Taint.Value})
 	default:
 		return taints.Reserved
 	}
@@ -45,12 +45,12 @@ func isLeaving(node *v1.Node) bool {
 	return node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, tellsOfLeaving)
 }
 
-func tellsOfLeaving(taint v1.Taint) bool { return taints.MeaningOf(taint.Key) == taints.Leaving }
+func tellsOfLeaving(taint v1.Taint) bool { return taints.MeaningOf(taint) == taints.Leaving }
 
 // isStarting reports whether a node is out of use, and only in ways that every new node is.
 func isStarting(node *v1.Node) bool {
 	isStartup := func(t v1.Taint) bool {
-		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeNetworkUnavailable || taints.MeaningOf(t.Key) == taints.Starting
+		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeNetworkUnavailable || taints.MeaningOf(t) == taints.Starting
 	}
 	isOther := func(t v1.Taint) bool { return taints.IsPassing(t) && !isStartup(t) }
 	return !node.Spec.Unschedulable && slices.ContainsFunc(node.Spec.Taints, isStartup) && !slices.ContainsFunc(node.Spec.Taints, isOther)
@@ -110,6 +110,9 @@ func nodeProblemOf(node *v1.Node, name string, b fit.Blocker) nodeProblem {
 		return nodeProblem{NodeUnschedulable, "is cordoned", "uncordon " + name + ", if the maintenance is over", false}
 	case meaning == taints.Leaving:
 		return nodeProblem{NodeUnschedulable, "is being removed (" + key + ")", "wait for " + name + " to be replaced", false}
+	case meaning == taints.Suspended:
+		return nodeProblem{NodeUnschedulable, "has been taken out of use for now (" + key + ")",
+			"wait for the work on " + name + " to end, or see why " + key + " has not been lifted, and do not tolerate it", false}
 	case meaning == taints.Pressure:
 		what := strings.TrimSuffix(strings.TrimPrefix(key, "node.kubernetes.io/"), "-pressure")
 		return nodeProblem{NodePressure, "is under " + what + " pressure", "relieve the " + what + " pressure on " + name, false}

@@ -49,6 +49,7 @@ func notePins(facts *podFacts, rep *report, fixes *fixList) {
 	noteVolumeTies(facts, rep)
 	own := pinnedNames(facts.pod)
 	if len(own) == 0 {
+		notePinByLabel(facts, rep)
 		return
 	}
 	rep.newNode.ruleOut()
@@ -65,6 +66,16 @@ func notePins(facts *podFacts, rep *report, fixes *fixList) {
 	default:
 		rep.note(fmt.Sprintf("its pods are pinned to %d nodes, and each needs the fix on its own: %s", len(all), listOf(all)))
 		noteBlockersOnPins(facts, rep)
+	}
+}
+
+// notePinByLabel is for a pod that selects a label which identifies a node, other than its name.
+func notePinByLabel(facts *podFacts, rep *report) {
+	for _, tie := range facts.result.OnAnyNewNode() {
+		if tie.Code == fit.NodeAffinity {
+			rep.newNode.ruleOut()
+			rep.note(strings.TrimPrefix(tie.Detail, "the pod is "))
+		}
 	}
 }
 

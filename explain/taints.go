@@ -24,7 +24,7 @@ func (f *podFacts) taintedAlike(key string) []*v1.Node {
 
 func describeTaint(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	where := oneAndOthers(t.origin.Name, len(facts.taintedAlike(b.Detail)))
-	switch meaning := taints.MeaningOf(b.Detail); {
+	switch meaning := meaningOf(b); {
 	case meaning == taints.Fargate:
 		rep.found(UntoleratedTaint, b.Detail, "it has only Fargate to go to, whose nodes take no second pod; to get a node of its own, a pod must match a Fargate profile when it is created")
 	case meaning == taints.ControlPlane && !selectsPool(t.pod):
@@ -53,7 +53,7 @@ func taintRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	taint := b.Subject.Taint
 	tolerated := t.editing(func(spec *v1.PodSpec) { spec.Tolerations = append(spec.Tolerations, tolerationOf(taint)) })
 	text := "add the toleration " + describeToleration(tolerationOf(taint))
-	switch meaning := taints.MeaningOf(taint.Key); {
+	switch meaning := taints.MeaningOf(taint); {
 	case meaning == taints.Fargate:
 		return nil
 	case meaning == taints.ControlPlane && !selectsPool(t.pod) && t.isOnNewNode():
@@ -131,7 +131,7 @@ func describeToleration(t v1.Toleration) string {
 // that keeps the pod from its closest node.
 func correctToleration(view *clusterView, rep *report, t trial) (trial, bool) {
 	for i, written := range t.pod.Spec.Tolerations {
-		if written.Key == "" || taints.MeaningOf(written.Key) >= taints.Cordoned {
+		if written.Key == "" || taints.MeaningOf(v1.Taint{Key: written.Key, Value: written.Value}) >= taints.Cordoned {
 			continue
 		}
 		for _, taint := range view.taintsNearlyTolerated(written, t.origin) {

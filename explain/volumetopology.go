@@ -46,7 +46,9 @@ func (u claimUse) describeVolume() string {
 // isLocal reports whether a volume is tied to nodes by their names, under whatever key.
 func (view *clusterView) isLocal(pv *v1.PersistentVolume) bool {
 	return slices.ContainsFunc(volumeRequirements(pv), func(r requirement) bool {
-		return r.namesNodes() || (r.isOneLabel() && view.byName[r.Values[0]] != nil && view.byName[r.Values[0]].Labels[r.Key] == r.Values[0] && strings.Contains(r.Key, "node"))
+		return r.namesNodes() || (r.isOneLabel() && slices.ContainsFunc(view.samples(nodeset.Traits{Labels: []string{r.Key}}), func(node *v1.Node) bool {
+			return r.isMetBy(node) && view.index.Identifies(node, r.Key)
+		}))
 	})
 }
 

@@ -1,6 +1,8 @@
 package fit
 
 import (
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
@@ -31,8 +33,8 @@ const (
 	unselected
 )
 
-func distanceOfTaint(key string) distance {
-	switch taints.MeaningOf(key) {
+func distanceOfTaint(taint v1.Taint) distance {
+	switch taints.MeaningOf(taint) {
 	case taints.Reserved:
 		return reserved
 	case taints.ControlPlane, taints.Fargate: // Any pool is a likelier place than these.

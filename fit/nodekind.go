@@ -31,8 +31,9 @@ type NodeKind struct {
 	Nodes []*v1.Node
 
 	// daemons has one pod of each DaemonSet that is on any of the nodes, and the first node's static pods.
-	daemons []*resident
-	csiNode *storagev1.CSINode
+	daemons     []*resident
+	csiNode     *storagev1.CSINode
+	identifiers nodeset.Identifiers
 }
 
 // Overhead returns what a new node's DaemonSet pods and static pods take of it.
@@ -72,11 +73,11 @@ func (c *Cluster) KindLike(template *v1.Node) NodeKind {
 	}
 	template = nodeset.WithPodLimit(template.DeepCopy())
 	metav1.SetMetaDataLabel(&template.ObjectMeta, v1.LabelHostname, template.Name) // Every kubelet sets it.
-	like := NodeKind{Nodes: []*v1.Node{template}}
-	signature, size := kindSignature(template), amountsOf(template.Status.Allocatable)
+	like := NodeKind{Nodes: []*v1.Node{template}, identifiers: c.snapshot().index.Identifiers()}
+	signature, size := kindSignature(template, like.identifiers), amountsOf(template.Status.Allocatable)
 	kinds := slices.DeleteFunc(c.NodeKinds(), func(k NodeKind) bool { return len(k.daemons) == 0 && !nodeset.IsWorthCopying(k.Nodes[0]) })
 	for i, kind := range kinds {
-		if first := kind.Nodes[0]; kindSignature(first) == signature && areOneSize(amountsOf(first.Status.Allocatable), size) {
+		if first := kind.Nodes[0]; kindSignature(first, like.identifiers) == signature && areOneSize(amountsOf(first.Status.Allocatable), size) {
 			like.daemons, like.csiNode = kind.daemons, kind.csiNode
 			return like
 		}
@@ -97,7 +98,7 @@ func (c *Cluster) NodeKinds() []NodeKind {
 	bySignature := map[string][]int{}
 	for _, slot := range m.index.ByName() {
 		h := m.hosts[slot]
-		signature := kindSignature(h.node)
+		signature := kindSignature(h.node, m.index.Identifiers())
 		alike := bySignature[signature]
 		if i := slices.IndexFunc(alike, func(kind int) bool { return areOneSize(members[kind][0].allocatable, h.allocatable) }); i >= 0 {
 			members[alike[i]] = append(members[alike[i]], h)
@@ -108,16 +109,16 @@ func (c *Cluster) NodeKinds() []NodeKind {
 	}
 	kinds := make([]NodeKind, len(members))
 	for i, hosts := range members {
-		kinds[i] = newNodeKind(hosts)
+		kinds[i] = m.newNodeKind(hosts)
 	}
 	slices.SortStableFunc(kinds, func(a, b NodeKind) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
 	return kinds
 }
 
-func kindSignature(node *v1.Node) string {
+func kindSignature(node *v1.Node, identifiers nodeset.Identifiers) string {
 	var parts []string
 	for key, value := range node.Labels {
-		if !namesOneNode(node, key) {
+		if !identifiers.Identifies(node, key) {
 			parts = append(parts, key+"\x00"+value)
 		}
 	}
@@ -126,21 +127,6 @@ func kindSignature(node *v1.Node) string {
 	}
 	slices.Sort(parts)
 	return strings.Join(parts, "\n")
-}
-
-// namesOneNode reports whether no other node can be expected to have a label's value.
-// A value that happens to be the node's name counts only under a key that speaks of
-// nodes or hosts, since a pool may be called as its only node is.
-func namesOneNode(node *v1.Node, key string) bool {
-	_, name, _ := strings.Cut(strings.ToLower(key), "/")
-	switch {
-	case key == v1.LabelHostname, name == "instance-id", key == "k8s.io/cloud-provider-aws":
-		return true
-	case nodeset.NamesPool(key):
-		return false
-	default:
-		return node.Labels[key] == node.Name && (strings.Contains(name, "node") || strings.Contains(name, "host"))
-	}
 }
 
 func lastingTaints(node *v1.Node) []v1.Taint {
@@ -152,12 +138,12 @@ func areOneSize(a, b amounts) bool {
 	return slices.EqualFunc(a.common[:], b.common[:], isClose) && maps.EqualFunc(a.rare, b.rare, isClose)
 }
 
-func newNodeKind(hosts []*host) NodeKind {
+func (m *model) newNodeKind(hosts []*host) NodeKind {
 	troubles := func(h *host) int {
 		count := 0
 		for _, taint := range h.node.Spec.Taints {
 			if taints.IsPassing(taint) {
-				count += int(taints.MeaningOf(taint.Key))
+				count += int(taints.MeaningOf(taint))
 			}
 		}
 		return count
@@ -166,7 +152,7 @@ func newNodeKind(hosts []*host) NodeKind {
 		return cmp.Or(cmp.Compare(troubles(a), troubles(b)), slices.Compare(a.allocatable.common[:], b.allocatable.common[:]))
 	})
 	type daemon struct{ namespace, name string }
-	kind := NodeKind{csiNode: hosts[0].csiNode}
+	kind := NodeKind{csiNode: hosts[0].csiNode, identifiers: m.index.Identifiers()}
 	seen := map[daemon]bool{}
 	for i, h := range hosts {
 		kind.Nodes = append(kind.Nodes, h.node)
@@ -221,7 +207,7 @@ func (k NodeKind) NewNode(name string) *v1.Node {
 	}
 	node.Status.Conditions = []v1.NodeCondition{{Type: v1.NodeReady, Status: v1.ConditionTrue}}
 	for key := range like.Labels {
-		if namesOneNode(like, key) {
+		if k.identifiers.Identifies(like, key) {
 			node.Labels[key] = name
 		}
 	}

@@ -5,7 +5,7 @@ func checkTaints(q *query) filter {
 	distances := byClass[[]distance]{classAt: q.untolerated.classAt, answers: make([][]distance, len(q.untolerated.answers))}
 	for class, taints := range q.untolerated.answers {
 		for _, taint := range taints {
-			distances.answers[class] = append(distances.answers[class], distanceOfTaint(taint.Key))
+			distances.answers[class] = append(distances.answers[class], distanceOfTaint(taint))
 		}
 	}
 	return func(h *host, f *findings) {

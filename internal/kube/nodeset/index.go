@@ -24,8 +24,9 @@ const maxInherited = 64
 
 // Index divides a list of nodes into classes. It is safe for concurrent use, but for [Index.Set].
 type Index struct {
-	nodes  []*v1.Node
-	byName func() []int32
+	nodes       []*v1.Node
+	byName      func() []int32
+	identifiers func() Identifiers
 
 	mu         sync.Mutex
 	partitions map[partitionKey]*Partition
@@ -72,6 +73,7 @@ type Class struct {
 func NewIndex(nodes []*v1.Node) *Index {
 	x := &Index{nodes: nodes, partitions: map[partitionKey]*Partition{}}
 	x.byName = sync.OnceValue(x.sortByName)
+	x.identifiers = sync.OnceValue(x.findIdentifiers)
 	return x
 }
 
@@ -89,6 +91,7 @@ func (x *Index) Set(position int, node *v1.Node) {
 	old := x.nodes[position]
 	x.nodes[position] = node
 	x.byName = sync.OnceValue(x.sortByName)
+	x.identifiers = sync.OnceValue(x.findIdentifiers)
 	x.countResources(old, -1)
 	x.countResources(node, 1)
 	if x.base != nil {

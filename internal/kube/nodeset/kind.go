@@ -14,7 +14,7 @@ import (
 // IsWorthCopying reports whether node shows that a new one of its kind would work.
 func IsWorthCopying(node *v1.Node) bool {
 	return !slices.ContainsFunc(node.Spec.Taints, func(taint v1.Taint) bool {
-		meaning := taints.MeaningOf(taint.Key)
+		meaning := taints.MeaningOf(taint)
 		return meaning == taints.NotReady || meaning == taints.Starting || meaning == taints.Fargate
 	})
 }
@@ -22,7 +22,7 @@ func IsWorthCopying(node *v1.Node) bool {
 // Specialness is 0 for a plain node, and higher for one that is kept for some purpose.
 func Specialness(node *v1.Node) int {
 	for key := range node.Labels {
-		if taints.MeaningOf(key) == taints.ControlPlane { // The role's label has the key of its taint.
+		if taints.MeaningOf(v1.Taint{Key: key}) == taints.ControlPlane { // The role's label has the key of its taint.
 			return 2
 		}
 	}

@@ -20,6 +20,8 @@ const (
 	Fargate
 	Cordoned
 	Pressure
+	// Suspended is on a node that some controller has taken out of use, as for a repair or a reboot.
+	Suspended
 	// Starting is on a node until some component has prepared it.
 	Starting
 	NotReady
@@ -30,8 +32,12 @@ const (
 // CloudUninitialized is lifted by the cloud controller manager.
 const CloudUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 
-// MeaningOf returns the meaning of the taints with this key.
-func MeaningOf(key string) Meaning {
+// MeaningOf returns the meaning of a taint. That goes by its key, but for one that people also use to reserve a pool.
+func MeaningOf(taint v1.Taint) Meaning {
+	key := taint.Key
+	if key == "eks.amazonaws.com/nodegroup" && taint.Value == "unschedulable" { // An update of the group replaces the node.
+		return Leaving
+	}
 	switch key {
 	case "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/controlplane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd",
 		"CriticalAddonsOnly":
@@ -44,16 +50,22 @@ func MeaningOf(key string) Meaning {
 		return Pressure
 	case v1.TaintNodeNotReady, v1.TaintNodeUnreachable, v1.TaintNodeNetworkUnavailable:
 		return NotReady
-	case CloudUninitialized, "node.cluster.x-k8s.io/uninitialized", "karpenter.sh/unregistered":
+	case CloudUninitialized, "node.cluster.x-k8s.io/uninitialized", "karpenter.sh/unregistered", "cni.istio.io/not-ready":
 		return Starting
+	case "remediator.aks.microsoft.com/unschedulable", "remediator.kubernetes.azure.com/unschedulable", // AKS has renamed it.
+		"karpenter.sh/rebooting", "NodeWithImpairedVolumes":
+		return Suspended
 	case v1.TaintNodeOutOfService, "node.cloudprovider.kubernetes.io/shutdown", "ToBeDeletedByClusterAutoscaler",
 		"karpenter.sh/disrupted", "karpenter.sh/disruption", "cloud.google.com/impending-node-termination":
 		return Leaving
 	}
 	switch prefix, name, _ := strings.Cut(key, "/"); {
 	case name == "agent-not-ready", // Cilium and several CSI drivers.
-		prefix == "startup-taint.cluster-autoscaler.kubernetes.io", prefix == "ignore-taint.cluster-autoscaler.kubernetes.io":
+		prefix == "startup-taint.cluster-autoscaler.kubernetes.io", prefix == "ignore-taint.cluster-autoscaler.kubernetes.io",
+		prefix == "readiness.k8s.io": // The Node Readiness Controller.
 		return Starting
+	case prefix == "status-taint.cluster-autoscaler.kubernetes.io":
+		return Suspended
 	case prefix == "aws-node-termination-handler":
 		return Leaving
 	default:
@@ -62,7 +74,7 @@ func MeaningOf(key string) Meaning {
 }
 
 // IsPassing reports whether taint tells of its node's present state, and not of its purpose.
-func IsPassing(taint v1.Taint) bool { return MeaningOf(taint.Key) >= Cordoned }
+func IsPassing(taint v1.Taint) bool { return MeaningOf(taint) >= Cordoned }
 
 // IsLasting reports whether a new node of the same kind would have taint too. One that
 // only expresses a preference does not count, since autoscalers put those on idle nodes.
