@@ -107,7 +107,7 @@ func (f *Filter) Apply(cluster *fit.Cluster, pods []*v1.Pod) Selection {
 	maps.DeleteFunc(f.pods, func(_ podKey, h *history) bool { return now.Sub(h.seen) > memory })
 
 	cluster = cluster.Clone() // All pods are to see the same state.
-	judged, omitted := setAside(pods)
+	judged, omitted := setAside(cluster, pods)
 	judged = withOwnVerdict(judged)
 	dropped := map[*v1.Pod]Omission{}
 	for _, o := range omitted {

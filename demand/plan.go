@@ -22,6 +22,22 @@ type PlanOptions struct {
 	Kinds []fit.NodeKind
 	// Rollouts are played after the other pods have taken what room they can.
 	Rollouts []Rollout
+	// Preempt lets a pod that finds no room evict pods of a lower priority, as the scheduler would. Their replacements
+	// are planned for too, if the cluster has been given their workloads.
+	Preempt bool
+}
+
+// Victim is a running pod that is likely to be preempted.
+type Victim struct {
+	fit.Occupant
+	By *v1.Pod
+	// Replacement is the pod that its controller would make. It is nil if there is none, or if IsUnknown is set for want of the workload.
+	Replacement *v1.Pod
+	// MovesTo is where that goes among the nodes that exist, or "" if nowhere. It is then among the pods of [Plan.Add] if a new node
+	// would take it, unless its priority is negative.
+	MovesTo string
+	// IsUnknown is set if it may find a place for all that is known.
+	IsUnknown bool
 }
 
 // Rollout is some pods that take the place of others, a few at a time.
@@ -47,6 +63,8 @@ type Plan struct {
 	Add []Addition
 	// Unplaced is in the order in which the pods were given.
 	Unplaced []Omission
+	// Preempted is in the order of eviction. It leaves out the pods that are terminating already.
+	Preempted []Victim
 	// AtRisk estimates how many of the pods of Add the scheduler may strand, spare nodes and all, if the
 	// nodes come at one moment and it tries the pods in a bad order. A second plan then covers them.
 	AtRisk int
@@ -86,28 +104,33 @@ func worthCopying(kinds []fit.NodeKind) []fit.NodeKind {
 
 // NewPlan packs pods, by priority, into the room that cluster has, and the rest into new
 // nodes. The pods need no verdict, nor names of their own. Those that are bound, terminating
-// or finished are ignored. No pod is preempted, unless the scheduler has begun to.
+// or finished are ignored. Without [PlanOptions.Preempt], no pod is preempted unless the scheduler has begun to.
 func NewPlan(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) *Plan {
 	cluster = cluster.Clone() // Informers may be changing it.
-	present := sim.New(sim.Options{Cluster: cluster}).NodeKinds()
+	world := sim.New(sim.Options{Cluster: cluster})
+	present := world.NodeKinds()
 	kinds := slices.DeleteFunc(slices.Clone(options.Kinds), func(k fit.NodeKind) bool { return len(k.Nodes) == 0 })
 	if options.Kinds == nil {
 		kinds = worthCopying(present)
 	}
-	judged, omitted := setAside(pods)
+	judged, omitted := setAside(cluster, pods)
 	request := pack.Request{Cluster: cluster, Pods: judged, Kinds: kinds}
+	if options.Preempt {
+		request.Replace = world.Replacement
+	}
 	for _, r := range options.Rollouts {
 		request.Rollouts = append(request.Rollouts, pack.Rollout{Old: r.Old, New: r.New, OldWaiting: r.OldWaiting, MinAvailable: r.MinAvailable})
 	}
 	packing := pack.NewRoom(cluster, slices.Concat(present, kinds)).Pack(request)
 	plan := planOf(packing, kinds)
+	plan.Preempted = victimsOf(packing, world)
 	plan.Unplaced = inOrderOf(pods, append(omitted, explainLeftover(cluster, packing, kinds)...))
 	return plan
 }
 
 // setAside parts the pods that can be packed from those that wait and cannot be.
-func setAside(pods []*v1.Pod) (judged []*v1.Pod, omitted []Omission) {
-	causes := uncheckedCauses{}
+func setAside(cluster *fit.Cluster, pods []*v1.Pod) (judged []*v1.Pod, omitted []Omission) {
+	causes := uncheckedCauses{byMessage: map[string]string{}, knowsDevices: cluster.IsComplete(fit.ResourceSlices)}
 	for _, pod := range podset.WithoutNil(pods) {
 		switch state, cause := conditions.StateOf(pod), causes.of(pod); {
 		case state == conditions.None:
@@ -139,6 +162,11 @@ func planOf(packing *pack.Packing, kinds []fit.NodeKind) *Plan {
 			additions[placed.ThanksTo].Pods = append(additions[placed.ThanksTo].Pods, placement)
 		}
 	}
+	for _, victim := range packing.Victims {
+		if placed := victim.NewPlace; placed != nil && placed.ThanksTo >= 0 {
+			additions[placed.ThanksTo].Pods = append(additions[placed.ThanksTo].Pods, Placement{placed.Pod, placed.Node})
+		}
+	}
 	for _, addition := range additions {
 		if addition.Count > 0 {
 			plan.Add = append(plan.Add, addition)
@@ -146,6 +174,20 @@ func planOf(packing *pack.Packing, kinds []fit.NodeKind) *Plan {
 	}
 	slices.SortStableFunc(plan.Add, func(a, b Addition) int { return cmp.Compare(b.Count, a.Count) })
 	return plan
+}
+
+func victimsOf(packing *pack.Packing, world *sim.World) (victims []Victim) {
+	for _, v := range packing.Victims {
+		victim := Victim{Occupant: v.Occupant, By: v.By, Replacement: v.Replacement, IsUnknown: !world.KnowsReplacement(v.Occupant)}
+		switch {
+		case v.NewPlace != nil && v.NewPlace.ThanksTo < 0:
+			victim.MovesTo = v.NewPlace.Node
+		case v.NewPlace == nil && v.Replacement != nil && !pack.IsExpendable(v.Occupant):
+			victim.IsUnknown = packing.Cluster.Check(v.Replacement).State() == fit.Unknown
+		}
+		victims = append(victims, victim)
+	}
+	return victims
 }
 
 // inOrderOf sorts omissions as their pods are in pods. Others come last.

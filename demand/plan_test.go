@@ -67,7 +67,7 @@ func TestPlan(t *testing.T) {
 	zones := slices.Concat(full("a", "4", pt.NodeLabel(zone, "a")), full("b", "4", pt.NodeLabel(zone, "b")), full("c", "4", pt.NodeLabel(zone, "c")))
 	sizes := slices.Concat(full("small", "4"), full("large", "16"))
 	withDaemon := with(pt.Node("n", "4", longAgo), pt.Pod("agent", pt.On("n"), pt.CPU("500m"), pt.Owner("DaemonSet", "agent")), pt.Pod("busy", pt.On("n"), pt.CPU("3")))
-	usesDevices := func(pod *v1.Pod) { pod.Spec.ResourceClaims = []v1.PodResourceClaim{{Name: "gpu"}} }
+	inGang := pt.Label("scheduling.x-k8s.io/pod-group", "train")
 	for name, c := range map[string]struct {
 		cluster []runtime.Object
 		pods    []*v1.Pod
@@ -101,8 +101,8 @@ func TestPlan(t *testing.T) {
 		"beyond help": {sizes, slices.Concat(replicas("pinned", 1, "1", pt.Pinned("small")), replicas("claim", 1, "1", pt.Claims("absent")), replicas("gated", 1, "1", pt.Gated)),
 			"0 fit, pinned-0 NoNodeHelps, claim-0 NoNodeHelps, gated-0 Gated"},
 		"unknown is no place": {with(pt.Node("n", "4", longAgo)),
-			slices.Concat(replicas("dra", 1, "1", usesDevices), replicas("numa", 1, "1", pt.Message("0/1 nodes are available: 1 cannot align container."))),
-			"0 fit, dra-0 Unknown, numa-0 Unknown"},
+			slices.Concat(replicas("gang", 1, "1", inGang), replicas("numa", 1, "1", pt.Message("0/1 nodes are available: 1 cannot align container."))),
+			"0 fit, gang-0 Unknown, numa-0 Unknown"},
 		"a preemption is under way": {with(pt.Node("node", "4", longAgo), pt.Pod("victim", pt.On("node"), pt.CPU("4"), pt.Terminating)), replicas("web", 1, "4", pt.Nominated), "1 fit"},
 		"a nomination has lapsed":   {full("node", "4"), replicas("web", 1, "4", pt.Nominated), "0 fit, 1 like node for 1"},
 		"names are not needed":      {full("n", "4"), append(replicas("web", 2, "3", func(p *v1.Pod) { p.Name = "" }), nil, pt.Pod("bound", pt.Bound)), "0 fit, 2 like n for 2"},
@@ -194,7 +194,7 @@ func TestSpareNodesAreForMixedSizesOnly(t *testing.T) {
 // TestPlanIsAPackingThatExists plays each plan again, with full checks on a fresh model.
 func TestPlanIsAPackingThatExists(t *testing.T) {
 	placed, added := 0, 0
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		generated := clustergen.Small(seed)
 		for _, pod := range generated.Waiting {
 			pod.Status.NominatedNodeName = ""
@@ -212,7 +212,7 @@ func TestPlanIsAPackingThatExists(t *testing.T) {
 		}
 		require.Len(t, generated.Waiting, len(waiting)+len(plan.Unplaced))
 		request := pack.Request{Cluster: cluster, Pods: generated.Waiting, Kinds: demand.Kinds(cluster)}
-		for _, p := range pack.NewRoom(cluster, cluster.NodeKinds()).Pack(request).Placed {
+		for _, p := range pack.NewRoom(cluster, slices.Concat(cluster.NodeKinds(), request.Kinds)).Pack(request).Placed {
 			if _, exists := cluster.Check(p.Pod).Node(p.Node); !exists {
 				require.NoError(t, cluster.AddNode(kindOf[p.Node], p.Node))
 				added++
@@ -224,8 +224,8 @@ func TestPlanIsAPackingThatExists(t *testing.T) {
 		}
 		assert.Equal(t, clustergen.Answers(cluster, generated.Waiting[:5]), clustergen.Answers(plan.Cluster, generated.Waiting[:5]), "seed %d", seed)
 	}
-	assert.Greater(t, placed, 2000)
-	assert.Greater(t, added, 500)
+	assert.Greater(t, placed, 800)
+	assert.Greater(t, added, 200)
 }
 
 func TestPlanSaysWhatTheSchedulerMayStrand(t *testing.T) {

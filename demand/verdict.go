@@ -11,7 +11,10 @@ import (
 )
 
 // uncheckedCauses finds the causes in verdicts that the model has no rule for.
-type uncheckedCauses map[string]string
+type uncheckedCauses struct {
+	byMessage    map[string]string
+	knowsDevices bool
+}
 
 // of returns such a cause of pod's, or "". Where there is one, no place can be promised.
 func (known uncheckedCauses) of(pod *v1.Pod) string {
@@ -20,14 +23,14 @@ func (known uncheckedCauses) of(pod *v1.Pod) string {
 	if !strings.HasPrefix(verdict.Message, "0/") || len(needs.NamedNodes(pod)) > 0 {
 		return ""
 	}
-	cause, seen := known[verdict.Message]
+	cause, seen := known.byMessage[verdict.Message]
 	if !seen {
 		for _, c := range explain.Parse(verdict.Message) {
-			if c.Code == explain.Other || c.Code == explain.Gang || c.Code == explain.Quota || c.Code == explain.DeviceClaim {
+			if c.Code == explain.Other || c.Code == explain.Gang || c.Code == explain.Quota || (c.Code == explain.DeviceClaim && !known.knowsDevices) {
 				cause = c.String()
 			}
 		}
-		known[verdict.Message] = cause
+		known.byMessage[verdict.Message] = cause
 	}
 	return cause
 }

@@ -21,6 +21,12 @@ func carry(before, after, spec *v1.PodSpec) (isWhole bool) {
 	if before.SchedulerName != after.SchedulerName {
 		spec.SchedulerName = after.SchedulerName
 	}
+	if before.PriorityClassName != after.PriorityClassName {
+		spec.PriorityClassName = after.PriorityClassName
+		if spec.Priority != nil { // A template leaves these to admission.
+			spec.Priority, spec.PreemptionPolicy = after.Priority, after.PreemptionPolicy
+		}
+	}
 	carried := []bool{
 		carrySelector(before, after, spec), carryNodeAffinity(before, after, spec), carrySpreads(before, after, spec),
 		carryClaims(before, after, spec), carryContainers(before, after, spec),

@@ -38,6 +38,7 @@ const (
 
 // These codes are root causes only. No message of the scheduler's has them.
 const (
+	VolumeCapacity  Code = "VolumeCapacity"  // Detail is the claim. Among [Causes], it is a VolumeLimit.
 	SchedulingGate  Code = "SchedulingGate"  // Detail is the gate.
 	SchedulerSilent Code = "SchedulerSilent" // Detail is the scheduler's name.
 	SchedulerError  Code = "SchedulerError"

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/volume"
 
@@ -118,47 +119,51 @@ func renameClaim(from, to string) func(*v1.PodSpec) {
 	}
 }
 
-// withClass replaces the workload's unbound claims that have the class of u, since a claim's class cannot be changed.
-func withClass(facts *podFacts, t trial, u claimUse, class string, c cost) trial {
-	wrong := u.ClassName()
-	reclass := func(claim *v1.PersistentVolumeClaim) {
-		claim.Spec.StorageClassName = &class
-		delete(claim.Annotations, v1.BetaStorageClassAnnotation)
-	}
-	t.cluster = t.cluster.Clone()
-	t.change.Set = slices.Clip(t.change.Set)
+// withClaimsRemade replaces those of the workload's unbound claims that are wrong, since the spec of such a claim cannot be changed. It returns
+// their names. how completes "create the claim again with", and what "the StatefulSet with".
+func withClaimsRemade(facts *podFacts, t trial, isWrong func(*v1.PersistentVolumeClaim) bool, correct func(*v1.PersistentVolumeClaim), c cost, how, what string) (trial, sets.Set[string]) {
+	var remade []runtime.Object
 	names := sets.New[string]()
 	for _, pod := range slices.Concat([]*v1.Pod{t.pod}, facts.target.waiting()) {
 		for _, other := range facts.view.claimsOf(pod) {
-			if other.isUnbound() && other.ClassName() == wrong && !names.Has(other.Name) {
+			if other.isUnbound() && isWrong(other.Claim) && !names.Has(other.Name) {
 				names.Insert(other.Name)
 				claim := other.Claim.DeepCopy()
-				reclass(claim)
-				t.cluster.Set(claim)
-				t.change.Set = append(t.change.Set, claim)
+				correct(claim)
+				remade = append(remade, claim)
 			}
 		}
 	}
-	s := newStep(FixVolume, c, fmt.Sprintf("create the claim %s again with storageClassName: %s", listOf(sets.List(names)), class))
+	s := newStep(FixVolume, c, fmt.Sprintf("create the claim %s again with %s", listOf(sets.List(names)), how))
 	set, _ := facts.target.stored.(*appsv1.StatefulSet)
-	hasWrongClass := func(claim v1.PersistentVolumeClaim) bool {
-		return volume.GetPersistentVolumeClaimClass(&claim) == wrong
-	}
 	switch {
-	case set != nil && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, hasWrongClass):
-		s.text += ", and the StatefulSet with that class in its volumeClaimTemplates"
+	case set != nil && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(claim v1.PersistentVolumeClaim) bool { return isWrong(&claim) }):
+		s.text += ", and the StatefulSet with " + what + " in its volumeClaimTemplates"
 		s.edit = func(e *edits) {
 			templates := edited(e, set).Spec.VolumeClaimTemplates
 			for i := range templates {
-				if hasWrongClass(templates[i]) {
-					reclass(&templates[i])
+				if isWrong(&templates[i]) {
+					correct(&templates[i])
 				}
 			}
 		}
 	case set == nil && facts.group.Workload.Kind == statefulSet:
 		s.text += ", also in the StatefulSet's volumeClaimTemplates if it comes from there"
 	}
-	t = t.taking(s)
+	return t.setting(remade...).taking(s), names
+}
+
+// withClass gives another class to the workload's unbound claims that have that of u.
+func withClass(facts *podFacts, t trial, u claimUse, class string, c cost) trial {
+	wrong := u.ClassName()
+	hasWrongClass := func(claim *v1.PersistentVolumeClaim) bool {
+		return volume.GetPersistentVolumeClaimClass(claim) == wrong
+	}
+	reclass := func(claim *v1.PersistentVolumeClaim) {
+		claim.Spec.StorageClassName = &class
+		delete(claim.Annotations, v1.BetaStorageClassAnnotation)
+	}
+	t, names := withClaimsRemade(facts, t, hasWrongClass, reclass, c, "storageClassName: "+class, "that class")
 	u.Class, _ = store.Get[*storagev1.StorageClass](facts.view.objects, "", class)
 	if !u.BindsLate() {
 		// Such a claim blocks until it has been provisioned, which the model cannot foresee.

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -45,6 +46,7 @@ type clusterView struct {
 	eligibleBuffer []*v1.Node
 
 	firstUnclaimed func() map[string]*v1.PersistentVolume
+	slices         func() map[string][]*resourcev1.ResourceSlice
 	labelKeys      func() sets.Set[string]
 	schedulers     func() []string
 	newNodeModels  func() *newNodeModels
@@ -102,6 +104,7 @@ func (view *clusterView) look(cluster *fit.Cluster) {
 	view.eligibleBuffer = make([]*v1.Node, 0, len(nodes))
 
 	view.firstUnclaimed = sync.OnceValue(func() map[string]*v1.PersistentVolume { return firstUnclaimedByClass(view.objects) })
+	view.slices = sync.OnceValue(func() map[string][]*resourcev1.ResourceSlice { return slicesByDriver(view.objects) })
 	view.labelKeys = sync.OnceValue(func() sets.Set[string] {
 		keys := sets.New[string]()
 		for _, node := range view.nodes {

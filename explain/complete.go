@@ -52,6 +52,11 @@ type attempt struct {
 
 func (a attempt) isDone() bool { return a.outcome.IsWhole() && len(a.outcome.Harmed) == 0 }
 
+// lacksRoom reports whether a pod of the workload, or one that it preempts, is left with no place.
+func (a attempt) lacksRoom() bool {
+	return a.outcome.Stuck != nil || (len(a.outcome.Harmed) > 0 && len(a.outcome.Victims) > 0)
+}
+
 func (a attempt) isBetterThan(other attempt) bool {
 	switch {
 	case len(a.outcome.Harmed) > 0 || len(other.outcome.Harmed) > 0:
@@ -92,7 +97,7 @@ func (c *completer) complete(p proposal, mayAddNodes bool) (_ result, isSound bo
 
 // unplayed is complete for a proposal that is not simulated. Only a simulation can show that a running pod may go.
 func (c *completer) unplayed(p proposal) (_ result, isSound bool) {
-	if slices.ContainsFunc(p.steps, func(s step) bool { return len(s.moved) > 0 || s.raisesPace }) {
+	if slices.ContainsFunc(p.steps, func(s step) bool { return len(s.moved) > 0 || s.raisesPace || s.preempts }) {
 		return result{}, false
 	}
 	return c.resultOf(attempt{proposal: p}), true

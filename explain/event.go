@@ -42,6 +42,11 @@ func (r *relatedIndex) addEvent(e *v1.Event) {
 	last := cmp.Or(series, e.LastTimestamp.Time, first)
 
 	key := objectKey{e.InvolvedObject.Kind, cmp.Or(e.InvolvedObject.Namespace, e.Namespace), e.InvolvedObject.Name}
+	if e.Reason == catalog.Preempted {
+		by := cmp.Or(e.Related, &v1.ObjectReference{})
+		put(&r.preemptions, key.namespace, append(r.preemptions[key.namespace], preemption{key.name, types.NamespacedName{Namespace: by.Namespace, Name: by.Name}, last}))
+		return
+	}
 	if source != "" && key.kind != podKind { // Its status or its NodeClaims, wherever they are.
 		key = objectKey{kind: source}
 	}

@@ -28,7 +28,7 @@ func diagnose(facts *podFacts, rep *report, fixes *fixList) {
 	case explainProvisioning(facts, rep, fixes):
 	case explainResourceClaims(facts, rep, fixes):
 	case explainNomination(facts, rep, fixes):
-	case len(facts.clauses) > 0, facts.view.asIfRefused && facts.isBlockedEverywhere():
+	case len(facts.clauses) > 0, facts.view.asIfRefused && facts.isBlockedEverywhere(), failsOnDevices(facts):
 		explainRefusal(facts, rep, fixes)
 	default:
 		explainSilence(facts, rep, fixes)
@@ -42,9 +42,11 @@ func explainRefusal(facts *podFacts, rep *report, fixes *fixList) {
 		addCausesBeyondModel(facts, rep, fixes)
 		s := search{facts: facts, report: rep, fixes: fixes}
 		s.run()
+		explainPriority(facts, rep, fixes)
 	} else if !explainOutdated(facts, rep, fixes) {
 		explainFromMessage(facts, rep, fixes)
 	}
+	notePreempted(facts, rep)
 	offerNewerRevision(facts, rep, fixes)
 	consultAutoscaler(facts, rep, fixes)
 }

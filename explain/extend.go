@@ -83,7 +83,7 @@ func (c *completer) withDeeperCuts(a attempt) (best attempt, found bool) {
 }
 
 func (c *completer) withOwnKind(a attempt) (attempt, bool) {
-	if len(a.kinds) > 0 || a.origin == nil || a.outcome.Stuck == nil {
+	if len(a.kinds) > 0 || a.origin == nil || !a.lacksRoom() {
 		return a, false
 	}
 	next, ok := c.settle(a.proposal, c.kindsLike(a.origin.Name))
@@ -92,7 +92,7 @@ func (c *completer) withOwnKind(a attempt) (attempt, bool) {
 
 func (c *completer) withAnyKind(a attempt) (attempt, bool) {
 	kinds := c.view.newNodeModels().healthyKinds()
-	if len(a.kinds) == len(kinds) || a.outcome.Stuck == nil {
+	if len(a.kinds) == len(kinds) || !a.lacksRoom() {
 		return a, false
 	}
 	return c.settle(a.proposal, kinds)

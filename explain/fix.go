@@ -18,6 +18,7 @@ const (
 	ChangeSpread      Action = "ChangeSpread"
 	ChangeReplicas    Action = "ChangeReplicas"
 	ChangeRollout     Action = "ChangeRollout"
+	ChangePriority    Action = "ChangePriority"
 	FreeNode          Action = "FreeNode"
 	FixNode           Action = "FixNode"
 	FixVolume         Action = "FixVolume"

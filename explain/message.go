@@ -16,18 +16,24 @@ import (
 
 // isBeyondModel reports whether a cause is one that the model has no rule for.
 func isBeyondModel(c clause) bool {
-	return c.Code == Gang || c.Code == Quota || c.Code == DeviceClaim || (c.Code == Other && c.rank != notNamed)
+	return c.Code == Gang || c.Code == Quota || (c.Code == Other && c.rank != notNamed)
 }
 
 // isUnchecked reports whether the model could not have found a cause, for want of a rule or of objects.
 func (f *podFacts) isUnchecked(c clause) bool {
-	if c.Code != VolumeUnbound && c.Code != VolumeTopology && c.Code != VolumeLimit {
+	if !slices.Contains([]Code{VolumeUnbound, VolumeTopology, VolumeLimit, VolumeCapacity, DeviceClaim}, c.Code) {
 		return isBeyondModel(c)
 	}
 	for _, node := range f.result.Closest(1) {
 		if slices.ContainsFunc(node.Blockers, func(b fit.Blocker) bool { return Code(b.Code) == c.Code }) {
 			return false
 		}
+	}
+	switch {
+	case c.Code == DeviceClaim:
+		return !f.view.knows(fit.ResourceSlices) || len(f.result.Unchecked()) > 0
+	case c.Code == VolumeCapacity && !f.view.knows(fit.CSIStorageCapacities):
+		return true
 	}
 	return !f.view.knows(fit.PersistentVolumeClaims) || slices.ContainsFunc(f.view.cluster.Lacks([]*v1.Pod{f.pod}), func(kind fit.Kind) bool {
 		return kind == fit.PersistentVolumeClaims || kind == fit.PersistentVolumes || kind == fit.StorageClasses || (kind == fit.CSINodes && c.Code == VolumeLimit)
@@ -126,6 +132,9 @@ func ownPartIn(facts *podFacts, c clause) string {
 			names = append(names, *key)
 		}
 		return withList("it is spread over ", names)
+	case VolumeCapacity:
+		fact, _ := describeUnreadCapacity(facts)
+		return fact
 	case VolumeUnbound, VolumeTopology, VolumeLimit:
 		for _, u := range facts.view.claimsOf(facts.pod) {
 			names = append(names, u.Name)
@@ -180,7 +189,10 @@ func usualRemedy(facts *podFacts, c clause) (step, Answer) {
 	case VolumeTopology:
 		return newStep(AddNode, costNewKind, "add a node where the volume is, unless it is a local one"), Unknown
 	case VolumeLimit:
-		return newStep(FixVolume, costShrink, "release the volume or free storage, or add a node that can attach it"), noIf(strings.Contains(c.text, "ReadWriteOncePod"))
+		return newStep(FixVolume, costShrink, "release the volume, or add a node that can attach it"), noIf(strings.Contains(c.text, "ReadWriteOncePod"))
+	case VolumeCapacity:
+		_, order := describeUnreadCapacity(facts)
+		return newStep(FixVolume, costUnblock, order), Unknown
 	case DeviceClaim:
 		if strings.Contains(c.text, "class") {
 			return newStep(FixDevice, costUnblock, "install the DRA driver that provides that class, or correct its name in the claim"), No

@@ -125,20 +125,29 @@ func withDevicePluginRepaired(facts *podFacts, t trial, b fit.Blocker) (trial, b
 			t = t.waiving(other)
 		}
 	}
-	if plugin, untolerated, found := facts.view.pluginKeptOff(nodes[0], name); found {
-		var tolerations []v1.Toleration
-		var texts []string
-		for _, taint := range untolerated {
-			tolerations = append(tolerations, tolerationOf(taint))
-			texts = append(texts, describeToleration(tolerationOf(taint)))
-		}
-		text := fmt.Sprintf("add the toleration %s to DaemonSet/%s in %s, so that %s advertises %s", listOf(texts), plugin.Name, plugin.Namespace, nodes[0].Name, name)
-		return t.taking(newStep(FixDevice, costUnblock, text).editing(func(e *edits) {
-			spec := &edited(e, plugin).Spec.Template.Spec
-			spec.Tolerations = append(spec.Tolerations, tolerations...)
-		})), true
+	if toleration, isKeptOff := facts.view.letPluginOn(nodes[0], name, string(name)); isKeptOff {
+		return t.taking(toleration), true
 	}
 	return t.with(FixDevice, costUnblock, fmt.Sprintf("repair the device plugin or driver on %s, so that it advertises %s", nodes[0].Name, name)), true
+}
+
+// letPluginOn returns the step that has a device's plugin tolerate a node, or false if no taint keeps it off. what is what the node then advertises.
+func (view *clusterView) letPluginOn(node *v1.Node, name v1.ResourceName, what string) (step, bool) {
+	plugin, untolerated, found := view.pluginKeptOff(node, name)
+	if !found {
+		return step{}, false
+	}
+	var tolerations []v1.Toleration
+	var texts []string
+	for _, taint := range untolerated {
+		tolerations = append(tolerations, tolerationOf(taint))
+		texts = append(texts, describeToleration(tolerationOf(taint)))
+	}
+	text := fmt.Sprintf("add the toleration %s to DaemonSet/%s in %s, so that %s advertises %s", listOf(texts), plugin.Name, plugin.Namespace, node.Name, what)
+	return newStep(FixDevice, costUnblock, text).editing(func(e *edits) {
+		spec := &edited(e, plugin).Spec.Template.Spec
+		spec.Tolerations = append(spec.Tolerations, tolerations...)
+	}), true
 }
 
 func missingResourceRemedies(view *clusterView, t trial, b fit.Blocker) []trial {

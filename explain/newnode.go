@@ -84,7 +84,7 @@ func isPlain(node *v1.Node) bool { return nodeset.Specialness(node) == 0 }
 // something. An empty node is under any limit on volumes. And where the running pods
 // were not read, the DaemonSets among them are taken to need half a node at most.
 func isSureToFit(facts *podFacts, candidate trial) bool {
-	if slices.ContainsFunc(facts.clauses, func(c clause) bool { return c.Code == VolumeLimit }) {
+	if slices.ContainsFunc(facts.clauses, func(c clause) bool { return c.Code == VolumeLimit || c.Code == VolumeCapacity }) {
 		return false
 	}
 	assumed := candidate.cluster.Clone()

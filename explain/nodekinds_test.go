@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
@@ -68,10 +67,4 @@ func TestPassingTaintsAreNotTolerated(t *testing.T) {
 		scenes[taint] = scene{objects(node("a", pt.Taint(key, value)), stuck("p")), want, sayings(key, "!the toleration")}
 	}
 	play(t, scenes)
-}
-
-func priority(value int32, policy v1.PreemptionPolicy) pt.Option {
-	return func(p *v1.Pod) {
-		p.Spec.Priority, p.Spec.PreemptionPolicy, p.Spec.PriorityClassName = &value, &policy, fmt.Sprint(strings.ToLower(string(policy)), "-", value)
-	}
 }

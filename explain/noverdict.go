@@ -63,8 +63,14 @@ func explainNomination(facts *podFacts, rep *report, fixes *fixList) bool {
 		return false
 	case exists && len(victims) > 0:
 		t := vacate(facts, facts.newTrial().on(facts.view.byName[name]), Wait, victims...)
-		rep.found(Nomination, name, fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod")))
+		text := fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod"))
 		fixes.add(t.proposal(t.runFilters().State))
+		if stuck := facts.view.overdue(victims); len(stuck) > 0 {
+			rep.found(Nomination, name, fmt.Sprintf("%s; %s should have ended at %s, and until then it preempts no other", text, facts.namesOf(stuck), clockTime(stuck[0].Deadline())))
+			offerNewNode(facts, rep, fixes, facts.newTrial())
+			return true
+		}
+		rep.found(Nomination, name, text)
 	case answer.State == fit.Blocked && facts.view.knows(fit.Pods):
 		rep.note("nominated for the node " + name + ", which still refuses it, though no pod of a lower priority is terminating there")
 		return false

@@ -49,7 +49,7 @@ func notePins(facts *podFacts, rep *report, fixes *fixList) {
 	noteVolumeTies(facts, rep)
 	own := pinnedNames(facts.pod)
 	if len(own) == 0 {
-		notePinByLabel(facts, rep)
+		noteOtherTies(facts, rep, fixes)
 		return
 	}
 	rep.newNode.ruleOut()
@@ -69,12 +69,15 @@ func notePins(facts *podFacts, rep *report, fixes *fixList) {
 	}
 }
 
-// notePinByLabel is for a pod that selects a label which identifies a node, other than its name.
-func notePinByLabel(facts *podFacts, rep *report) {
+// noteOtherTies is for a pod that is tied to a node by a label which identifies that, or by the devices of a claim.
+func noteOtherTies(facts *podFacts, rep *report, fixes *fixList) {
 	for _, tie := range facts.result.OnAnyNewNode() {
-		if tie.Code == fit.NodeAffinity {
+		switch {
+		case tie.Code == fit.NodeAffinity:
 			rep.newNode.ruleOut()
 			rep.note(strings.TrimPrefix(tie.Detail, "the pod is "))
+		case tie.Subject.Fault == fit.Elsewhere && facts.isBlockedEverywhere():
+			noteAllocatedClaims(facts, rep, fixes, tie)
 		}
 	}
 }

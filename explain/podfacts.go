@@ -29,7 +29,7 @@ type podFacts struct {
 
 // newPodFacts takes over the memory of the facts that were last made from the same view.
 func newPodFacts(s *clusterView, g *Group, pod *v1.Pod, clauses []clause) *podFacts {
-	f := &podFacts{view: s, group: g, pod: pod, target: newTarget(s, g, workload.Of(pod)), clauses: clauses, result: s.cluster.Check(pod)}
+	f := &podFacts{view: s, group: g, pod: pod, target: newTarget(s, g, workload.Of(pod)), clauses: withCapacityApart(clauses), result: s.cluster.Check(pod)}
 	f.setEligible(f.result)
 	return f
 }

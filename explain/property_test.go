@@ -15,14 +15,15 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
-	"github.com/unschedwatch/unschedwatch/recent"
 )
 
 // TestAnswersHoldTogether uses models that lack kinds, and messages that may not match them.
 func TestAnswersHoldTogether(t *testing.T) {
 	for seed := range uint64(seeds) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		generate := func() *clustergen.Cluster { return clustergen.Small(seed) }
+		generate := func() *clustergen.Cluster {
+			return clustergen.New(clustergen.Options{Seed: seed, Nodes: 8, Running: 24, Waiting: 40, Minor: 37, Preempts: seed%2 == 1})
+		}
 		generated, untouched := generate(), generate()
 		for i := range generated.Waiting {
 			if message := messages[random.IntN(len(messages))][0]; random.IntN(5) > 0 {
@@ -30,13 +31,13 @@ func TestAnswersHoldTogether(t *testing.T) {
 				untouched.Waiting[i] = generated.Waiting[i].DeepCopy()
 			}
 		}
-		model := fit.New(fit.Options{Rules: recent.Rules()})
+		model := fit.New(clustergen.FitOptions())
 		for _, object := range generated.Objects() {
 			if seed%3 != 1 || random.IntN(8) > 0 {
 				model.Set(object)
 			}
 		}
-		model.MarkComplete(slices.DeleteFunc(fit.Kinds(), func(fit.Kind) bool { return seed%3 == 2 && random.IntN(3) == 0 })...)
+		model.MarkComplete(slices.DeleteFunc(clustergen.Kinds(), func(fit.Kind) bool { return seed%3 == 2 && random.IntN(3) == 0 })...)
 
 		options := explain.Options{Now: noon.Add(time.Hour)}
 		groups := explain.GroupsIn(model, generated.Waiting, options)

@@ -43,6 +43,9 @@ func (t *target) recipeFor(p proposal, forReader bool) recipe {
 		if s.edit != nil && s.means == byCommand {
 			s.edit(byCommands)
 		}
+		if s.created != nil {
+			r.change.Applied = append(r.change.Applied, s.created)
+		}
 		if s.means == byHand {
 			r.manual = append(r.manual, sentence(s.text))
 		}
@@ -53,7 +56,7 @@ func (t *target) recipeFor(p proposal, forReader bool) recipe {
 		mostReplaced = 1
 	}
 	r.change.Replaced, r.isRouted = t.editPods(p, all, mostReplaced)
-	r.change.Applied = all.changed()
+	r.change.Applied = append(r.change.Applied, all.changed()...)
 	stale := t.stalePods(p, r.change.Applied)
 	for _, pod := range stale {
 		r.change.Deleted = append(r.change.Deleted, nameOf(pod))

@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,16 +19,14 @@ import (
 
 // The kinds that a [Related] knows, besides those of workloads.
 const (
-	podKind           = "Pod"
-	claimKind         = "PersistentVolumeClaim"
-	resourceClaimKind = "ResourceClaim"
-	claimTemplateKind = "ResourceClaimTemplate"
-	deviceClassKind   = "DeviceClass"
+	podKind         = "Pod"
+	claimKind       = "PersistentVolumeClaim"
+	deviceClassKind = "DeviceClass"
 )
 
 // Related holds the objects that help to explain a pod, but do not decide where it fits:
 //
-//   - Events, of either API, from the autoscalers, provisioners and workload controllers
+//   - Events, of either API, from the autoscalers, provisioners and workload controllers, and the scheduler's on its victims
 //   - the ConfigMap cluster-autoscaler-status
 //   - Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs and CronJobs
 //   - ResourceQuotas, LimitRanges, RuntimeClasses, PriorityClasses, Namespaces and PodDisruptionBudgets, which a fix must heed
@@ -82,6 +79,8 @@ type relatedIndex struct {
 	*Related
 	// events is by the object that they are about.
 	events map[objectKey][]event
+	// preemptions is by namespace.
+	preemptions map[string][]preemption
 	// groups is from Cluster Autoscaler's status.
 	groups []autoscaler.Group
 	// grown has the node groups that its Events say it has asked to grow.
@@ -109,37 +108,12 @@ func (r *Related) isMissing(key objectKey) bool {
 	return r.get(key) == nil && r.objects().IsWhole(kindNamed(key.kind), key.namespace)
 }
 
-// deviceClassesOf returns the DeviceClasses that a ResourceClaim or a template of one cannot do without.
-func (r *Related) deviceClassesOf(key objectKey) (classes []string, exists bool) {
-	switch o := r.get(key).(type) {
-	case *resourcev1.ResourceClaim:
-		return classesOf(o.Spec), true
-	case *resourcev1.ResourceClaimTemplate:
-		return classesOf(o.Spec.Spec), true
-	default:
-		return nil, false
-	}
-}
-
 // put makes the map if it is nil.
 func put[M ~map[K]V, K comparable, V any](m *M, key K, value V) {
 	if *m == nil {
 		*m = M{}
 	}
 	(*m)[key] = value
-}
-
-func classesOf(spec resourcev1.ResourceClaimSpec) []string {
-	var classes []string
-	for _, request := range spec.Devices.Requests {
-		if request.Exactly != nil {
-			classes = append(classes, request.Exactly.DeviceClassName)
-		}
-		for _, alternative := range request.FirstAvailable { // The scheduler wants the class of each to exist.
-			classes = append(classes, alternative.DeviceClassName)
-		}
-	}
-	return classes
 }
 
 func (r *Related) namesOf(kind, namespace string) []string {

@@ -60,7 +60,7 @@ func (c *completer) resultOf(a attempt) result {
 	if len(r.Add) > 0 {
 		r.Like = r.Add[0].Like
 	}
-	if outcome.Cluster != nil && outcome.IsCertain() {
+	if outcome.Cluster != nil && outcome.IsCertain() && outcome.Expended == 0 {
 		r.Verified, r.Places, r.Of = outcome.IsWhole(), outcome.Placed, outcome.Wanted
 	}
 	r.findings = append(c.findingsOn(outcome, r.Fix), c.findingsOnCuts(p)...)
@@ -102,6 +102,9 @@ func (c *completer) findingsOn(outcome sim.Outcome, fix Fix) (findings []string)
 			findings = append(findings, fmt.Sprintf("whether %s would get a new place for its pod is not known", key))
 		}
 	}
+	if len(outcome.Victims) > 0 {
+		findings = append(findings, describeVictims(outcome))
+	}
 	if outcome.Refusal != nil {
 		findings = append(findings, "after that fix the API server would refuse a pod: "+outcome.Refusal.Error())
 	}
@@ -112,4 +115,17 @@ func (c *completer) findingsOn(outcome sim.Outcome, fix Fix) (findings []string)
 		findings = append(findings, "the Deployment is paused; a patch to its template also resumes it")
 	}
 	return findings
+}
+
+func describeVictims(outcome sim.Outcome) string {
+	var owners []string
+	for _, victim := range outcome.Victims {
+		owners = append(owners, sim.KeyOf(victim.Occupant).String())
+	}
+	slices.Sort(owners)
+	text := fmt.Sprintf("after that fix it is likely to preempt %s, of %s", units.Count(len(outcome.Victims), "pod"), listOf(slices.Compact(owners)))
+	if outcome.Expended > 0 {
+		text += fmt.Sprintf("; %d with a negative priority would get no new place", outcome.Expended)
+	}
+	return text
 }

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -91,9 +92,21 @@ func fewestFor(amount resource.Quantity, occupants []occupant) (chosen []fit.Occ
 	return nil
 }
 
-// vacate takes pods off their node. Those that are terminating only need waiting for.
+// cleanUpTime is how long after its grace period a pod may take to go.
+const cleanUpTime = 2 * time.Minute
+
+// overdue returns those of some pods that should have finished terminating.
+func (view *clusterView) overdue(pods []fit.Occupant) []fit.Occupant {
+	return slices.DeleteFunc(slices.Clone(pods), func(o fit.Occupant) bool { return !o.Terminating || !view.clock.hasPassed(cleanUpTime, o.Deadline()) })
+}
+
+// vacate takes pods off their node. Those that are terminating only need waiting for, unless they are overdue.
 func vacate(facts *podFacts, t trial, action Action, pods ...fit.Occupant) trial {
 	node := pods[0].Node
+	if stuck := facts.view.overdue(pods); len(stuck) > 0 {
+		text := fmt.Sprintf("see why %s on %s has not ended since %s, such as for a finalizer or the kubelet", facts.namesOf(stuck), node, clockTime(stuck[0].Deadline()))
+		return t.removing(pods...).waiving(fit.Blocker{}).with(FreeNode, costUnblock, text) // No simulation can verify that.
+	}
 	if pods[0].Terminating {
 		return t.removing(pods...).with(Wait, costWait, fmt.Sprintf("wait for %s on %s to finish terminating", facts.namesOf(pods), node))
 	}

@@ -56,6 +56,10 @@ func ruleFor(view *clusterView, t trial, b fit.Blocker) rule {
 		return rule{describe: describeVolumeTopology, remedies: volumeTopologyRemedies}
 	case fit.VolumeLimit:
 		return rule{describe: describeVolumeLimit, remedies: volumeLimitRemedies}
+	case fit.VolumeCapacity:
+		return rule{describe: describeCapacity, remedies: capacityRemedies}
+	case fit.DeviceClaim:
+		return rule{describe: describeDevices, correct: correctDeviceSelector, remedies: deviceRemedies, advise: adviseFewerReplicas, elsewhere: withDriverRepaired}
 	default:
 		return rule{describe: describePlainly, remedies: otherRemedies}
 	}
@@ -85,6 +89,10 @@ func isBuiltIn(view *clusterView, t trial, b fit.Blocker) bool {
 		return view.claimBehind(t.pod, b).Name != ""
 	case fit.VolumeLimit:
 		return b.Subject.Pod.Name != "" || b.Subject.Driver != ""
+	case fit.VolumeCapacity:
+		return view.claimBehind(t.pod, b).Claim != nil && (b.Subject.Fault == fit.NotPublished || (b.Needs != nil && b.Free != nil))
+	case fit.DeviceClaim:
+		return b.Subject.Fault != ""
 	default:
 		return true
 	}

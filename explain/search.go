@@ -48,6 +48,7 @@ func (s *search) run() {
 	// Once a requirement has been dropped, the nodes are not those that the author had in mind.
 	if !slices.ContainsFunc(base.steps, func(taken step) bool { return taken.cost >= costElsewhere }) {
 		s.describeBlockers(base, examined)
+		noteSupplyBehindTaints(s.facts, s.report, base)
 		notePartners(s.facts, s.report, base.pod)
 	}
 	if s.report.newNode.hidesCause {

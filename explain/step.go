@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
 
 // cost is how far a step strays from what the pod's author and the cluster's owner
@@ -65,6 +66,10 @@ type step struct {
 	edit func(*edits)
 	// moved are the pods that it evicts, from one node.
 	moved []fit.Occupant
+	// created is an object that its commands create.
+	created catalog.Object
+	// preempts is set if it has the scheduler evict running pods.
+	preempts bool
 	// raisesPace is set if its edit lets a rollout take down more running pods.
 	raisesPace bool
 	// recreates is set if it deletes the workload's waiting pods of older revisions.

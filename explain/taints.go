@@ -44,7 +44,7 @@ func selectsPool(pod *v1.Pod) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(requirementsOf(pod)[0], func(r requirement) bool {
+	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(requirementsOf(pod)[0], func(r requirement) bool {
 		return r.Key != v1.LabelOSStable && r.Key != v1.LabelTopologyZone && r.Key != v1.LabelTopologyRegion
 	})
 }

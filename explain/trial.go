@@ -38,7 +38,7 @@ func (t trial) at(cluster *fit.Cluster, node string, origin *v1.Node) trial {
 	if cluster != t.cluster && len(t.change.Set)+len(t.change.Delete) > 0 {
 		cluster = cluster.Clone()
 		for _, object := range t.change.Delete {
-			cluster.Delete(object)
+			cluster.Evict(nameOf(object.(*v1.Pod)))
 		}
 		for _, object := range t.change.Set {
 			cluster.Set(object)
@@ -95,10 +95,12 @@ func (t editedTrial) with(action Action, c cost, text string) trial {
 	return t.taking(step{action: action, cost: c, text: text, means: inPod})
 }
 
-func (t trial) setting(object runtime.Object) trial {
+func (t trial) setting(objects ...runtime.Object) trial {
 	t.cluster = t.cluster.Clone()
-	t.cluster.Set(object)
-	t.change.Set = append(slices.Clip(t.change.Set), object)
+	for _, object := range objects {
+		t.cluster.Set(object)
+	}
+	t.change.Set = slices.Concat(t.change.Set, objects)
 	return t
 }
 
@@ -106,7 +108,7 @@ func (t trial) removing(pods ...fit.Occupant) trial {
 	t.cluster, t.change.Delete = t.cluster.Clone(), slices.Clip(t.change.Delete)
 	for _, o := range pods {
 		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}}
-		t.cluster.Delete(pod)
+		t.cluster.Evict(o.NamespacedName)
 		t.change.Delete = append(t.change.Delete, pod)
 	}
 	return t

@@ -9,13 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 )
 
 // Code names a kind of blocker. They are the codes of docs/causes.md, and later
 // releases may add some. A [Rule] may use its own.
 type Code string
 
-// The codes of the built-in rules, and of the package recent.
+// The codes of the built-in rules, and of the packages recent and dra.
 const (
 	NodeUnschedulable    Code = "NodeUnschedulable"
 	UntoleratedTaint     Code = "UntoleratedTaint" // Detail is the taint's key.
@@ -30,6 +31,29 @@ const (
 	VolumeUnbound        Code = "VolumeUnbound"
 	VolumeTopology       Code = "VolumeTopology"
 	VolumeLimit          Code = "VolumeLimit"
+	VolumeCapacity       Code = "VolumeCapacity"
+	DeviceClaim          Code = "DeviceClaim"
+)
+
+// Fault tells apart the blockers of [DeviceClaim], and those of [VolumeCapacity]. Later releases may add some.
+type Fault string
+
+// The faults. Only the first two are for storage too.
+const (
+	// NotPublished means that the driver has published nothing of the class for the node, or only a part of a pool.
+	NotPublished = Fault(devices.NotPublished)
+	// TooLarge means that the claim asks for more than the node has. No device that is freed would change that.
+	TooLarge = Fault(devices.TooLarge)
+	// NoMatch means that the node has devices of the class, and that none matches the claim's selectors.
+	NoMatch = Fault(devices.NoMatch)
+	// Tainted means that too few are without a taint that the claim does not tolerate.
+	Tainted = Fault(devices.Tainted)
+	// InUse means that too few are free.
+	InUse = Fault(devices.InUse)
+	// Elsewhere means that the claim has its devices already, out of the node's reach.
+	Elsewhere Fault = "Elsewhere"
+	// Invalid means that the claim, its template or its class is missing or cannot be used, as when a selector fails.
+	Invalid = Fault(devices.Invalid)
 )
 
 // Blocker is one reason that a pod does not fit a node.
@@ -54,9 +78,10 @@ type Blocker struct {
 // same pod and cluster are equal. A [Rule] that uses a built-in code may set it too.
 type Subject struct {
 	// Pod is the other pod that is in the way: one that holds the port, the disk or the
-	// claim, one that an anti-affinity is between, or a nominated one whose room is held.
+	// claim, one that an anti-affinity is between, or a nominated one whose room is held. For
+	// [DeviceClaim] it has one of the devices, or shares the claim.
 	Pod types.NamespacedName
-	// Taint is the taint of an [UntoleratedTaint], without its TimeAdded.
+	// Taint is the taint of an [UntoleratedTaint] or of a [Tainted] device, without its TimeAdded.
 	Taint v1.Taint
 	// HostPort is the number of the port of a [HostPort].
 	HostPort int32
@@ -64,12 +89,17 @@ type Subject struct {
 	// topologySpreadConstraints for [TopologySpread], and in the required terms for
 	// [PodAffinity] and [PodAntiAffinity]. It is 0 if the anti-affinity is the other pod's.
 	Term int
-	// Claim is the name of the pod's PersistentVolumeClaim, for [VolumeUnbound] and
-	// [VolumeTopology], and for a [VolumeLimit] that is due to ReadWriteOncePod.
+	// Claim is the name of the pod's PersistentVolumeClaim, for [VolumeUnbound], [VolumeTopology] and
+	// [VolumeCapacity], and for a [VolumeLimit] that is due to ReadWriteOncePod. For [DeviceClaim] it is that
+	// of the ResourceClaim, or of the template while there is none. It is empty for an extended resource.
 	Claim string
 	// Driver is the CSI driver of a [VolumeLimit]. The node is at that driver's attach
 	// limit if [Blocker.Needs] is set, and otherwise lacks the driver.
+	// For [VolumeCapacity] and [DeviceClaim] it is the driver of Class.
 	Driver string
+	// Class is the StorageClass of a [VolumeCapacity], or the DeviceClass that a node lacks devices of.
+	Class string
+	Fault Fault
 }
 
 // String returns a phrase for people, such as "needs 2 cpu, 500m free (1500m short)".

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 )
@@ -19,7 +20,8 @@ var ErrNoSuchNode = errors.New("no such node")
 // Options configure a [Cluster]. The zero value is valid.
 type Options struct {
 	// Rules are applied after the built-in ones. The package recent has those of
-	// kube-scheduler's that need newer API types than this package may use.
+	// kube-scheduler's that need newer API types than this package may use, and dra
+	// has the one for devices.
 	Rules []Rule
 }
 
@@ -47,8 +49,7 @@ func (c *Cluster) Set(object runtime.Object) {
 	}
 	c = c.locked()
 	defer c.mu.Unlock()
-	c.model.remove(object)
-	c.model.add(object)
+	c.model.set(object)
 }
 
 // Delete removes the object that has the same kind, namespace and name, if any.
@@ -59,6 +60,17 @@ func (c *Cluster) Delete(object runtime.Object) {
 	c = c.locked()
 	defer c.mu.Unlock()
 	c.model.remove(object)
+}
+
+// Evict is like [Cluster.Delete] for a pod, but also frees the devices that only it used, as the controllers
+// then would. It is for trying something out: informers report those changes by themselves.
+func (c *Cluster) Evict(pod types.NamespacedName) {
+	c = c.locked()
+	defer c.mu.Unlock()
+	c.model.removePod(pod)
+	for _, claim := range c.model.inventory.Released(pod) {
+		c.model.set(claim)
+	}
 }
 
 // MarkComplete says that the model has been given every object of these kinds,
@@ -129,7 +141,7 @@ func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
 
 // Place puts pod on a node as the scheduler would, whether or not it fits. Its
 // claims that bind late take the volumes that they would get there, and keep them
-// if the pod is deleted.
+// if the pod is deleted. Its ResourceClaims are allocated if they can be, until [Cluster.Evict].
 //
 // Pods are told apart by name, so each needs one of its own, and a later
 // [Cluster.Set] of the pod replaces the placement. So make placements on a
@@ -146,10 +158,9 @@ func (c *Cluster) Place(pod *v1.Pod, node string) error {
 	}
 	bound := *pod
 	bound.Spec.NodeName = node
-	for _, object := range append(c.model.bindLate(pod, h.node), &bound) {
-		c.model.remove(object)
-		c.model.add(object)
-	}
+	c.model.bindLate(pod, h.node)
+	c.model.allocate(pod, h.node)
+	c.model.set(&bound)
 	return nil
 }
 

@@ -3,8 +3,8 @@
 // A [Cluster] is a model that takes objects one at a time, so a list, a dump or
 // informers can feed it. [Cluster.Check] applies the rules of kube-scheduler's
 // default filters. Unlike the scheduler it does not stop at a node's first
-// blocker, and where it lacks a fact it answers [Unknown]. It neither scores nodes
-// nor preempts. docs/fit.md lists what is checked and what is not.
+// blocker, and where it lacks a fact it answers [Unknown]. It scores no nodes.
+// A pod is [Blocked] even if it could preempt, which [Cluster.Preemption] says. docs/fit.md lists what is checked and what is not.
 //
 // The package does no I/O. Its results quote text from the cluster, which the
 // caller must escape for wherever it shows them.

@@ -20,6 +20,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/base/record"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
+	"github.com/unschedwatch/unschedwatch/recent"
 )
 
 // Whether a pod fits is compared with the scheduler's own answer, in the test
@@ -159,7 +160,9 @@ func TestClosestPrefersTheNodesThatThePodWasMeantFor(t *testing.T) {
 
 func TestWhatIsNotCheckedIsUnknownAndNamed(t *testing.T) {
 	migrated := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: "node", Annotations: map[string]string{v1.MigratedPluginsAnnotationKey: "kubernetes.io/aws-ebs"}}}
-	model := clustergen.Model(
+	model := fit.New(fit.Options{Rules: recent.Rules()})
+	model.MarkComplete(fit.Kinds()...)
+	for _, object := range []runtime.Object{
 		node("node"), migrated,
 		pt.LateClass("metered", "csi"), pt.Claim("metered", "metered"),
 		&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: "csi"}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}},
@@ -167,7 +170,9 @@ func TestWhatIsNotCheckedIsUnknownAndNamed(t *testing.T) {
 		pt.Claim("in-tree", "", pt.BoundTo("ebs")), pt.Volume("ebs", "", "1Gi", pt.TiedTo(v1.LabelFailureDomainBetaZone, "a"), func(pv *v1.PersistentVolume) {
 			pv.Spec.AWSElasticBlockStore = &v1.AWSElasticBlockStoreVolumeSource{VolumeID: "vol-1"}
 		}),
-	)
+	} {
+		model.Set(object)
+	}
 	for _, c := range []struct {
 		named  string
 		option pt.Option

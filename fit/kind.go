@@ -27,15 +27,27 @@ const (
 	VolumeAttachments      Kind = "volumeattachments"
 )
 
-// Kinds returns the kinds above, in the order in which they are best read. The list
+// Further kinds, which are not among [Kinds]. Without one, an answer that needs it is [Unknown].
+const (
+	// CSIStorageCapacities are for a volume that has yet to be made, if its driver reports its capacity.
+	CSIStorageCapacities Kind = "csistoragecapacities"
+	// The rest are for the package dra.
+	DeviceClasses          Kind = "deviceclasses"
+	ResourceClaims         Kind = "resourceclaims"
+	ResourceClaimTemplates Kind = "resourceclaimtemplates"
+	ResourceSlices         Kind = "resourceslices"
+	DeviceTaintRules       Kind = "devicetaintrules"
+)
+
+// Kinds returns the first list of kinds above, in the order in which they are best read. The list
 // never grows, so a program that reads these and calls MarkComplete(Kinds()...) does not
 // declare empty a kind that a later release learns to use.
 func Kinds() []Kind {
 	return []Kind{Nodes, Pods, Namespaces, PersistentVolumeClaims, PersistentVolumes, StorageClasses, CSIDrivers, CSINodes, VolumeAttachments}
 }
 
-// Lacks returns the kinds that a check of pods needs and that are not complete,
-// in the order of [Kinds]. What has been read can show that more is needed, so a
+// Lacks returns those of [Kinds] that a check of pods needs and that are not complete,
+// in that order. What has been read can show that more is needed, so a
 // reader should ask again after each kind.
 func (c *Cluster) Lacks(pods []*v1.Pod) []Kind {
 	m := c.snapshot()

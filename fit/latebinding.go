@@ -6,7 +6,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
@@ -102,7 +101,7 @@ func checkLateBinding(q *query) filter {
 		return nil
 	}
 	var keys []string
-	capacityDoubts := make([]string, len(claims))
+	capacities := make([]filter, len(claims))
 	for i, c := range claims {
 		keys = append(keys, c.spare.labelKeys...)
 		for _, t := range c.Class.AllowedTopologies {
@@ -110,7 +109,7 @@ func checkLateBinding(q *query) filter {
 				keys = append(keys, r.Key)
 			}
 		}
-		capacityDoubts[i] = q.capacityDoubt(c)
+		capacities[i] = q.capacityFor(c.Use)
 	}
 	suppliesOf := q.suppliesFor(claims, keys)
 	knowsVolumes := q.isComplete(PersistentVolumes)
@@ -126,8 +125,8 @@ func checkLateBinding(q *query) filter {
 				refuse(lacking, beingProvisioned, c.node)
 			case supply == fromExisting:
 			case supply == fromProvisioner:
-				if capacityDoubts[i] != "" {
-					f.skip(capacityDoubts[i])
+				if capacities[i] != nil {
+					capacities[i](h, f)
 				}
 			case !knowsVolumes && !c.promised:
 				f.skip(notRead(PersistentVolumes))
@@ -140,35 +139,20 @@ func checkLateBinding(q *query) filter {
 	}
 }
 
-// capacityDoubt names what leaves it open whether there is room to provision c, or is "".
-func (m *model) capacityDoubt(c lateClaim) string {
-	_, hasSize := c.Claim.Spec.Resources.Requests[v1.ResourceStorage]
-	d, known := m.driver(c.Class.Provisioner)
-	switch {
-	case hasSize && d.reportsCapacity:
-		return "the storage capacity of " + c.Class.Provisioner
-	case hasSize && !known && !m.isComplete(CSIDrivers):
-		return notRead(CSIDrivers)
-	default:
-		return ""
-	}
-}
-
-// bindLate returns the volumes and claims that change when pod is placed on node.
-func (m *model) bindLate(pod *v1.Pod, node *v1.Node) []runtime.Object {
-	var changed []runtime.Object
+// bindLate changes the volumes, claims and capacities as placing pod on node would.
+func (m *model) bindLate(pod *v1.Pod, node *v1.Node) {
 	claims := m.lateClaims(podclaims.Resolve(&m.objects, pod))
 	for i, match := range matchVolumes(claims, node) {
 		switch c := claims[i]; {
 		case match != nil:
 			pv := match.DeepCopy()
 			pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: c.Claim.Namespace, Name: c.Claim.Name, UID: c.Claim.UID}
-			changed = append(changed, pv)
+			m.set(pv)
 		case !c.promised:
 			claim := c.Claim.DeepCopy()
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volume.AnnSelectedNode, node.Name)
-			changed = append(changed, claim)
+			m.set(claim)
+			m.consume(c.Use, node)
 		}
 	}
-	return changed
 }

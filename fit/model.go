@@ -5,6 +5,8 @@ import (
 	"unique"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/base/cow"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
@@ -21,9 +24,11 @@ import (
 
 // model is a cluster's state. A copy that is given a new epoch is independent.
 type model struct {
-	now      *cow.Epoch
-	rules    []Rule
-	counting resourcehelper.PodResourcesOptions
+	now   *cow.Epoch
+	rules []Rule
+	// allocator is the one of rules that the package dra has made, if any is.
+	allocator devices.Allocator
+	counting  resourcehelper.PodResourcesOptions
 	// objects has all kinds but nodes and pods, and says of every kind whether it is complete.
 	// The fields below hold the nodes and pods, and index some of the other objects.
 	objects store.Store
@@ -39,15 +44,24 @@ type model struct {
 	// byLabels is by namespace first.
 	byLabels       cow.Table[string, groups[labels.Set]]
 	byAntiAffinity groups[[]term]
+	// priorities counts the pods of each.
+	priorities cow.Table[int32, int]
 
 	volumeIndex
+	capacityIndex
+	inventory devices.Inventory
+	// budgets is by namespace.
+	budgets cow.Table[string, []budget]
 
 	// tallies are those of the latest calls of FirstFit. They are kept current until the epoch ends.
 	tallies []*tally
 }
 
 func newModel(rules []Rule) model {
-	return model{volumeIndex: volumeIndex{supplies: &supplyMemo{}}, now: &cow.Epoch{}, rules: slices.DeleteFunc(rules, func(rule Rule) bool { return rule == nil }), counting: countResizedPods()}
+	rules = slices.DeleteFunc(rules, func(rule Rule) bool { return rule == nil })
+	m := model{volumeIndex: volumeIndex{supplies: &supplyMemo{}}, now: &cow.Epoch{}, rules: rules, counting: countResizedPods()}
+	m.allocator = devices.AllocatorAmong(rules)
+	return m
 }
 
 // fork ends the epoch, and returns a copy that is independent of m.
@@ -58,6 +72,11 @@ func (m *model) fork() *model {
 	copied.objects = m.objects.Clone()
 	m.now, copied.now = &cow.Epoch{}, &cow.Epoch{}
 	return &copied
+}
+
+func (m *model) set(object runtime.Object) {
+	m.remove(object)
+	m.add(object)
 }
 
 // add takes in an object whose namesake, if any, has been removed. A kind needs
@@ -76,6 +95,14 @@ func (m *model) add(object runtime.Object) {
 		m.tallies = nil
 	case *v1.PersistentVolume:
 		m.indexVolume(o)
+	case *storagev1.CSIStorageCapacity:
+		m.indexCapacity(o)
+	case *resourcev1.ResourceSlice:
+		m.inventory.AddSlice(m.now, o)
+	case *resourcev1.ResourceClaim:
+		m.inventory.AddClaim(m.now, o)
+	case *policyv1.PodDisruptionBudget:
+		m.indexBudget(o)
 	case *storagev1.CSINode:
 		m.editHost(m.now, o.Name, func(h *host) { h.csiNode = o })
 	case *storagev1.VolumeAttachment:
@@ -102,6 +129,14 @@ func (m *model) remove(object runtime.Object) {
 		m.tallies = nil
 	case *v1.PersistentVolume:
 		m.unindexVolume(old)
+	case *storagev1.CSIStorageCapacity:
+		m.unindexCapacity(old)
+	case *resourcev1.ResourceSlice:
+		m.inventory.RemoveSlice(m.now, old)
+	case *resourcev1.ResourceClaim:
+		m.inventory.RemoveClaim(m.now, old)
+	case *policyv1.PodDisruptionBudget:
+		m.unindexBudget(old)
 	case *storagev1.CSINode:
 		m.editHost(m.now, old.Name, func(h *host) { h.csiNode = nil })
 	case *storagev1.VolumeAttachment:
@@ -134,6 +169,7 @@ func (m *model) addResident(r *resident, node string) {
 	if r.antiAffinity != nil {
 		r.antiAffinity = m.byAntiAffinity.join(m.now, r.antiAffinity, r)
 	}
+	m.countPriority(r.priority, 1)
 	m.tallyPod(r, 1)
 }
 
@@ -143,6 +179,7 @@ func (m *model) removePod(name types.NamespacedName) {
 		return
 	}
 	m.tallyPod(r, -1)
+	m.countPriority(r.priority, -1)
 	m.pods.Delete(m.now, name)
 	m.editHost(m.now, m.hosts[r.slot].name, func(h *host) { h.remove(r) })
 	neighbours, _ := m.byLabels.Get(name.Namespace)

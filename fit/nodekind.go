@@ -9,9 +9,12 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
@@ -23,7 +26,7 @@ import (
 const sizeTolerance = 0.03
 
 // NodeKind is the nodes that agree in allocatable resources, within 3%, in their
-// lasting taints, and in the labels that do not name one node. So a pool in three
+// lasting taints, in their DRA devices, and in the labels that do not identify one node. So a pool in three
 // zones is three kinds.
 type NodeKind struct {
 	// Nodes is never empty, and must not be modified. The first is the one that a new
@@ -34,7 +37,13 @@ type NodeKind struct {
 	daemons     []*resident
 	csiNode     *storagev1.CSINode
 	identifiers nodeset.Identifiers
+	// slices are those of the first node. capacities has the largest of each class that is for a single node.
+	slices     []*resourcev1.ResourceSlice
+	capacities []*storagev1.CSIStorageCapacity
 }
+
+// HasDevices reports whether a new node would have ResourceSlices.
+func (k NodeKind) HasDevices() bool { return len(k.slices) > 0 }
 
 // Overhead returns what a new node's DaemonSet pods and static pods take of it.
 func (k NodeKind) Overhead() v1.ResourceList {
@@ -65,7 +74,7 @@ func (k NodeKind) WithDaemons(pods ...*v1.Pod) NodeKind {
 }
 
 // KindLike returns a kind whose nodes are like template, which need not be in the model.
-// If the cluster has such nodes, a new one has their DaemonSet pods and CSI drivers. If
+// If the cluster has such nodes, a new one has their DaemonSet pods, CSI drivers and devices. If
 // not, it has no limit on volumes, and a pod of each DaemonSet that is on every kind of node.
 func (c *Cluster) KindLike(template *v1.Node) NodeKind {
 	if template == nil {
@@ -78,7 +87,7 @@ func (c *Cluster) KindLike(template *v1.Node) NodeKind {
 	kinds := slices.DeleteFunc(c.NodeKinds(), func(k NodeKind) bool { return len(k.daemons) == 0 && !nodeset.IsWorthCopying(k.Nodes[0]) })
 	for i, kind := range kinds {
 		if first := kind.Nodes[0]; kindSignature(first, like.identifiers) == signature && areOneSize(amountsOf(first.Status.Allocatable), size) {
-			like.daemons, like.csiNode = kind.daemons, kind.csiNode
+			like.daemons, like.csiNode, like.slices, like.capacities = kind.daemons, kind.csiNode, kind.slices, kind.capacities
 			return like
 		}
 		if i == 0 {
@@ -98,7 +107,7 @@ func (c *Cluster) NodeKinds() []NodeKind {
 	bySignature := map[string][]int{}
 	for _, slot := range m.index.ByName() {
 		h := m.hosts[slot]
-		signature := kindSignature(h.node, m.index.Identifiers())
+		signature := kindSignature(h.node, m.index.Identifiers()) + devices.Summary(m.inventory.SlicesOn(h.name))
 		alike := bySignature[signature]
 		if i := slices.IndexFunc(alike, func(kind int) bool { return areOneSize(members[kind][0].allocatable, h.allocatable) }); i >= 0 {
 			members[alike[i]] = append(members[alike[i]], h)
@@ -140,7 +149,7 @@ func areOneSize(a, b amounts) bool {
 
 func (m *model) newNodeKind(hosts []*host) NodeKind {
 	troubles := func(h *host) int {
-		count := 0
+		count := devices.CountTaints(m.inventory.SlicesOn(h.name))
 		for _, taint := range h.node.Spec.Taints {
 			if taints.IsPassing(taint) {
 				count += int(taints.MeaningOf(taint))
@@ -153,6 +162,7 @@ func (m *model) newNodeKind(hosts []*host) NodeKind {
 	})
 	type daemon struct{ namespace, name string }
 	kind := NodeKind{csiNode: hosts[0].csiNode, identifiers: m.index.Identifiers()}
+	kind.slices, kind.capacities = m.inventory.SlicesOn(hosts[0].name), m.localCapacities(hosts, kind.identifiers)
 	seen := map[daemon]bool{}
 	for i, h := range hosts {
 		kind.Nodes = append(kind.Nodes, h.node)
@@ -171,7 +181,7 @@ func (m *model) newNodeKind(hosts []*host) NodeKind {
 }
 
 // AddNode adds a healthy node of a kind, with the DaemonSet pods that its siblings
-// have and their CSI drivers. It fails if the name is in use.
+// have, and their CSI drivers, local storage and devices. It fails if the name is in use.
 func (c *Cluster) AddNode(kind NodeKind, name string) error {
 	c = c.locked()
 	defer c.mu.Unlock()
@@ -190,7 +200,32 @@ func (c *Cluster) AddNode(kind NodeKind, name string) error {
 		copied.name.Name = daemon.name.Name + "-on-" + name
 		m.addResident(&copied, name)
 	}
+	for _, object := range kind.published(name) {
+		m.set(object)
+	}
 	return nil
+}
+
+// RemoveNode takes back a node that [Cluster.AddNode] has added, with the pods that are on it.
+func (c *Cluster) RemoveNode(kind NodeKind, name string) {
+	for _, o := range c.PodsOn(name) {
+		c.Evict(o.NamespacedName)
+	}
+	meta := metav1.ObjectMeta{Name: name}
+	for _, object := range append(kind.published(name), &storagev1.CSINode{ObjectMeta: meta}, &v1.Node{ObjectMeta: meta}) {
+		c.Delete(object)
+	}
+}
+
+// published returns what the drivers of a new node say of its devices and its storage.
+func (k NodeKind) published(node string) (objects []runtime.Object) {
+	for _, slice := range k.slices {
+		objects = append(objects, devices.CopyFor(node, slice))
+	}
+	for _, c := range k.capacities {
+		objects = append(objects, capacityLike(c, node))
+	}
+	return objects
 }
 
 // NewNode returns the node that [Cluster.AddNode] would add: a healthy one, with no passing

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,6 +22,15 @@ type Occupant struct {
 	Nominated, Terminating bool
 
 	requests *amounts
+	deadline uint32
+}
+
+// Deadline returns the deletionTimestamp of a pod that is terminating, by which it should be gone. For any other it is zero.
+func (o Occupant) Deadline() time.Time {
+	if !o.Terminating {
+		return time.Time{}
+	}
+	return time.Unix(int64(o.deadline), 0)
 }
 
 // Requests returns the room that the pod takes, including 1 of the resource "pods".
@@ -35,7 +45,7 @@ func (m *model) occupant(r *resident) Occupant {
 	owner := r.owner.Value()
 	return Occupant{
 		NamespacedName: r.name, Node: m.hosts[r.slot].name, OwnerKind: owner.kind, OwnerName: owner.name, Labels: r.labels.value,
-		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, requests: &r.requests,
+		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, requests: &r.requests, deadline: r.deadline,
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
@@ -18,7 +19,10 @@ type query struct {
 	priority int32
 	needs    *needs.Pod
 	// uses are the pod's claims.
-	uses []podclaims.Use
+	uses         []podclaims.Use
+	deviceClaims []devices.Claim
+	// requests are those that are compared with a node's allocatable resources.
+	requests []request
 	// selected and untolerated serve their own rules, and that of topology spread.
 	selected    byClass[bool]
 	untolerated byClass[[]v1.Taint]
@@ -53,6 +57,7 @@ func builtInRules() []func(*query) filter {
 		checkSpread, checkPodAffinity, checkPodAntiAffinity, checkAntiAffinityOfOthers,
 		checkClaims, checkVolumeAffinity, checkVolumeZone, checkLateBinding,
 		checkReadWriteOncePod, checkDisks, checkCSIDrivers, checkAttachLimits,
+		checkDevices,
 		noteUnmodelled,
 	}
 }
@@ -60,6 +65,7 @@ func builtInRules() []func(*query) filter {
 func newQuery(m *model, pod *v1.Pod, keepsTallies bool) *query {
 	m.removePod(nameOf(pod))
 	q := &query{model: m, keepsTallies: keepsTallies, pod: pod, priority: corev1helper.PodPriority(pod), needs: needs.Of(pod), uses: podclaims.Resolve(&m.objects, pod)}
+	q.deviceClaims = m.claimsForDevices(pod, q.needs.Requests)
 	keys, name := q.needs.SelectsBy()
 	q.selected = askClasses(m, nodeset.Traits{Labels: keys, Name: name}, q.needs.Selects)
 	q.untolerated = askClasses(m, nodeset.Traits{Taints: true}, q.needs.Untolerated)
@@ -112,8 +118,12 @@ func (b byClass[T]) at(slot int) T { return b.answers[b.classAt[slot]] }
 // findings gathers what the rules find on one node.
 type findings struct {
 	// describe asks for the blockers themselves, and not only for the distance.
-	describe  bool
-	distance  distance
+	describe bool
+	distance distance
+	// isFirm is set if there is a blocker that no preemption removes.
+	isFirm bool
+	// fails is set if the scheduler, having found no other blocker, would meet an error here. That ends its attempt on all nodes.
+	fails     bool
 	blockers  []Blocker
 	unchecked []string
 }
@@ -121,6 +131,7 @@ type findings struct {
 // block records a blocker. It calls blocker only if a description is wanted.
 func (f *findings) block(d distance, blocker func() Blocker) {
 	f.distance += d
+	f.isFirm = f.isFirm || d >= outOfUse
 	if f.describe {
 		f.blockers = append(f.blockers, blocker())
 	}
@@ -135,7 +146,8 @@ func (f *findings) skip(what string) {
 
 // judge replaces f's findings by those on h.
 func (q *query) judge(h *host, f *findings) {
-	f.distance, f.unchecked = q.everywhere.distance, f.unchecked[:0]
+	f.fails = false
+	f.distance, f.isFirm, f.unchecked = q.everywhere.distance, q.everywhere.isFirm, f.unchecked[:0]
 	for _, filter := range q.filters {
 		filter(h, f)
 	}

@@ -2,6 +2,7 @@ package fit
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"unique"
@@ -20,9 +21,11 @@ import (
 // resident is what the rules need of a pod that takes up room on a node. It does
 // not change once it is in a model.
 type resident struct {
-	name                   types.NamespacedName
-	slot                   int32
-	priority               int32
+	name     types.NamespacedName
+	slot     int32
+	priority int32
+	// started and deadline are in seconds since 1970. deadline is when a terminating pod is to be gone.
+	started, deadline      uint32
 	nominated, terminating bool
 	// scheduler is set for a nominated pod only.
 	scheduler unique.Handle[string]
@@ -75,6 +78,8 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 		owner:        unique.Make(ownerOf(pod)),
 		priority:     corev1helper.PodPriority(pod),
 		terminating:  pod.DeletionTimestamp != nil,
+		started:      secondsOf(pod.Status.StartTime),
+		deadline:     secondsOf(pod.DeletionTimestamp),
 		requests:     amountsOf(resourcehelper.PodRequests(pod, counting)),
 		labels:       labelsTrait(pod.Labels),
 		antiAffinity: antiAffinityTrait(pod),
@@ -85,6 +90,14 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 		r.holds = &holdings{ports, claims, disks}
 	}
 	return r
+}
+
+// secondsOf takes a time that is not set to be later than any other.
+func secondsOf(t *metav1.Time) uint32 {
+	if t == nil {
+		return math.MaxUint32
+	}
+	return uint32(min(max(0, t.Unix()), math.MaxUint32))
 }
 
 func labelsTrait(set labels.Set) *trait[labels.Set] {

@@ -8,31 +8,39 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 )
 
 type request struct {
 	name   v1.ResourceName
 	index  int
 	amount int64
+	// isBacked is set if DRA provides the resource on the nodes that list none of it.
+	isBacked bool
 }
 
 // checkResources compares the pod's requests with what is free on a node. Without
 // all running pods less may be free than it seems, so a lack is still certain.
 func checkResources(q *query) filter {
 	knowsPods := q.requires(Pods)
-	requests := []request{{v1.ResourcePods, podsIndex, 1}}
+	q.requests = []request{{name: v1.ResourcePods, index: podsIndex, amount: 1}}
 	list := q.needs.Requests
 	for _, name := range slices.Sorted(maps.Keys(list)) {
-		r := request{name, indexOf(name), inUnits(name, list[name])}
+		r := request{name: name, index: indexOf(name), amount: inUnits(name, list[name])}
+		r.isBacked = slices.ContainsFunc(q.deviceClaims, func(c devices.Claim) bool { return c.Resource == name })
 		switch {
 		case r.amount <= 0 || !isCounted(name):
-		case isExtended(name) && !q.index.Lists(name) && !verdictSays(q.pod, "Insufficient "+string(name)):
+		case !r.isBacked && isExtended(name) && !q.index.Lists(name) && !verdictSays(q.pod, "Insufficient "+string(name)):
 			// DRA may provide it, or the scheduler may be set to ignore it.
 			q.everywhere.skip(fmt.Sprintf("the resource %s, which no node lists", name))
+			if q.allocator != nil && devices.IsImplicit(name) {
+				q.requires(DeviceClasses)
+			}
 		default:
-			requests = append(requests, r)
+			q.requests = append(q.requests, r)
 		}
 	}
 	return func(h *host, f *findings) {
@@ -44,9 +52,13 @@ func checkResources(q *query) filter {
 				used.add(&rival.requests, 1)
 			}
 		}
-		for i := range requests {
-			r := &requests[i]
+		for i := range q.requests {
+			r := &q.requests[i]
 			size := h.allocatable.of(r.name, r.index)
+			if r.isBacked && size == 0 {
+				noteImplicitName(r.name, h, f)
+				continue
+			}
 			if free := max(0, size-used.of(r.name, r.index)); r.amount > free {
 				f.block(r.shortfall(size, free), func() Blocker {
 					b := r.blocker(size, free, q.rivalsOn(h))
@@ -58,6 +70,24 @@ func checkResources(q *query) filter {
 			}
 		}
 	}
+}
+
+// noteImplicitName is for the resource name that every DeviceClass has, which schedulers heed by default from 1.36.
+func noteImplicitName(name v1.ResourceName, h *host, f *findings) {
+	if !devices.IsImplicit(name) {
+		return
+	}
+	if kubelet, err := version.ParseGeneric(h.node.Status.NodeInfo.KubeletVersion); err == nil && kubelet.Minor() < 36 {
+		f.skip("whether the scheduler knows the resource " + string(name))
+	}
+}
+
+// hasRoom reports whether h's resources would cover the pod's requests if its other pods took some amounts.
+func (q *query) hasRoom(h *host, used *amounts) bool {
+	return !slices.ContainsFunc(q.requests, func(r request) bool {
+		size := h.allocatable.of(r.name, r.index)
+		return (size > 0 || !r.isBacked) && r.amount > size-used.of(r.name, r.index)
+	})
 }
 
 func (r *request) shortfall(size, free int64) distance {

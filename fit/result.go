@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 )
 
 // State is the answer for a pod and a node, or for a pod and a whole cluster.
@@ -83,6 +85,7 @@ func (q *query) rankAll() *ranking {
 	r := &ranking{ranks: make([]rank, len(q.hosts)), best: math.MaxInt64}
 	all := findings{unchecked: slices.Clone(q.everywhere.unchecked)}
 	var f findings
+	failsOn := ""
 	for slot, h := range q.hosts {
 		if h.node == nil {
 			continue
@@ -90,11 +93,21 @@ func (q *query) rankAll() *ranking {
 		q.judge(h, &f)
 		r.ranks[slot] = q.rankOf(&f)
 		r.best = min(r.best, r.ranks[slot])
+		if f.fails && (failsOn == "" || h.name < failsOn) {
+			failsOn = h.name
+		}
 		if r.ranks[slot] == rankUnknown {
 			for _, what := range f.unchecked {
 				all.skip(what)
 			}
 		}
+	}
+	if failsOn != "" {
+		all.skip(devices.ErrorOn(failsOn))
+		for slot := range r.ranks {
+			r.ranks[slot] = max(r.ranks[slot], rankUnknown)
+		}
+		r.best = max(r.best, rankUnknown)
 	}
 	r.unchecked = slices.Sorted(slices.Values(all.unchecked))
 	return r
@@ -139,7 +152,8 @@ func (r *Result) nodesWhere(wanted func(rank) bool) iter.Seq[*v1.Node] {
 	}
 }
 
-// Node returns the answer for one node, or false if the model lacks it.
+// Node returns the answer for one node, or false if the model lacks it. It looks at no other node, so
+// it does not know whether a device selector fails on one, which leaves the pod's fit on all of them in doubt.
 func (r *Result) Node(name string) (NodeResult, bool) {
 	h := r.query.hostNamed(name)
 	if h == nil || h.node == nil {
@@ -164,6 +178,7 @@ func (r *Result) Closest(n int) []NodeResult {
 	results := make([]NodeResult, len(closest))
 	for i, slot := range closest {
 		results[i] = r.describe(r.query.hosts[slot])
+		results[i].State = ranks[slot].state()
 	}
 	return results
 }

@@ -33,6 +33,15 @@ func (r *Result) OnAnyNewNode() []Blocker {
 			blockers = append(blockers, q.claimBlocker(u, fmt.Sprintf(beingProvisioned, u.Claim.Annotations[volume.AnnSelectedNode])))
 		}
 	}
+	for _, claim := range q.deviceClaims {
+		if !claim.IsAllocated() || claim.Status.Allocation.NodeSelector == nil {
+			continue
+		}
+		// The scheduler takes back the devices of a claim that no other pod uses.
+		if b := q.elsewhereBlocker(claim); b.Subject.Pod.Name != "" && len(needs.NamedIn(claim.Status.Allocation.NodeSelector.NodeSelectorTerms, q.namesNodes)) > 0 {
+			blockers = append(blockers, b)
+		}
+	}
 	return blockers
 }
 

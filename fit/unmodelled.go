@@ -10,9 +10,6 @@ import (
 
 // noteUnmodelled names what applies to the pod and has no rule here.
 func noteUnmodelled(q *query) filter {
-	if len(q.pod.Spec.ResourceClaims) > 0 {
-		q.everywhere.skip("DRA devices")
-	}
 	// These are the labels of the coscheduling plugin, which may run in the default scheduler.
 	if q.pod.Labels["scheduling.x-k8s.io/pod-group"] != "" || q.pod.Labels["pod-group.scheduling.sigs.k8s.io"] != "" {
 		q.everywhere.skip(needs.RestOfGang)

@@ -38,17 +38,16 @@ type ClusterOptions struct {
 // reason, stays incomplete and has its error in unread. Answers that need it are
 // then unknown. If that kind is nodes, nothing more is read. FetchCluster itself
 // fails only if ctx ends, or if client is nil.
+//
+// It also reads CSIStorageCapacities if a pod's driver reports any, and with the rule of the package dra, the kinds of
+// that. Those stay incomplete without an error if they cannot be read, as the role of an earlier release lacks them.
 func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.Pod, options ClusterOptions) (cluster *fit.Cluster, unread map[fit.Kind]error, err error) {
 	if client == nil {
 		return nil, nil, fmt.Errorf("%w: a client is required", ErrInvalidOptions)
 	}
-	kinds := fit.Kinds()
+	sourceOptions := source.Options{Fit: options.Fit, Untrimmed: true, Kinds: source.KindsFor(catalog.ForModel)}
 	if len(options.Only) > 0 {
-		kinds = slices.DeleteFunc(kinds, func(kind fit.Kind) bool { return !slices.Contains(options.Only, kind) })
-	}
-	sourceOptions := source.Options{Fit: options.Fit, Untrimmed: true}
-	for _, kind := range kinds {
-		sourceOptions.Kinds = append(sourceOptions.Kinds, catalog.Kind(kind))
+		sourceOptions.Kinds = slices.DeleteFunc(sourceOptions.Kinds, func(kind catalog.Kind) bool { return !slices.Contains(options.Only, fit.Kind(kind)) })
 	}
 	if options.Progress != nil {
 		sourceOptions.Progress = func(kind catalog.Kind, count int) { options.Progress(fit.Kind(kind), count) }

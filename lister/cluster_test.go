@@ -17,12 +17,11 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
-	"github.com/unschedwatch/unschedwatch/recent"
 )
 
 func TestFetchClusterReadsAllThatAPodNeeds(t *testing.T) {
 	read := map[fit.Kind]int{}
-	options := lister.ClusterOptions{Fit: fit.Options{Rules: recent.Rules()}, Progress: func(kind fit.Kind, count int) {
+	options := lister.ClusterOptions{Fit: clustergen.FitOptions(), Progress: func(kind fit.Kind, count int) {
 		if count == 0 {
 			read[kind]++
 		}

@@ -33,6 +33,9 @@ func (v planView) output() (_ output, short int) {
 	for _, pod := range v.ShortPods() {
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
+	for _, victim := range v.ShortVictims() {
+		names = append(names, victim.String())
+	}
 	r.Short = len(names) + v.refusedCount()
 	r.Explained = report.NewGroups(v.Explained)
 	return output{
@@ -66,7 +69,7 @@ func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 	line := func(text string) { _, _ = fmt.Fprintln(w, escape.Line(text)) }
 	line(r.Summary())
 	if total := v.Added.Len() + v.refusedCount(); v.HasManifests {
-		line(fmt.Sprintf("Of the %s that the manifests add, %d found a place on the nodes that exist.", units.Count(total, "pod"), total-r.Short))
+		line(fmt.Sprintf("Of the %s that the manifests add, %d found a place on the nodes that exist.", units.Count(total, "pod"), total-len(v.ShortPods())-v.refusedCount()))
 	}
 	if doubt := r.Doubt(); doubt != "" {
 		line(doubt)
@@ -89,6 +92,15 @@ func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 		t.row("NAMESPACE", "UNPLACED", "PODS", "CODE", "REASON")
 		for _, u := range r.Unplaced {
 			t.row(u.Namespace, u.Workload.String(), strconv.Itoa(u.Count), string(u.Code), u.Reason)
+		}
+		t.flush()
+	}
+	if len(r.Preempted) > 0 {
+		line("")
+		t := newTable(w, true, wide, 0)
+		t.row("NAMESPACE", "PREEMPTED", "PODS", "BY", "THEN")
+		for _, p := range r.Preempted {
+			t.row(p.Namespace, p.Workload.String(), strconv.Itoa(p.Count), p.By, p.Fate())
 		}
 		t.flush()
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/dra"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
@@ -35,7 +36,7 @@ func (f *sourceFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.now, "now", "with -f, take this RFC 3339 time as the present; a snapshot knows its own")
 }
 
-func fitOptions() fit.Options { return fit.Options{Rules: recent.Rules()} }
+func fitOptions() fit.Options { return fit.Options{Rules: append(recent.Rules(), dra.Rule())} }
 
 // clock returns the real clock, which --now stops, and so does a snapshot once it has been opened.
 func (f *sourceFlags) clock() clock.WithTicker { return sourceClock{now: &f.now.Time} }

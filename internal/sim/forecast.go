@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,12 +28,12 @@ const MaxPods = 150_000
 
 // Change is something that is done to a cluster.
 type Change struct {
-	// Applied is as by "kubectl apply": workloads, what admission reads, storage, namespaces and
+	// Applied is as by "kubectl apply": workloads, what admission reads, storage, DRA's claims and classes, namespaces and
 	// HorizontalPodAutoscalers. A claim or a volume that exists stays as it is. The objects are not modified.
 	Applied []catalog.Object
 	// TemplatesAreTrimmed is set if stored workloads lack fields that those of Applied have, as in a snapshot.
 	TemplatesAreTrimmed bool
-	// Set has nodes and claims that replace their namesakes.
+	// Set has nodes, claims and the like that replace their namesakes.
 	Set []runtime.Object
 	// Deleted are pods that go. Evicted ones do too, and their nodes take no replacement, as in a drain.
 	Deleted, Evicted []types.NamespacedName
@@ -167,7 +168,7 @@ func (f *forecaster) removePods() (losers []workload.Key) {
 }
 
 func (f *forecaster) removeAtOnce(o fit.Occupant) {
-	f.Cluster.Delete(podNamed(o.NamespacedName))
+	f.Cluster.Evict(o.NamespacedName)
 	f.changedNodes = append(f.changedNodes, o.Node)
 }
 
@@ -206,6 +207,15 @@ func (f *forecaster) apply(object catalog.Object) {
 			o.Status.Phase = v1.VolumeAvailable
 			f.Cluster.Set(o)
 		}
+	case *resourcev1.ResourceClaim:
+		if f.Cluster.Objects().Get(fit.ResourceClaims, o.Namespace, o.Name) == nil {
+			o.Status = resourcev1.ResourceClaimStatus{}
+			f.Cluster.Set(o)
+			f.objects.Set(o)
+		}
+	case *resourcev1.ResourceClaimTemplate, *resourcev1.DeviceClass:
+		f.Cluster.Set(o)
+		f.objects.Set(o)
 	case *storagev1.StorageClass, *storagev1.CSIDriver:
 		f.Cluster.Set(o)
 	case *v1.Namespace:
@@ -246,6 +256,7 @@ func (f *forecaster) play(s *subject) {
 	if s.stored == nil && s.object != nil && s.Kind != workload.Pod && len(s.running) == 0 {
 		s.refusal = f.createObject(s, catalog.Named(s.Kind).Kind)
 	}
+	f.noteDeviceQuota(s)
 	switch object := s.object.(type) {
 	case *appsv1.Deployment:
 		f.playDeployment(s, object)

@@ -34,6 +34,9 @@ type Outcome struct {
 	OldPods int
 	// Harmed has the workloads that end with fewer running pods than they had, and than they want.
 	Harmed []workload.Key
+	// Victims are the pods that were preempted. One that is expendable and finds no new place does no harm, but counts in Expended.
+	Victims  []*pack.Victim
+	Expended int
 	// Doubted has those whose end is not known: their templates were not read, or not all that they use.
 	Doubted []workload.Key
 	// Rivals is how many pods of other workloads wait for the same room, if that takes more nodes. If IsCrowded is set, the outcome leaves them out.
@@ -48,7 +51,7 @@ func (o Outcome) IsWhole() bool { return o.Placed == o.Wanted && o.Refusal == ni
 func (o Outcome) IsCertain() bool { return len(o.Doubted) == 0 && !o.IsCrowded }
 
 func (p *player) outcomeOf(packing *pack.Packing) Outcome {
-	o := Outcome{Cluster: packing.Cluster, Raises: p.forecast.raises}
+	o := Outcome{Cluster: packing.Cluster, Raises: p.forecast.raises, Victims: packing.Victims}
 	counts := make([]int, len(p.Kinds))
 	for _, kind := range p.arrivals {
 		counts[kind]++
@@ -85,6 +88,9 @@ func (p *player) outcomeOf(packing *pack.Packing) Outcome {
 			o.OldPods += max(0, left-s.kept)
 		}
 	}
+	for _, victim := range packing.Victims {
+		p.countVictim(&o, victim)
+	}
 	if i := slices.IndexFunc(packing.Leftover, func(left pack.Leftover) bool { return p.isOfGoal(left.First) }); i >= 0 {
 		o.Stuck = packing.Leftover[i].First
 	}
@@ -92,6 +98,34 @@ func (p *player) outcomeOf(packing *pack.Packing) Outcome {
 		o.Refusal = p.forecast.Refused[i].Err
 	}
 	return o
+}
+
+// countVictim adds to an outcome what the end of one victim means.
+func (p *player) countVictim(o *Outcome, victim *pack.Victim) {
+	key := KeyOf(victim.Occupant)
+	addTo := func(keys *[]workload.Key) {
+		if !slices.Contains(*keys, key) {
+			*keys = append(*keys, key)
+		}
+	}
+	switch {
+	case victim.NewPlace != nil:
+	case slices.Contains(p.Workloads, key): // One of its own pods, or a rival of a higher priority, has taken the place.
+		o.Placed = max(0, o.Placed-1)
+		o.Stuck = victim.Replacement
+	case p.isOfRival(victim.By): // That is not the change's doing.
+	case pack.IsExpendable(victim.Occupant):
+		o.Expended++
+	case !p.KnowsReplacement(victim.Occupant), victim.Replacement != nil && len(o.Cluster.Check(victim.Replacement).Unchecked()) > 0:
+		addTo(&o.Doubted)
+	default:
+		addTo(&o.Harmed)
+	}
+}
+
+func (p *player) isOfRival(pod *v1.Pod) bool {
+	key := workload.Of(pod)
+	return !slices.Contains(p.Workloads, key) && slices.Contains(p.waiting[key], pod)
 }
 
 // hasUncheckedPod reports whether a pod of a workload has no place, and might have one for all that the model knows.

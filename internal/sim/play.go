@@ -66,7 +66,7 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 	for _, s := range alone.subjects {
 		*budget -= Budget(s.ranBefore / runningPerUnit)
 	}
-	outcome := p.pack(0)
+	outcome := p.packFirst()
 
 	rivals, pods := p.rivalsFor(outcome)
 	if len(alone.raises) > 0 {
@@ -87,7 +87,7 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 			return Outcome{}, err
 		}
 		p.addForRivals()
-		outcome = p.pack(0)
+		outcome = p.packFirst()
 	}
 	if len(p.arrivals) > ownNodes && outcome.Placed == 0 && unrivalled.IsWhole() { // The nodes for the rivals only make it worse.
 		unrivalled.Rivals, unrivalled.IsCrowded = pods, true
@@ -105,7 +105,7 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 // and ends at the first that fails.
 func (p *player) rehearse(outcome Outcome) Outcome {
 	cost := p.podsToPlace() * (1 + 10*p.room().Nodes()/nodesPerUnit)
-	if !p.dependsOnChoices() {
+	if !p.dependsOnChoices() && len(outcome.Victims) == 0 {
 		return outcome
 	}
 	growths := 0
@@ -143,14 +143,26 @@ func (p *player) dependsOnChoices() bool {
 		pods = append(pods, r.New...)
 	}
 	return len(pods) > 1 && slices.ContainsFunc(pods, func(pod *v1.Pod) bool {
-		rules := len(needs.HardSpreads(&pod.Spec)) + len(needs.AffinityTerms(&pod.Spec)) + len(podclaims.Refs(pod))
+		rules := len(needs.HardSpreads(&pod.Spec)) + len(needs.AffinityTerms(&pod.Spec)) + len(podclaims.Refs(pod)) + len(pod.Spec.ResourceClaims)
 		return rules > 0 || workload.Of(pod) != workload.Of(pods[0])
 	})
 }
 
+// packFirst packs tightly. Where that preempts, it first adds the nodes that spare the victims, since a fix adds its nodes before all else.
+func (p *player) packFirst() Outcome {
+	before := len(p.arrivals)
+	outcome := p.pack(0)
+	if len(outcome.Victims) == 0 || len(p.Kinds) == 0 {
+		return outcome
+	}
+	p.arrivals = p.arrivals[:before]
+	p.packWith(pack.Request{Kinds: p.Kinds, GrowsFor: p.isOfGoal})
+	return p.pack(0)
+}
+
 // pack places the forecast's pods once, with new nodes for the goal.
 func (p *player) pack(seed uint64) Outcome {
-	return p.outcomeOf(p.packWith(pack.Request{Kinds: p.Kinds, GrowsFor: p.isOfGoal, Seed: seed, OneByOne: seed == 1}))
+	return p.outcomeOf(p.packWith(pack.Request{Kinds: p.Kinds, GrowsFor: p.isOfGoal, Replace: p.Replacement, Seed: seed, OneByOne: seed == 1}))
 }
 
 // addForRivals adds more of the kinds that the goal needs, until no other pod is left to take their room.

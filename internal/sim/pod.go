@@ -117,7 +117,9 @@ func inherit(spec, actual, expected, template *v1.PodSpec) {
 	if expected.Overhead == nil && spec.Overhead == nil {
 		spec.Overhead = actual.Overhead
 	}
-	spec.Priority = cmp.Or(spec.Priority, actual.Priority)
+	if spec.Priority == nil {
+		spec.Priority, spec.PreemptionPolicy = actual.Priority, actual.PreemptionPolicy
+	}
 }
 
 // inheritRequests takes over a request that the new container lacks, and one that

@@ -154,3 +154,15 @@ func (w *World) NextPod(key workload.Key) (pod *v1.Pod, refusal error) {
 	}
 	return pod, cmp.Or(refusal, ledger.Check(admission.PodCharge(pod)))
 }
+
+// noteDeviceQuota is for a subject whose pods get claims of their own. Quotas on those are not played.
+func (f *forecaster) noteDeviceQuota(s *subject) {
+	fromTemplate := func(ref v1.PodResourceClaim) bool { return ref.ResourceClaimTemplateName != nil }
+	if s.object == nil || !slices.ContainsFunc(workload.Template(s.object).Spec.ResourceClaims, fromTemplate) {
+		return
+	}
+	if quota := f.server.QuotaOnDevices(s.Namespace); quota != nil {
+		s.isInDoubt = true
+		f.notef("Warning: the ResourceQuota %s limits ResourceClaims or their devices, and may refuse those of %s. That is not checked.", quota.Name, s.Key)
+	}
+}

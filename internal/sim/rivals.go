@@ -8,7 +8,9 @@ import (
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
@@ -28,9 +30,14 @@ type rival struct {
 }
 
 func (w *World) listRivals() (rivals []rival) {
+	objects := (*store.Store)(w.cluster.Objects())
 	for key, pods := range w.waiting {
 		if pod := pods[0]; conditions.StateOf(pod) != conditions.Gated {
-			rivals = append(rivals, rival{key, needs.Of(pod), corev1helper.PodPriority(pod)})
+			asks := needs.Of(pod)
+			for _, claim := range devices.ExtendedClaims(objects, pod, asks.Requests) {
+				asks.Ignore(claim.Resource)
+			}
+			rivals = append(rivals, rival{key, asks, corev1helper.PodPriority(pod)})
 		}
 	}
 	slices.SortFunc(rivals, func(a, b rival) int { return a.Compare(b.Key) })

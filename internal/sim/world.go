@@ -12,7 +12,7 @@
 // The package pack places what is left. [World.Play] does both, in several of the ways
 // that the scheduler might, and says what became of some workloads (play.go).
 //
-// Each pod that has a place is taken to become ready. No pod is preempted.
+// Each pod that has a place is taken to become ready. A pod that is preempted is made again from its template (victim.go).
 package sim
 
 import (
@@ -146,8 +146,4 @@ func (w *World) findOccupants(key workload.Key) []fit.Occupant {
 
 func nameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
-func podNamed(name types.NamespacedName) *v1.Pod {
-	return &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
 }

@@ -102,7 +102,7 @@ func (l *live) Load(ctx context.Context, cluster *fit.Cluster, query Query) (*fi
 			count++
 			l.Progress(query.Kind, count)
 		})
-		if err != nil {
+		if err != nil && (!apierrors.IsNotFound(err) || !collection.Entry.IsEmptyIfNotServed) {
 			return nil, err
 		}
 	}

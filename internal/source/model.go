@@ -37,10 +37,15 @@ func (s *Source) ReadModel(ctx context.Context, pods []*v1.Pod, also ...fit.Kind
 			return s.gaps[kind]
 		}
 	}
-	if s.cluster.IsComplete(fit.Pods) && slices.ContainsFunc(pods, s.mayBringClaims) {
+	bringsClaims := s.cluster.IsComplete(fit.Pods) && slices.ContainsFunc(pods, s.mayBringClaims)
+	if bringsClaims {
 		for _, kind := range KindsForVolumes() {
 			s.TryRead(ctx, Query{Kind: catalog.Kind(kind)})
 		}
+	}
+	if s.cluster.IsComplete(fit.Nodes) {
+		s.readCapacities(ctx, pods, bringsClaims || slices.Contains(also, fit.StorageClasses))
+		s.readDevices(ctx, pods)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
@@ -39,11 +40,22 @@ func (s *Source) ReadRelated(ctx context.Context, pods []*v1.Pod, namespaces []s
 		}
 	}
 	s.readAutoscalers(ctx, autoscalers, namespaces)
+	s.readPreemptions(ctx, pods, namespaces)
 	s.readForFixes(ctx, pods, namespaces)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("read events and workloads: %w", ctx.Err())
 	}
 	return RelatedTo(s.cluster, pods), nil
+}
+
+// readPreemptions reads the scheduler's Events on its victims, if a pod that it has refused may be the replacement of one.
+func (s *Source) readPreemptions(ctx context.Context, pods []*v1.Pod, namespaces []string) {
+	if !slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return len(pod.OwnerReferences) > 0 && conditions.StateOf(pod).IsDemand() }) {
+		return
+	}
+	for _, namespace := range namespaces {
+		s.TryRead(ctx, Query{Kind: catalog.Events, Namespace: namespace, FieldSelector: catalog.Events.Entry().SecondSelector})
+	}
 }
 
 // readForFixes reads what a fix must heed, if there is anything to fix.
@@ -89,12 +101,12 @@ func refusedPods(cluster *fit.Cluster) (pods []*v1.Pod) {
 	return pods
 }
 
-// RelatedTo returns the objects of cluster, without the Events about other pods than these.
+// RelatedTo returns the objects of cluster, without the Events about other pods than these, unless those were preempted.
 func RelatedTo(cluster *fit.Cluster, pods []*v1.Pod) *explain.Related {
 	before, after := (*store.Store)(cluster.Objects()), (*store.Store)(cluster.Objects())
 	waiting := namesOf(pods)
 	for event := range store.All[*v1.Event](before) {
-		if event.InvolvedObject.Kind == "Pod" && !waiting.Has(subjectOf(event)) {
+		if event.InvolvedObject.Kind == "Pod" && event.Reason != catalog.Preempted && !waiting.Has(subjectOf(event)) {
 			after.Delete(event)
 		}
 	}

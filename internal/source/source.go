@@ -3,7 +3,7 @@
 //
 // A [Source] fills one model, [Source.Cluster], and marks a kind as complete there only if it has
 // read all of it. Any other kind is partial or unread: [Source.Gaps] says why, and answers that
-// depend on it are unknown. model.go and related.go decide what a question calls for.
+// depend on it are unknown. model.go, devices.go, victims.go and related.go decide what a question calls for.
 // An [Origin] gets it: live.go from an API server, and the package dump from files.
 //
 // Beside dump, snapshot writes a file, and mirror keeps a model current from watches. This
@@ -176,7 +176,8 @@ func (s *Source) Read(ctx context.Context, query Query) (isWhole bool) {
 // and what the role of an earlier release may lack. It reads nothing that the model has already.
 func (s *Source) TryRead(ctx context.Context, query Query) (isWhole bool) {
 	query.Namespace = query.Kind.Entry().Scope(query.Namespace)
-	if !query.Untrimmed && s.objects().IsWhole(query.Kind, query.Namespace) {
+	isBeyondWhole := query.Untrimmed || (query.FieldSelector != "" && query.FieldSelector == query.Kind.Entry().SecondSelector)
+	if !isBeyondWhole && s.objects().IsWhole(query.Kind, query.Namespace) {
 		return true
 	}
 	if !slices.Contains(s.options.Kinds, query.Kind) || s.gaps[query.Kind] != nil {

@@ -203,7 +203,7 @@ func TestChartGrantsWhatTheCatalogSaysIsRead(t *testing.T) {
 		}
 		return rights
 	}
-	assert.Equal(t, needed(catalog.ForFit|catalog.ForExplain|catalog.ForFixes, "list", "watch"), granted("fit=true"))
+	assert.Equal(t, needed(catalog.ForModel|catalog.ForExplain|catalog.ForFixes, "list", "watch"), granted("fit=true"))
 	assert.Equal(t, needed(catalog.ForFit, "list"), granted("mode=CronJob,policy=nodes,reset.dryRun=true"))
 }
 

@@ -23,7 +23,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/lister"
-	"github.com/unschedwatch/unschedwatch/recent"
 )
 
 var (
@@ -93,7 +92,7 @@ func TestSchedulerAgreesWithTheModel(t *testing.T) {
 	require.Len(t, slices.DeleteFunc(slices.Clone(pods), nominated), len(slices.DeleteFunc(slices.Clone(generated.Waiting), nominated)),
 		"the scheduler has cleared a nomination, so it has not judged all pods on the same cluster")
 
-	model, unread, err := lister.FetchCluster(e.ctx, e.Client, pods, lister.ClusterOptions{Fit: fit.Options{Rules: recent.Rules()}})
+	model, unread, err := lister.FetchCluster(e.ctx, e.Client, pods, lister.ClusterOptions{Fit: clustergen.FitOptions()})
 	require.NoError(t, err)
 	require.Empty(t, unread)
 	states := map[fit.State]int{}

@@ -21,10 +21,9 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/testing/clustergen"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
-	"github.com/unschedwatch/unschedwatch/recent"
 	"github.com/unschedwatch/unschedwatch/test/remedy"
 )
 
@@ -119,7 +118,7 @@ func (in *incident) groups() []explain.Group {
 	related, unreadRelated, err := lister.FetchRelated(in.ctx, in.Client, pods, lister.RelatedOptions{Namespaces: []string{in.ns}})
 	require.NoError(in.t, err)
 	require.Empty(in.t, unreadRelated)
-	cluster, unread, err := lister.FetchCluster(in.ctx, in.Client, pods, lister.ClusterOptions{Fit: fit.Options{Rules: recent.Rules()}})
+	cluster, unread, err := lister.FetchCluster(in.ctx, in.Client, pods, lister.ClusterOptions{Fit: clustergen.FitOptions()})
 	require.NoError(in.t, err)
 	require.Empty(in.t, unread)
 	return explain.GroupsIn(cluster, pods, explain.Options{Related: related})

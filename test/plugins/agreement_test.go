@@ -48,7 +48,7 @@ func TestModelAgreesWithThePlugins(t *testing.T) {
 		t.Logf("%7d only for: %s", total.decidedBy[reason], reason)
 	}
 
-	assert.Less(t, total.states[fit.Unknown], total.pairs/100)
+	assert.Less(t, total.states[fit.Unknown], total.pairs/500)
 	assert.Greater(t, total.states[fit.Fits], total.pairs/10)
 	for _, reason := range []string{
 		"were unschedulable", "untolerated taint", "Pod's node affinity/selector", "required features", "free ports",
@@ -56,7 +56,8 @@ func TestModelAgreesWithThePlugins(t *testing.T) {
 		"Insufficient example.com/fpga", "Insufficient hugepages-2Mi", "Too many pods",
 		"topology spread constraints", "missing required label", "pod affinity rules", "match pod anti-affinity", "existing pods anti-affinity",
 		"PersistentVolume's node affinity", "volume zone", "persistent volumes to bind", "ReadWriteOncePod", "available disk",
-		"max volume count", "driver is not installed",
+		"max volume count", "driver is not installed", "enough free storage",
+		"cannot allocate all claims", "resourceclaim not available on the node", "Insufficient example.com/tpu",
 	} {
 		assert.True(t, slices.ContainsFunc(slices.Collect(maps.Keys(total.decidedBy)), func(r string) bool { return strings.Contains(r, reason) }),
 			"no pair was decided by %q alone", reason)
@@ -109,6 +110,9 @@ func (total *tally) disagreement(pod *v1.Pod, node fit.NodeResult, refusals []pl
 		for _, reason := range refusal.Reasons {
 			cause := explain.Parse(reason)[0]
 			name := causeName(fit.Code(cause.Code), cause.Detail)
+			if strings.Contains(reason, "enough free storage") {
+				name = string(fit.VolumeCapacity)
+			}
 			if theirs.Insert(name); !found.Has(name) && !isLeftUnchecked(pod, reason) {
 				return "the model lacks " + name
 			}
@@ -131,9 +135,9 @@ func causeName(code fit.Code, detail string) string {
 	return string(code)
 }
 
-// isLeftUnchecked reports whether reason is one of those that the model answers with unknown.
+// isLeftUnchecked reports whether reason is one that the model answers with unknown, or that only repeats another plugin's.
 func isLeftUnchecked(pod *v1.Pod, reason string) bool {
-	return strings.Contains(reason, "enough free storage") || (reason == "Insufficient example.com/fpga" && len(pod.Status.Conditions) == 0)
+	return reason == "cannot fit resource" || (reason == "Insufficient example.com/fpga" && len(pod.Status.Conditions) == 0)
 }
 
 func codesOf(plugin string) []fit.Code {
@@ -148,7 +152,8 @@ func codesOf(plugin string) []fit.Code {
 		"InterPodAffinity":     {fit.PodAffinity, fit.PodAntiAffinity},
 		"VolumeRestrictions":   {fit.VolumeLimit},
 		"NodeVolumeLimits":     {fit.VolumeLimit},
-		"VolumeBinding":        {fit.VolumeUnbound, fit.VolumeTopology},
+		"VolumeBinding":        {fit.VolumeUnbound, fit.VolumeTopology, fit.VolumeCapacity},
+		"DynamicResources":     {fit.DeviceClaim},
 		"VolumeZone":           {fit.VolumeTopology},
 	}[plugin]
 }

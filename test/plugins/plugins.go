@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
+	policylisters "k8s.io/client-go/listers/policy/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -24,6 +25,7 @@ import (
 type Scheduler struct {
 	profile framework.Framework
 	nodes   []fwk.NodeInfo
+	budgets policylisters.PodDisruptionBudgetLister
 
 	cache    cache.Cache
 	snapshot *cache.Snapshot
@@ -71,7 +73,7 @@ func New(ctx context.Context, objects []runtime.Object) (*Scheduler, error) {
 			return nil, err
 		}
 	}
-	made := &Scheduler{profile: s.Profiles[v1.DefaultSchedulerName], cache: s.Cache, snapshot: snapshot}
+	made := &Scheduler{profile: s.Profiles[v1.DefaultSchedulerName], cache: s.Cache, snapshot: snapshot, budgets: factory.Policy().V1().PodDisruptionBudgets().Lister()}
 	return made, made.refresh()
 }
 

@@ -36,13 +36,13 @@ metadata:
 {{- $rules = list
   (dict "apiGroups" $core "resources" (list "nodes" "pods" "namespaces" "persistentvolumeclaims" "persistentvolumes" "events" "limitranges" "resourcequotas") "verbs" $follow)
   (dict "apiGroups" $core "resources" (list "configmaps") "resourceNames" (list "cluster-autoscaler-status") "verbs" $follow)
-  (dict "apiGroups" (list "storage.k8s.io") "resources" (list "storageclasses" "csidrivers" "csinodes" "volumeattachments") "verbs" $follow)
+  (dict "apiGroups" (list "storage.k8s.io") "resources" (list "storageclasses" "csidrivers" "csinodes" "volumeattachments" "csistoragecapacities") "verbs" $follow)
   (dict "apiGroups" (list "apps") "resources" (list "deployments" "replicasets" "statefulsets" "daemonsets") "verbs" $follow)
   (dict "apiGroups" (list "batch") "resources" (list "jobs" "cronjobs") "verbs" $follow)
   (dict "apiGroups" (list "node.k8s.io") "resources" (list "runtimeclasses") "verbs" $follow)
   (dict "apiGroups" (list "scheduling.k8s.io") "resources" (list "priorityclasses") "verbs" $follow)
   (dict "apiGroups" (list "policy") "resources" (list "poddisruptionbudgets") "verbs" $follow)
-  (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaims" "resourceclaimtemplates" "deviceclasses") "verbs" $follow) }}
+  (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaims" "resourceclaimtemplates" "deviceclasses" "resourceslices" "devicetaintrules") "verbs" $follow) }}
 {{- include "unschedwatch.grant" (dict "root" . "name" "fit" "namespace" "" "rules" $rules) }}
 {{- end }}
 

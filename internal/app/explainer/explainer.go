@@ -5,10 +5,12 @@ package explainer
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
@@ -17,6 +19,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
@@ -32,7 +35,7 @@ type Explainer struct {
 
 // Kinds returns all that an Explainer may read.
 func Kinds() []catalog.Kind {
-	return source.KindsFor(catalog.ForFit | catalog.ForExplain | catalog.ForFixes)
+	return source.KindsFor(catalog.ForModel | catalog.ForExplain | catalog.ForFixes)
 }
 
 // Subject is what is to be explained: everything that is selected, or some pods and workloads.
@@ -116,6 +119,10 @@ func (e Explainer) Explain(ctx context.Context, s Subject) (Answer, error) {
 		return Answer{}, err
 	}
 	e.Source.NoteGaps()
+	if related, err = e.readVictims(ctx, s, pods, related); err != nil {
+		return Answer{}, err
+	}
+	options.Related = related
 	cluster := e.Source.Cluster()
 	if cluster.IsComplete(fit.Pods) {
 		e.addOtherWaitingPods(ctx, s, related)
@@ -126,6 +133,22 @@ func (e Explainer) Explain(ctx context.Context, s Subject) (Answer, error) {
 	options.Now = cmp.Or(options.Now, time.Now())
 	groups := e.ofSubject(s, explain.GroupsIn(cluster, pods, options))
 	return Answer{Groups: groups, NodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), Now: options.Now, related: related}, nil
+}
+
+// readVictims reads the workloads of the pods that a fix might have preempted, and returns related with those.
+func (e Explainer) readVictims(ctx context.Context, s Subject, pods []*v1.Pod, related *explain.Related) (*explain.Related, error) {
+	highest := int32(math.MinInt32)
+	for _, pod := range pods {
+		highest = max(highest, corev1helper.PodPriority(pod))
+		if explain.WorkloadOf(pod).Kind == workload.DaemonSet { // A fix may raise its priority.
+			highest = math.MaxInt32
+		}
+	}
+	if !e.Source.Cluster().HasPodsBelow(highest) {
+		return related, nil
+	}
+	err := e.Source.ReadVictims(ctx, highest)
+	return source.RelatedTo(e.Source.Cluster(), slices.Concat(s.Pods, s.selected)), err
 }
 
 // ofSubject leaves out the refused workloads that were not asked about.

@@ -6,13 +6,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/explain"
@@ -21,8 +24,10 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/admission"
 	"github.com/unschedwatch/unschedwatch/internal/source"
 )
 
@@ -45,14 +50,8 @@ func NewRequest(ctx context.Context, in Inputs) (*Request, error) {
 
 // Kinds returns those that the plan may read.
 func (r *Request) Kinds() []catalog.Kind {
-	kinds := append(source.KindsFor(catalog.ForFit), catalog.DaemonSets, catalog.LimitRanges)
-	needed, helpful := r.queries()
-	for _, query := range slices.Concat(needed, helpful) {
-		if !slices.Contains(kinds, query.Kind) {
-			kinds = append(kinds, query.Kind)
-		}
-	}
-	return kinds
+	// The workloads are for the victims of preemption too.
+	return source.KindsFor(catalog.ForModel | catalog.ForFixes | catalog.ForAdmission | catalog.InManifests)
 }
 
 // IsNamesake reports whether the manifests would replace an object. Its whole template is needed, to tell whether it would roll out.
@@ -116,6 +115,21 @@ type Answer struct {
 // ShortPods returns the pods that count, and that were found no place on the nodes that exist.
 func (a *Answer) ShortPods() []*v1.Pod {
 	return slices.DeleteFunc(report.ShortPods(a.Plan), func(pod *v1.Pod) bool { return a.HasManifests && !a.Added.Has(pod) })
+}
+
+// ShortVictims is like [Answer.ShortPods], for the pods that are preempted. With manifests, those count that their pods displace, directly or not.
+func (a *Answer) ShortVictims() (victims []demand.Victim) {
+	displacing := a.Added.Clone()
+	for _, victim := range a.Plan.Preempted {
+		if a.HasManifests && !displacing.Has(victim.By) {
+			continue
+		}
+		displacing.Insert(victim.Replacement)
+		if report.IsShort(victim) {
+			victims = append(victims, victim)
+		}
+	}
+	return victims
 }
 
 // Answer plans for the selected pods and the manifests. It fails without the nodes, since no plan can be made from messages alone.
@@ -196,5 +210,36 @@ func (r *Request) read(ctx context.Context, src *source.Source, waiting []*v1.Po
 		return fmt.Errorf("a plan needs nodes: %w", err)
 	}
 	src.NoteGaps()
-	return nil
+	priority := r.highestPriority(src, slices.Concat(waiting, samples))
+	if !src.Cluster().HasPodsBelow(priority) {
+		return nil
+	}
+	err := src.ReadVictims(ctx, priority)
+	for _, query := range needed {
+		if query.Untrimmed { // The victims' workloads have replaced it by a trimmed one.
+			src.TryRead(ctx, query)
+		}
+	}
+	return err
+}
+
+// highestPriority returns that of the pods which may preempt. Those of the manifests have yet to be given theirs.
+func (r *Request) highestPriority(src *source.Source, pods []*v1.Pod) int32 {
+	objects := (*store.Store)(src.Cluster().Objects())
+	for _, object := range r.added.All() {
+		if class, isClass := object.(*schedulingv1.PriorityClass); isClass {
+			objects.Set(class)
+		}
+	}
+	server, highest := admission.NewServer(objects, admission.Traits{}), int32(math.MinInt32)
+	for _, pod := range pods {
+		spec := pod.Spec
+		if spec.Priority == nil {
+			_ = server.ApplyPriority(&spec) // A pod whose class is missing is refused later.
+		}
+		if ptr.Deref(spec.PreemptionPolicy, "") != v1.PreemptNever {
+			highest = max(highest, ptr.Deref(spec.Priority, 0))
+		}
+	}
+	return highest
 }

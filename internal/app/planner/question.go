@@ -22,7 +22,7 @@ type question struct {
 }
 
 func (q *question) plan(kinds []fit.NodeKind) *demand.Plan {
-	options := demand.PlanOptions{Kinds: kinds}
+	options := demand.PlanOptions{Kinds: kinds, Preempt: true}
 	for _, r := range q.forecast.Rollouts {
 		options.Rollouts = append(options.Rollouts, demand.Rollout{Old: r.Old, New: r.New, OldWaiting: r.OldWaiting, MinAvailable: r.MinAvailable})
 	}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
 // Plan is a released format: fields may be added, but not changed or removed.
@@ -24,6 +27,7 @@ type Plan struct {
 	Unplaced  []Unplaced     `json:"unplaced"`
 	Short     int            `json:"short"`
 	AtRisk    int            `json:"atRisk"`
+	Preempted []Preempted    `json:"preempted"`
 	Disputed  []WorkloadPods `json:"disputed,omitempty"`
 	Explained []Group        `json:"explained,omitempty"`
 }
@@ -55,10 +59,63 @@ type Unplaced struct {
 	Reason string        `json:"reason"`
 }
 
+// Preempted is the pods of a workload that are likely to be preempted.
+type Preempted struct {
+	WorkloadPods
+	// Unplaced is how many of them find no new place on the nodes that exist. Unknown is how many of those might.
+	Unplaced int `json:"unplaced"`
+	Unknown  int `json:"unknown,omitempty"`
+	// By is the workload of the first pod that preempts one.
+	By string `json:"-"`
+}
+
+// IsShort reports whether a victim finds no new place, and is not one of those with a negative priority, which are there to give way.
+func IsShort(victim demand.Victim) bool {
+	return victim.MovesTo == "" && !pack.IsExpendable(victim.Occupant)
+}
+
+// preempted puts the workloads that lose the most pods first.
+func preempted(victims []demand.Victim) []Preempted {
+	items, position := []Preempted{}, map[WorkloadPods]int{}
+	for _, victim := range victims {
+		owner := sim.KeyOf(victim.Occupant)
+		key := WorkloadPods{Namespace: owner.Namespace, Workload: explain.Workload{Kind: owner.Kind, Name: owner.Name}}
+		if _, seen := position[key]; !seen {
+			position[key], items = len(items), append(items, Preempted{WorkloadPods: key, By: workloadOf(victim.By).Workload.String()})
+		}
+		item := &items[position[key]]
+		item.Count++
+		if victim.MovesTo == "" {
+			item.Unplaced++
+		}
+		if victim.IsUnknown {
+			item.Unknown++
+		}
+	}
+	slices.SortStableFunc(items, func(a, b Preempted) int { return cmp.Or(b.Unplaced-a.Unplaced, b.Count-a.Count) })
+	return items
+}
+
+// Fate says what becomes of the pods.
+func (p Preempted) Fate() string {
+	var parts []string
+	for i, count := range []int{p.Count - p.Unplaced, p.Unplaced - p.Unknown, p.Unknown} {
+		if count > 0 {
+			parts = append(parts, fmt.Sprint(count, []string{" placed again", " with no place on the nodes that exist", " unknown"}[i]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // NewPlan describes plan. groups must explain the pods of [PlacedDespiteVerdict]. The result keeps no model in memory.
 func NewPlan(plan *demand.Plan, groups []explain.Group) Plan {
 	r := Plan{FitNow: len(plan.FitNow), Add: []NewNodes{}, Unplaced: unplaced(plan.Unplaced), Short: len(ShortPods(plan)), AtRisk: plan.AtRisk}
-	r.Disputed = disputed(plan, groups)
+	r.Disputed, r.Preempted = disputed(plan, groups), preempted(plan.Preempted)
+	for _, victim := range plan.Preempted {
+		if IsShort(victim) {
+			r.Short++
+		}
+	}
 	for _, add := range plan.Add {
 		const name = "new node"
 		like := add.Kind.Nodes[0]
@@ -107,11 +164,17 @@ func (r Plan) Doubt() string {
 		"since the verdict, a dump may lack running pods, or the scheduler may have plugins of its own.", units.Count(count, "pod"), first.Workload, first.Namespace)
 }
 
-// ShortPods returns the pods that ask for a node, and were found no place on the nodes that exist.
+// ShortPods returns the pods that ask for a node, and were found no place on the nodes that exist. It leaves out the replacements of victims.
 func ShortPods(plan *demand.Plan) (pods []*v1.Pod) {
+	replacements := sets.New[*v1.Pod]()
+	for _, victim := range plan.Preempted {
+		replacements.Insert(victim.Replacement)
+	}
 	for _, add := range plan.Add {
 		for _, placed := range add.Pods {
-			pods = append(pods, placed.Pod)
+			if !replacements.Has(placed.Pod) {
+				pods = append(pods, placed.Pod)
+			}
 		}
 	}
 	for _, o := range plan.Unplaced {
@@ -183,5 +246,15 @@ func (r Plan) Summary() string {
 	if unknown > 0 {
 		parts = append(parts, fmt.Sprintf("%d unknown", unknown))
 	}
-	return fmt.Sprintf("A plan for %s: %s.", units.Count(r.FitNow+onNew+unplaced+unknown, "pod"), strings.Join(parts, ", "))
+	summary := fmt.Sprintf("A plan for %s: %s.", units.Count(r.FitNow+onNew+unplaced+unknown, "pod"), strings.Join(parts, ", "))
+	var victims Preempted
+	for _, p := range r.Preempted {
+		victims.Count += p.Count
+		victims.Unplaced += p.Unplaced
+		victims.Unknown += p.Unknown
+	}
+	if victims.Count > 0 {
+		summary += fmt.Sprintf(" That preempts %s: %s.", units.Count(victims.Count, "running pod"), victims.Fate())
+	}
+	return summary
 }

@@ -15,7 +15,7 @@ import (
 
 // IsBytes reports whether a resource is counted in bytes.
 func IsBytes(name v1.ResourceName) bool {
-	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
+	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || name == v1.ResourceStorage || strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
 }
 
 // unit is a suffix of quantities, such as "m" or "Gi".

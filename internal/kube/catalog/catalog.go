@@ -34,6 +34,9 @@ type Object interface {
 // Use is a set of the purposes for which a kind is read. A snapshot has every kind, whatever its uses.
 type Use int
 
+// ForModel is the uses of all kinds that may decide where a pod fits.
+const ForModel = ForFit | ForDevices | ForCapacity
+
 // The uses.
 const (
 	// ForFit kinds decide where a pod fits. "monitor --fit" watches them.
@@ -43,6 +46,12 @@ const (
 	// ForFixes kinds make a fix more exact. They are read if the role allows, and nobody is warned if
 	// it does not, since the role of an earlier release lacks them.
 	ForFixes
+	// ForDevices kinds decide where a pod fits if it asks for DRA devices, and ForCapacity kinds if its volume's driver
+	// reports its capacity. "monitor --fit" watches them too.
+	ForDevices
+	ForCapacity
+	// IfAllowed marks those of the last two that the role of an earlier release lacks. Nobody is warned if they are denied.
+	IfAllowed
 	// ForAdmission kinds decide what the API server makes of the pods of a manifest.
 	ForAdmission
 	// InManifests kinds bear on a plan when a manifest has them.
@@ -76,6 +85,10 @@ type Entry struct {
 	LacksBookmarks bool
 	// FieldSelector, if set, has the API server leave out objects that are never read.
 	FieldSelector string
+	// SecondSelector, if set, picks further objects, which take a list of their own. It has none in common with FieldSelector.
+	SecondSelector string
+	// IsEmptyIfNotServed is set for a kind that only an API server which serves it can heed.
+	IsEmptyIfNotServed bool
 	// UsualPlace is set for a kind of which only one object is read.
 	UsualPlace types.NamespacedName
 	// Client returns the kind's client for a namespace, where "" stands for all.
@@ -105,7 +118,7 @@ type index struct {
 }
 
 var theIndex = sync.OnceValue(func() *index {
-	x := &index{entries: rows(), byKind: map[Kind]*Entry{}, byName: map[string]*Entry{}, byType: map[reflect.Type]*Entry{}}
+	x := &index{entries: append(rows(), recentRows()...), byKind: map[Kind]*Entry{}, byName: map[string]*Entry{}, byType: map[reflect.Type]*Entry{}}
 	for _, e := range x.entries {
 		registered, _, err := scheme.Scheme.ObjectKinds(e.example)
 		if err != nil {

@@ -46,6 +46,9 @@ const (
 	ResourceClaims           Kind = "resourceclaims"
 	ResourceClaimTemplates   Kind = "resourceclaimtemplates"
 	DeviceClasses            Kind = "deviceclasses"
+	ResourceSlices           Kind = "resourceslices"
+	DeviceTaintRules         Kind = "devicetaintrules"
+	CSIStorageCapacities     Kind = "csistoragecapacities"
 	LimitRanges              Kind = "limitranges"
 	ResourceQuotas           Kind = "resourcequotas"
 	RuntimeClasses           Kind = "runtimeclasses"
@@ -69,6 +72,9 @@ const (
 // uncommonEvents leaves out the bulk of Events. A selector cannot ask for one of several
 // reasons, and each list makes the API server read all Events in its scope, so one is made.
 const uncommonEvents = "source!=kubelet,source!=default-scheduler,reason!=SuccessfulCreate,reason!=SuccessfulDelete,reason!=ScalingReplicaSet"
+
+// preemptionEvents are the few of the scheduler's that are read.
+const preemptionEvents = "source=default-scheduler,reason=" + Preempted
 
 func rows() []*Entry {
 	type (
@@ -151,13 +157,21 @@ func rows() []*Entry {
 			Informer: func(f InformerFactory) informer { return f.Storage().V1().VolumeAttachments().Informer() },
 		},
 		{
+			Kind: CSIStorageCapacities, example: &storagev1.CSIStorageCapacity{}, Uses: ForCapacity | IfAllowed,
+			fields: []string{"StorageClassName", "NodeTopology", "Capacity", "MaximumVolumeSize"},
+			Client: func(c clientset, ns string) Client {
+				return clientOf(c.StorageV1(), c.StorageV1().CSIStorageCapacities(ns))
+			},
+		},
+		{
 			Kind: Events, example: &v1.Event{}, Uses: ForExplain, LacksBookmarks: true,
 			fields: slices.Concat(
 				[]string{"Reason", "Message", "Source.Component", "ReportingController"},
 				[]string{"FirstTimestamp", "LastTimestamp", "EventTime", "Series.LastObservedTime"},
 				wire.Under("InvolvedObject", "Kind", "Namespace", "Name", "UID"),
+				wire.Under("Related", "Namespace", "Name"),
 			),
-			FieldSelector: uncommonEvents, reduce: typed(reduceEvent), isPrompt: always,
+			FieldSelector: uncommonEvents, SecondSelector: preemptionEvents, reduce: typed(reduceEvent), isPrompt: always,
 			Client: func(c clientset, ns string) Client { return clientOf(c.CoreV1(), c.CoreV1().Events(ns)) },
 		},
 		{
@@ -222,22 +236,31 @@ func rows() []*Entry {
 			Client: func(c clientset, ns string) Client { return clientOf(c.BatchV1(), c.BatchV1().CronJobs(ns)) },
 		},
 		{
-			Kind: ResourceClaims, example: &resourcev1.ResourceClaim{}, Uses: ForExplain,
-			fields: wire.Under("Spec", deviceRequests()...),
+			Kind: ResourceClaims, example: &resourcev1.ResourceClaim{}, Uses: ForExplain | ForDevices | InManifests,
+			fields: slices.Concat(
+				wire.Under("Spec", deviceRequests()...),
+				[]string{"ObjectMeta.OwnerReferences", "Status.ReservedFor", "Status.Allocation.Devices.Results", "Status.Allocation.NodeSelector"},
+			),
 			Client: func(c clientset, ns string) Client {
 				return clientOf(c.ResourceV1(), c.ResourceV1().ResourceClaims(ns))
 			},
 		},
 		{
-			Kind: ResourceClaimTemplates, example: &resourcev1.ResourceClaimTemplate{}, Uses: ForExplain,
+			Kind: ResourceClaimTemplates, example: &resourcev1.ResourceClaimTemplate{}, Uses: ForExplain | ForDevices | InManifests,
 			fields: wire.Under("Spec.Spec", deviceRequests()...),
 			Client: func(c clientset, ns string) Client {
 				return clientOf(c.ResourceV1(), c.ResourceV1().ResourceClaimTemplates(ns))
 			},
 		},
 		{
-			Kind: DeviceClasses, example: &resourcev1.DeviceClass{}, ClusterScoped: true, Uses: ForExplain,
+			Kind: DeviceClasses, example: &resourcev1.DeviceClass{}, ClusterScoped: true, Uses: ForExplain | ForDevices | InManifests,
+			fields: wire.Under("Spec", "Selectors", "ExtendedResourceName"), isPrompt: always,
 			Client: func(c clientset, _ string) Client { return clientOf(c.ResourceV1(), c.ResourceV1().DeviceClasses()) },
+		},
+		{
+			Kind: ResourceSlices, example: &resourcev1.ResourceSlice{}, ClusterScoped: true, Uses: ForDevices | IfAllowed,
+			fields: []string{"Spec"}, isPrompt: always,
+			Client: func(c clientset, _ string) Client { return clientOf(c.ResourceV1(), c.ResourceV1().ResourceSlices()) },
 		},
 		{
 			Kind: LimitRanges, example: &v1.LimitRange{}, Uses: ForFixes | ForAdmission | InManifests,
@@ -256,7 +279,7 @@ func rows() []*Entry {
 		},
 		{
 			Kind: PriorityClasses, example: &schedulingv1.PriorityClass{}, ClusterScoped: true, Uses: ForFixes | ForAdmission | InManifests,
-			fields: []string{"Value", "GlobalDefault"},
+			fields: []string{"Value", "GlobalDefault", "PreemptionPolicy"},
 			Client: func(c clientset, _ string) Client {
 				return clientOf(c.SchedulingV1(), c.SchedulingV1().PriorityClasses())
 			},
@@ -304,6 +327,5 @@ func rolloutConditions() []string {
 	return wire.Under("Status.Conditions", "Type", "Status", "Reason", "Message", "LastTransitionTime")
 }
 
-func deviceRequests() []string {
-	return wire.Under("Devices.Requests", "Name", "Exactly.DeviceClassName", "FirstAvailable.Name", "FirstAvailable.DeviceClassName")
-}
+// deviceRequests leaves out a claim's configuration, which is for its driver and could hold anything.
+func deviceRequests() []string { return wire.Under("Devices", "Requests", "Constraints") }

@@ -18,6 +18,7 @@ import (
 const (
 	FailedCreate       = "FailedCreate"
 	ProvisioningFailed = "ProvisioningFailed"
+	Preempted          = "Preempted"
 )
 
 // reduceNode keeps the conditions that say since when the node could hold a pod, and those that tell of trouble.
@@ -56,13 +57,13 @@ func reduceEvent(event *v1.Event) bool {
 	if event.Name == "" { // One that was written by hand must not replace another.
 		event.Name = fmt.Sprint(event.InvolvedObject, event.Reason, event.Message, event.FirstTimestamp, event.LastTimestamp, event.EventTime)
 	}
-	return event.Reason == FailedCreate || event.Reason == ProvisioningFailed || autoscaler.SourceOf(event) != ""
+	return event.Reason == FailedCreate || event.Reason == ProvisioningFailed || event.Reason == Preempted || autoscaler.SourceOf(event) != ""
 }
 
 // AsCoreEvent returns an Event of events.k8s.io as the core API shows it.
 func AsCoreEvent(e *eventsv1.Event) *v1.Event {
 	core := &v1.Event{
-		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, Reason: e.Reason, Message: e.Note,
+		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, Related: e.Related, Reason: e.Reason, Message: e.Note,
 		Source: e.DeprecatedSource, ReportingController: e.ReportingController,
 		FirstTimestamp: e.DeprecatedFirstTimestamp, LastTimestamp: e.DeprecatedLastTimestamp, EventTime: e.EventTime,
 	}

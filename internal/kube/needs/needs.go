@@ -21,6 +21,21 @@ func Requests(pod *v1.Pod) v1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
+// HasExtendedResource reports whether a container of pod asks for a resource that is not one of Kubernetes' own.
+func HasExtendedResource(pod *v1.Pod) bool {
+	asks := func(c v1.Container) bool {
+		for _, list := range [...]v1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
+			for name := range list {
+				if strings.Contains(string(name), "/") {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	return slices.ContainsFunc(pod.Spec.Containers, asks) || slices.ContainsFunc(pod.Spec.InitContainers, asks)
+}
+
 // RestOfGang is how the model names, among what it has not checked, a pod's need for its group.
 const RestOfGang = "the rest of its gang"
 
@@ -155,6 +170,11 @@ func Of(pod *v1.Pod) *Pod {
 		p.requests = append(p.requests, request{name, amount})
 	}
 	return p
+}
+
+// Ignore makes [Pod.HasRoom] pass over a resource, as for one that a node can have without listing it.
+func (p *Pod) Ignore(name v1.ResourceName) {
+	p.requests = slices.DeleteFunc(p.requests, func(r request) bool { return r.name == name })
 }
 
 // Fits reports whether node could hold the pod if it were empty.

@@ -41,7 +41,11 @@ func runningTemplate() []string {
 }
 
 func runningOwnMask() *wire.Mask {
-	return wire.Keep[v1.Pod]("ObjectMeta.Name", "ObjectMeta.ResourceVersion", "ObjectMeta.DeletionTimestamp", "Spec.NodeName")
+	return wire.Keep[v1.Pod](runningOwn()...)
+}
+
+func runningOwn() []string {
+	return []string{"ObjectMeta.Name", "ObjectMeta.ResourceVersion", "ObjectMeta.DeletionTimestamp", "Spec.NodeName", "Status.StartTime"}
 }
 
 // templateMask drops a volume of which only the name is left. One of those, for the
@@ -57,7 +61,7 @@ func PodMask() *wire.Mask {
 
 // PodFields has all that is read of a pod, whether it waits or runs.
 func PodFields() []string {
-	return slices.Concat(waitingTemplate(), waitingOwn(), runningTemplate())
+	return slices.Concat(waitingTemplate(), waitingOwn(), runningTemplate(), runningOwn())
 }
 
 // TemplateFields has all that is read of a workload's pod template. Admission turns
@@ -65,7 +69,7 @@ func PodFields() []string {
 func TemplateFields() []string {
 	return slices.Concat(
 		waitingSpec(),
-		[]string{"ObjectMeta.Labels", "Spec.NodeName", "Spec.PriorityClassName", "Spec.ActiveDeadlineSeconds", "Spec.Volumes.VolumeSource.EmptyDir"},
+		[]string{"ObjectMeta.Labels", "Spec.NodeName", "Spec.ActiveDeadlineSeconds", "Spec.Volumes.VolumeSource.EmptyDir"},
 		// A patch that adds a preferred term must repeat the others.
 		wire.Under("Spec.Affinity", "PodAffinity", "PodAntiAffinity"),
 		ofContainers("Resources.Limits", "Ports.ContainerPort"),
@@ -104,7 +108,7 @@ func waitingSpec() []string {
 	return slices.Concat(
 		occupyingSpec(),
 		wire.Under("Spec", "SchedulingGates", "SchedulingGroup", "NodeSelector", "Tolerations",
-			"TopologySpreadConstraints", "ResourceClaims", "RuntimeClassName",
+			"TopologySpreadConstraints", "ResourceClaims", "RuntimeClassName", "PriorityClassName", "PreemptionPolicy",
 			"Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution",
 			"Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution"),
 		// These call for features that a node must declare.

@@ -60,7 +60,7 @@ func (s *Server) AdmitPod(pod *v1.Pod) error {
 	mergeLabelKeys(pod, needs.AffinityTerms(spec))
 	mergeLabelKeys(pod, needs.AntiAffinityTerms(spec))
 	// All are applied, and a refusal that is certain comes before a doubt.
-	refusals := []error{s.applyNamespaceSelector(pod), s.applyPriority(spec), s.applyRuntimeClass(spec), validate(pod), s.checkLimitRanges(pod), unknown}
+	refusals := []error{s.applyNamespaceSelector(pod), s.ApplyPriority(spec), s.applyRuntimeClass(spec), validate(pod), s.checkLimitRanges(pod), unknown}
 	if i := slices.IndexFunc(refusals, func(err error) bool { return err != nil && !errors.Is(err, ErrUnknown) }); i >= 0 {
 		return refusals[i]
 	}

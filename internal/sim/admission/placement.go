@@ -85,8 +85,8 @@ func (s *Server) applyRuntimeClass(spec *v1.PodSpec) error {
 	return addSelector(spec, class.Scheduling.NodeSelector, fmt.Sprintf("its RuntimeClass %q", name))
 }
 
-// applyPriority leaves the priority at 0 if the classes were not read, which only costs the pod its turn.
-func (s *Server) applyPriority(spec *v1.PodSpec) error {
+// ApplyPriority gives a pod that of its class. It leaves the priority at 0 if the classes were not read, which only costs the pod its turn.
+func (s *Server) ApplyPriority(spec *v1.PodSpec) error {
 	class, exists := store.Get[*schedulingv1.PriorityClass](s.objects, "", spec.PriorityClassName)
 	for other := range store.All[*schedulingv1.PriorityClass](s.objects) {
 		if spec.PriorityClassName == "" && other.GlobalDefault && (!exists || other.Value < class.Value) {
@@ -96,7 +96,7 @@ func (s *Server) applyPriority(spec *v1.PodSpec) error {
 	switch {
 	case exists:
 		spec.PriorityClassName = class.Name
-		spec.Priority = &class.Value
+		spec.Priority, spec.PreemptionPolicy = &class.Value, class.PreemptionPolicy
 	case spec.PriorityClassName != "" && s.objects.IsWhole(catalog.PriorityClasses, ""):
 		return fmt.Errorf("the PriorityClass %q does not exist", spec.PriorityClassName)
 	}

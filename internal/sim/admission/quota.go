@@ -52,6 +52,18 @@ func (s *Server) NewLedger(existing func(namespace string) []Charge) *Ledger {
 // HasQuota reports whether anything is counted in a namespace.
 func (s *Server) HasQuota(namespace string) bool { return len(s.quotas()[namespace]) > 0 }
 
+// QuotaOnDevices returns one of a namespace's quotas that counts ResourceClaims or their devices, or nil.
+func (s *Server) QuotaOnDevices(namespace string) *v1.ResourceQuota {
+	for _, quota := range s.quotas()[namespace] {
+		for name := range quota.Spec.Hard {
+			if strings.HasSuffix(string(name), v1.ResourceClaimsPerClass) || name == "count/resourceclaims.resource.k8s.io" {
+				return quota
+			}
+		}
+	}
+	return nil
+}
+
 // accountsOf yields those that a charge counts in.
 func (l *Ledger) accountsOf(c Charge) iter.Seq2[*v1.ResourceQuota, *account] {
 	return func(yield func(*v1.ResourceQuota, *account) bool) {

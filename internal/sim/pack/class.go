@@ -14,6 +14,7 @@ import (
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
@@ -28,6 +29,8 @@ type member struct {
 	// turn is the pod's position among those that were given.
 	turn  int
 	class *class
+	// replaces is set if the pod was made for a victim of preemption.
+	replaces *Victim
 }
 
 // class is pods that agree in what decides where they may run.
@@ -49,7 +52,12 @@ type class struct {
 	// onePerNode is set if no two of the pods can share a node.
 	onePerNode bool
 	// isFollowed is set if other pods that wait must share a node with such pods.
-	isFollowed bool
+	isFollowed     bool
+	asksForDevices bool
+	// isInDoubt is set if it is not known where the scheduler would find its devices. It is placed nowhere.
+	isInDoubt bool
+	// hasNoVictimsAt is one more than [searching.changes] was when it last found no pod to preempt.
+	hasNoVictimsAt int
 }
 
 // level orders the claims to the room that exists: by priority, and then the
@@ -74,30 +82,31 @@ type dependence int
 const (
 	// onNothing is a plain pod.
 	onNothing dependence = iota
-	// onHoldings is a pod with volumes, host ports, anti-affinity, a pin or followers. A node that
+	// onHoldings is a pod with volumes, devices, host ports, anti-affinity, a pin or followers. A node that
 	// refuses it goes on refusing it as more pods are placed.
 	onHoldings
 	// onNeighbours is a pod with a spread or pod affinity, which later pods can let in.
 	onNeighbours
 )
 
-func newClass(pod *v1.Pod, s scale, r *reach) *class {
+func newClass(pod *v1.Pod, s scale, r *reach, asksForDevices bool) *class {
 	spec := &pod.Spec
 	c := &class{
-		sample:     pod,
-		workload:   workload.Of(pod),
-		pins:       needs.NamedNodes(pod),
-		level:      level{corev1helper.PodPriority(pod), !pod.CreationTimestamp.IsZero()},
-		size:       s.of(needs.Requests(pod)),
-		reach:      r,
-		onePerNode: avoidsItsLike(pod) || len(needs.HostPorts(spec)) > 0,
+		sample:         pod,
+		workload:       workload.Of(pod),
+		pins:           needs.NamedNodes(pod),
+		level:          level{corev1helper.PodPriority(pod), !pod.CreationTimestamp.IsZero()},
+		size:           s.of(needs.Requests(pod)),
+		reach:          r,
+		asksForDevices: asksForDevices,
+		onePerNode:     avoidsItsLike(pod) || len(needs.HostPorts(spec)) > 0,
 	}
 	c.size[podsIndex] = 1
 	c.weight = s.weight(c.size)
 	switch {
 	case len(needs.HardSpreads(spec))+len(needs.AffinityTerms(spec)) > 0:
 		c.dependence = onNeighbours
-	case c.onePerNode, len(needs.AntiAffinityTerms(spec))+len(c.pins)+len(storageOf(pod)) > 0:
+	case c.onePerNode, asksForDevices, len(needs.AntiAffinityTerms(spec))+len(c.pins)+len(storageOf(pod)) > 0:
 		c.dependence = onHoldings
 	}
 	return c
@@ -207,6 +216,11 @@ func classKey(pod *v1.Pod, objects *store.Store) string {
 	var claims []string
 	for _, use := range podclaims.Resolve(objects, pod) {
 		claims = append(claims, claimKey(use))
+	}
+	for _, claim := range devices.ClaimsOf(objects, pod) {
+		if claim.ResourceClaim == nil || claim.IsAllocated() {
+			claims = append(claims, claim.Source)
+		}
 	}
 	encoded, _ := like.Marshal() // It does not fail for these types.
 	return fmt.Sprint(pod.CreationTimestamp.IsZero(), claims, string(encoded))

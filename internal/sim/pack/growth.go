@@ -1,11 +1,5 @@
 package pack
 
-import (
-	v1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
-
 // addNodes places the pods that are left, on as few new nodes as it can.
 func (p *packer) addNodes() {
 	dependent, plain := splitPlain(p.classes)
@@ -59,15 +53,7 @@ func (p *packer) addNodeFor(m *member, count int) *bin {
 			p.growth.noteAdded(b)
 			return b
 		}
-		p.removeNode(b.name)
+		p.cluster.RemoveNode(o.kind, b.name)
 	}
 	return nil
-}
-
-func (p *packer) removeNode(name string) {
-	for _, daemon := range p.cluster.PodsOn(name) {
-		p.cluster.Delete(podNamed(daemon.NamespacedName))
-	}
-	p.cluster.Delete(&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}})
-	p.cluster.Delete(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
 }

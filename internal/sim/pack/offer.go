@@ -145,8 +145,11 @@ func (g *growth) loadOn(o *offer, c *class, count int, slack size) size {
 	return load
 }
 
-// idleDevices counts the extended resources of o that c does not ask for.
+// idleDevices counts the extended resources of o that c does not ask for, and as one more any DRA devices.
 func (g *growth) idleDevices(o *offer, c *class) (count int) {
+	if o.kind.HasDevices() && !c.asksForDevices {
+		count++
+	}
 	for i, name := range g.scale.names {
 		if o.capacity[i] > 0 && c.size[i] == 0 && strings.Contains(string(name), "/") {
 			count++

@@ -8,6 +8,7 @@
 //     that takes it. Then one node after another is filled with the plain pods (fill.go).
 //   - That is done for the room that exists (room.go), and then for new nodes (growth.go),
 //     each of the kind that suits the pods which are left (offer.go).
+//   - A pod that finds no room may preempt. Its victims' replacements then wait like other pods (preempt.go).
 //   - The scheduler packs less tightly. A request can ask for its way (scatter.go), and
 //     a packing can estimate the spare nodes that it calls for (spare.go).
 package pack
@@ -35,6 +36,8 @@ type Request struct {
 	Kinds []fit.NodeKind
 	// GrowsFor, if set, picks the pods that nodes are added for.
 	GrowsFor func(*v1.Pod) bool
+	// Replace, if set, lets pods preempt. Nodes are also added for the replacements of their victims.
+	Replace Replacer
 	// Seed, unless it is 0, has pods placed as the scheduler might, and not tightly.
 	Seed uint64
 	// OneByOne, with a seed, has each new node filled before the next one comes, by the pods in the order given.
@@ -71,6 +74,8 @@ type Packing struct {
 	Placed   []Placement
 	Added    []NewNode
 	Leftover []Leftover
+	// Victims is in the order of preemption. It leaves out the pods that were going anyway.
+	Victims []*Victim
 
 	packer *packer
 }
@@ -85,6 +90,7 @@ func (r *Room) Pack(request Request) *Packing {
 	}
 	p.fillRoom()
 	p.roll(rollouts)
+	p.replace = nil // Whoever could preempt has done so before any node comes.
 	if len(request.Kinds) > 0 && p.isShort(rollouts) {
 		p.growth = newGrowth(p.scale, request.Kinds, p.helpedByNodes(request.GrowsFor))
 		p.roll(rollouts)
@@ -104,7 +110,11 @@ func (p *packer) helpedByNodes(growsFor func(*v1.Pod) bool) []*class {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(p.classes), func(c *class) bool {
-		if growsFor != nil && !growsFor(c.sample) {
+		if !c.isPlaced() && c.waiting[0].replaces != nil {
+			if IsExpendable(c.waiting[0].replaces.Occupant) {
+				return true
+			}
+		} else if growsFor != nil && !growsFor(c.sample) {
 			return true
 		}
 		return !c.isPlaced() && len(p.cluster.Check(c.waiting[0].named).OnAnyNewNode()) > 0
@@ -112,18 +122,23 @@ func (p *packer) helpedByNodes(growsFor func(*v1.Pod) bool) []*class {
 }
 
 func (p *packer) packing(rollouts []*rollout) *Packing {
-	packing := &Packing{Cluster: p.cluster, packer: p}
+	packing := &Packing{Cluster: p.cluster, packer: p, Victims: p.victims}
 	for _, placed := range p.placed {
 		placement := Placement{Pod: placed.pod, Node: placed.bin.name, ThanksTo: -1}
 		if placed.thanksTo != nil {
 			placement.ThanksTo = placed.thanksTo.position
 		}
-		packing.Placed = append(packing.Placed, placement)
+		if placed.replaces != nil {
+			placed.replaces.NewPlace = &placement
+		} else {
+			packing.Placed = append(packing.Placed, placement)
+		}
 	}
 	for _, b := range p.bins[p.existing:] {
 		packing.Added = append(packing.Added, NewNode{b.name, b.offer.position})
 	}
 	leave := func(waiting []*member) {
+		waiting = slices.DeleteFunc(slices.Clone(waiting), func(m *member) bool { return m.replaces != nil })
 		if len(waiting) == 0 {
 			return
 		}

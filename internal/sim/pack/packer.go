@@ -7,11 +7,12 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
@@ -43,6 +44,11 @@ type packer struct {
 	// random is nil unless pods are to be scattered.
 	random   *rand.Rand
 	oneByOne bool
+
+	// replace is nil if no pod may preempt. leaving has the old pods of the rollouts, which need no replacement.
+	replace Replacer
+	leaving sets.Set[types.NamespacedName]
+	victims []*Victim
 }
 
 // bin is a node's room.
@@ -76,6 +82,8 @@ func newPacker(r *Room, request Request) *packer {
 		bins:         slices.Clone(r.measured),
 		newPositions: map[string]int{},
 		oneByOne:     request.OneByOne,
+		replace:      request.Replace,
+		leaving:      sets.New[types.NamespacedName](),
 	}
 	if request.Seed != 0 {
 		p.random = rand.New(rand.NewPCG(request.Seed, 0))
@@ -105,10 +113,13 @@ func (p *packer) join(pod *v1.Pod) *member {
 	p.names.Insert(nameOf(m.named))
 	p.members = append(p.members, m)
 
-	key := classKey(pod, p.objectsFor(pod))
+	objects := p.objectsFor(pod)
+	key := classKey(pod, objects)
 	if p.byKey[key] == nil {
-		p.byKey[key] = newClass(pod, p.scale, p.reachOf(pod))
-		p.classes = append(p.classes, p.byKey[key])
+		c := newClass(pod, p.scale, p.reachOf(pod), devices.AreAskedBy(objects, pod))
+		c.isInDoubt = c.asksForDevices && slices.ContainsFunc(p.cluster.Check(m.named).Unchecked(), devices.IsAboutAnError)
+		p.byKey[key] = c
+		p.classes = append(p.classes, c)
 	}
 	m.class = p.byKey[key]
 	return m
@@ -116,7 +127,7 @@ func (p *packer) join(pod *v1.Pod) *member {
 
 // objectsFor returns the model's objects if pod may have claims among them.
 func (p *packer) objectsFor(pod *v1.Pod) *store.Store {
-	if len(storageOf(pod)) == 0 {
+	if len(storageOf(pod))+len(pod.Spec.ResourceClaims) == 0 && !needs.HasExtendedResource(pod) {
 		return &store.Store{}
 	}
 	return (*store.Store)(p.cluster.Objects())
@@ -174,7 +185,7 @@ func (p *packer) addBin(b *bin) {
 
 // fits asks the model.
 func (p *packer) fits(m *member, b *bin) bool {
-	return p.cluster.FirstFit(m.named, []string{b.name}) == 0
+	return !m.class.isInDoubt && p.cluster.FirstFit(m.named, []string{b.name}) == 0
 }
 
 func (p *packer) occupy(m *member, b *bin) {
@@ -204,7 +215,7 @@ func (p *packer) placeNext(c *class, b *bin) {
 // evict takes a pod out of the model, if it is there.
 func (p *packer) evict(name types.NamespacedName) {
 	if old, takesRoom := p.cluster.Pod(name); takesRoom {
-		p.cluster.Delete(podNamed(name))
+		p.cluster.Evict(name)
 		p.measureAgain(old.Node)
 	}
 }
@@ -241,8 +252,4 @@ func (p *packer) retry(classes []*class, try func(*class)) {
 
 func nameOf(pod *v1.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-}
-
-func podNamed(name types.NamespacedName) *v1.Pod {
-	return &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}}
 }

@@ -43,6 +43,7 @@ type rollout struct {
 
 func (p *packer) newRollout(from Rollout) *rollout {
 	r := &rollout{old: slices.Clone(from.Old), surplus: len(from.Old) - max(0, from.MinAvailable), placedOn: map[string]int{}}
+	p.leaving.Insert(from.Old...)
 	if p.random != nil {
 		r.leeway = from.Leeway
 	}
@@ -50,7 +51,9 @@ func (p *packer) newRollout(from Rollout) *rollout {
 		r.waiting = append(r.waiting, p.join(pod))
 	}
 	for _, pod := range podset.WithoutNil(from.OldWaiting) {
-		r.oldWaiting = append(r.oldWaiting, p.join(pod))
+		m := p.join(pod)
+		r.oldWaiting = append(r.oldWaiting, m)
+		p.leaving.Insert(nameOf(m.named))
 	}
 	return r
 }
@@ -108,7 +111,7 @@ func (p *packer) placeNew(r *rollout) (placed bool) {
 	if len(r.waiting) == 0 {
 		return false
 	}
-	b := p.findBin(r.waiting[0])
+	b := p.findOrFreeBin(r.waiting[0])
 	if b != nil {
 		p.placeNextOf(r, b)
 	}

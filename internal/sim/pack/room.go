@@ -9,6 +9,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // Room is what the nodes of a cluster have free. It is measured once, for any number of
@@ -31,7 +32,7 @@ func NewRoom(cluster *fit.Cluster, kinds []fit.NodeKind) *Room {
 	for _, kind := range kinds {
 		r.samples = append(r.samples, kind.NewNode("sample"))
 	}
-	r.scale = newScale(r.samples)
+	r.scale = newScale(r.samples, (*store.Store)(cluster.Objects()))
 	weights := map[*bin]float64{}
 	for _, node := range cluster.Nodes() {
 		b := &bin{name: node.Name, node: node, capacity: r.scale.of(node.Status.Allocatable), free: r.scale.of(cluster.Free(node.Name)), isShared: true}
@@ -103,7 +104,7 @@ func isOnItsWay(cluster *fit.Cluster, pod *v1.Pod) bool {
 	vacated := cluster.Clone()
 	for _, o := range cluster.PodsOn(node) {
 		if o.Terminating {
-			vacated.Delete(podNamed(o.NamespacedName))
+			vacated.Evict(o.NamespacedName)
 		}
 	}
 	answer, _ := vacated.Check(pod).Node(node)
@@ -116,17 +117,28 @@ func (p *packer) fillRoom() {
 		p.scatter()
 		return
 	}
-	byLevel := map[level][]*class{}
-	for _, c := range p.classes {
-		byLevel[c.level] = append(byLevel[c.level], c)
-	}
-	for _, l := range slices.SortedFunc(maps.Keys(byLevel), level.compare) {
-		dependent, plain := splitPlain(byLevel[l])
+	byLevel, sorted := map[level][]*class{}, 0
+	for {
+		for ; sorted < len(p.classes); sorted++ { // A preemption can add a class.
+			byLevel[p.classes[sorted].level] = append(byLevel[p.classes[sorted].level], p.classes[sorted])
+		}
+		if len(byLevel) == 0 {
+			break
+		}
+		next := slices.MinFunc(slices.Collect(maps.Keys(byLevel)), level.compare)
+		dependent, plain := splitPlain(byLevel[next])
+		delete(byLevel, next)
+		all := slices.Concat(dependent, plain)
 		for _, c := range dependent {
 			p.placeEach(c)
 		}
 		p.fillExisting(plain)
 		p.retry(dependent, p.placeEach)
+		if p.replace != nil && p.cluster.HasPodsBelow(next.priority) {
+			for _, c := range all {
+				p.placeOrPreempt(c)
+			}
+		}
 	}
 	p.retry(p.classes, p.placeEach) // A partner may be of a lower level.
 }

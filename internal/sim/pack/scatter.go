@@ -26,18 +26,18 @@ func (p *packer) scatter() {
 		}
 		slices.SortStableFunc(queue, func(a, b *class) int { return a.level.compare(b.level) })
 
-		before, refused := len(p.placed), sets.New[*class]()
+		before, refused := p.searching.changes, sets.New[*class]()
 		for _, c := range queue {
 			if refused.Has(c) {
 				continue
 			}
-			if b := p.findBin(c.waiting[0]); b != nil {
+			if b := p.findOrFreeBin(c.waiting[0]); b != nil {
 				p.placeNext(c, b)
 			} else {
 				refused.Insert(c)
 			}
 		}
-		if len(p.placed) == before {
+		if p.searching.changes == before {
 			return
 		}
 	}

@@ -19,6 +19,8 @@ type searching struct {
 	// The search for a pod starts at the position where that for its sibling ended.
 	sibling  workload.Key
 	position int
+	// preemptedAt is the position of the bin that last had a preemption.
+	preemptedAt int
 	// batch is memory for firstFit.
 	batch []string
 }
@@ -114,7 +116,7 @@ func (p *packer) firstFit(m *member, bins iter.Seq[*bin]) *bin {
 	batch, limit := p.searching.batch[:0], 2*recentBins
 	ask := func() *bin {
 		p.searching.batch = batch
-		if len(batch) == 0 {
+		if len(batch) == 0 || m.class.isInDoubt {
 			return nil
 		}
 		if i := p.cluster.FirstFit(m.named, batch); i >= 0 {

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // size has an amount of each resource of a [scale].
@@ -25,8 +28,9 @@ const (
 	podsIndex
 )
 
-// newScale takes the resources that some node has. Whether a pod may ask for another is left to the model.
-func newScale(nodes []*v1.Node) scale {
+// newScale takes the resources that some node has. Whether a pod may ask for another is left to the model, and so is
+// one that a DeviceClass among objects backs, since a node may have that without listing it.
+func newScale(nodes []*v1.Node, objects *store.Store) scale {
 	var s scale
 	for _, node := range nodes {
 		for name := range node.Status.Allocatable {
@@ -37,6 +41,7 @@ func newScale(nodes []*v1.Node) scale {
 	}
 	slices.Sort(s.names)
 	s.names = append([]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourcePods}, slices.Compact(s.names)...)
+	s.names = slices.DeleteFunc(s.names, func(name v1.ResourceName) bool { return devices.Backing(objects, name) != nil })
 	s.largest = s.zero()
 	for _, node := range nodes {
 		for i, amount := range s.of(node.Status.Allocatable) {

@@ -71,7 +71,7 @@ func locate(path string) place {
 
 // kindStoredAs returns the kind that a bundle keeps under a name, if it has a bearing on an answer.
 func kindStoredAs(name string) string {
-	for _, entry := range catalog.Used(catalog.ForFit | catalog.ForExplain | catalog.ForFixes) {
+	for _, entry := range catalog.Used(catalog.ForModel | catalog.ForExplain | catalog.ForFixes) {
 		if strings.ReplaceAll(name, "-", "") == string(entry.Kind) || (entry.ShortName != "" && name == entry.ShortName+"s") {
 			return entry.Name()
 		}

@@ -46,7 +46,8 @@ func newCoverage() coverage {
 func (s *Reader) Gap(kind catalog.Kind) error {
 	var ofSnapshot error
 	for _, summary := range s.snapshots {
-		if summary.Kinds[kind] == snapshot.Whole && !s.coverage.partial.Has(kind) {
+		isEmpty := summary.Kinds[kind] == snapshot.NotServed && kind.Entry().IsEmptyIfNotServed
+		if (summary.Kinds[kind] == snapshot.Whole || isEmpty) && !s.coverage.partial.Has(kind) {
 			return nil
 		}
 		ofSnapshot = cmp.Or(ofSnapshot, summary.Gap(kind))
@@ -66,6 +67,8 @@ func (s *Reader) isTakenAsEmpty(kind catalog.Kind) bool {
 	switch kind {
 	case catalog.LimitRanges: // Most clusters have none.
 		return true
+	case catalog.DeviceTaintRules, catalog.ResourceClaims: // Whoever saved the slices was after DRA.
+		return s.coverage.seen.Has(catalog.ResourceSlices) && !s.coverage.implied.Has(kind)
 	case catalog.Deployments, catalog.ReplicaSets, catalog.StatefulSets, catalog.DaemonSets, catalog.Jobs:
 		return s.seemsSavedInFull() && s.coverage.seen.Has(catalog.Events)
 	default:
@@ -102,6 +105,7 @@ func impliedBy(o catalog.Object) (kinds []catalog.Kind) {
 		bound := o.Spec.NodeName != ""
 		add(bound || !strings.HasPrefix(verdict.Message, "no nodes available"), catalog.Nodes)
 		add(bound && slices.ContainsFunc(o.Spec.Volumes, func(v v1.Volume) bool { return v.PersistentVolumeClaim != nil }), catalog.PersistentVolumeClaims)
+		add(len(o.Status.ResourceClaimStatuses) > 0 || slices.ContainsFunc(o.Spec.ResourceClaims, func(ref v1.PodResourceClaim) bool { return bound || ref.ResourceClaimName != nil }), catalog.ResourceClaims)
 	case *v1.Node: // Each kubelet makes a CSINode, and runs some pod.
 		add(o.Status.NodeInfo.KubeletVersion != "", catalog.Pods, catalog.CSINodes)
 	case *v1.PersistentVolumeClaim:

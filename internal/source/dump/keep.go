@@ -23,6 +23,10 @@ func (s *Reader) keep(entry *catalog.Entry, raw []byte, h header, deleted bool) 
 	if entry.Kind == catalog.ConfigMaps && name.Name != autoscaler.StatusName {
 		return nil
 	}
+	if entry.Kind == catalog.ResourceSlices && h.APIVersion != entry.GroupVersionKind.GroupVersion().String() && h.APIVersion != "" {
+		s.coverage.partial.Insert(entry.Kind) // Older versions have the attributes elsewhere.
+		return nil
+	}
 	s.coverage.seen.Insert(entry.Kind)
 	if !s.wants(entry.Kind) {
 		return nil

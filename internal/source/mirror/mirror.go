@@ -32,6 +32,8 @@ type Mirror struct {
 	cluster *fit.Cluster
 	changes Changes
 	kinds   []followed
+	// seconds are the streams of [catalog.Entry.SecondSelector]. No status depends on them.
+	seconds []*feed.Stream
 }
 
 // followed is one kind of object.
@@ -43,12 +45,17 @@ type followed struct {
 // New returns a mirror that has not started.
 func New(client kubernetes.Interface, options fit.Options) *Mirror {
 	m := &Mirror{cluster: fit.New(options)}
-	for _, entry := range catalog.Used(catalog.ForFit | catalog.ForExplain | catalog.ForFixes) {
+	for _, entry := range catalog.Used(catalog.ForModel | catalog.ForExplain | catalog.ForFixes) {
 		stream := feed.NewOptionalStream(feed.Trimmed(client, entry.Kind, metav1.NamespaceAll), newObjectSink(entry, m.cluster, &m.changes))
 		if entry.Kind == catalog.Pods {
 			stream = feed.NewOptionalStream(feed.RunningPods(client), &podSink{cluster: m.cluster, changes: &m.changes})
 		}
 		m.kinds = append(m.kinds, followed{entry, stream})
+		if entry.SecondSelector != "" {
+			collection, sink := feed.Trimmed(client, entry.Kind, metav1.NamespaceAll), newObjectSink(entry, m.cluster, &m.changes)
+			collection.FieldSelector, sink.isPart = entry.SecondSelector, true
+			m.seconds = append(m.seconds, feed.NewOptionalStream(collection, sink))
+		}
 	}
 	return m
 }
@@ -58,6 +65,9 @@ func (m *Mirror) Run(ctx context.Context) {
 	var streams sync.WaitGroup
 	for _, f := range m.kinds {
 		streams.Go(func() { f.stream.Run(ctx) })
+	}
+	for _, stream := range m.seconds {
+		streams.Go(func() { stream.Run(ctx) })
 	}
 	streams.Wait()
 }
@@ -102,9 +112,9 @@ func (m *Mirror) Status() Status {
 			return Status{Phase: Loading}
 		case isCurrent(state), !f.Has(catalog.ForFit) && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
 			continue
-		case f.Has(catalog.ForFixes): // The role of an earlier release lacks them.
+		case f.Has(catalog.ForFixes), f.Has(catalog.IfAllowed) && state.LastCurrent.IsZero(): // The role of an earlier release lacks them.
 			continue
-		case f.Has(catalog.ForFit) && (f.Kind == catalog.Nodes || !state.LastCurrent.IsZero()):
+		case f.Has(catalog.ForModel) && (f.Kind == catalog.Nodes || !state.LastCurrent.IsZero()):
 			status.Phase = Unusable
 		case status.Phase == Current:
 			status.Phase = Partial
@@ -121,7 +131,14 @@ func isCurrent(state feed.StreamState) bool {
 }
 
 // Cluster returns the model, which goes on changing and must not be changed by the caller.
-func (m *Mirror) Cluster() *fit.Cluster { return m.cluster }
+func (m *Mirror) Cluster() *fit.Cluster {
+	for _, f := range m.kinds {
+		if f.IsEmptyIfNotServed && apierrors.IsNotFound(f.stream.State().Err) {
+			m.cluster.MarkComplete(fit.Kind(f.Kind))
+		}
+	}
+	return m.cluster
+}
 
 // Related returns what helps to explain pods at present. It leaves out a kind that is out of date.
 func (m *Mirror) Related(pods []*v1.Pod) *explain.Related {

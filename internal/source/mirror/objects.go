@@ -15,6 +15,8 @@ type objectSink struct {
 	entry   *catalog.Entry
 	cluster *fit.Cluster
 	changes *Changes
+	// isPart is set if another sink has the rest of the kind.
+	isPart bool
 	// latest has what the model was last given. The two share the objects.
 	latest map[types.NamespacedName]catalog.Object
 	// unseen has the objects that the list under way has yet to show.
@@ -32,7 +34,9 @@ func (s *objectSink) EndList() {
 		s.put(name, nil)
 	}
 	s.unseen = nil
-	s.cluster.MarkComplete(fit.Kind(s.entry.Kind))
+	if !s.isPart {
+		s.cluster.MarkComplete(fit.Kind(s.entry.Kind))
+	}
 }
 
 func (s *objectSink) Set(object runtime.Object) {

@@ -49,7 +49,12 @@ func Write(ctx context.Context, client kubernetes.Interface, to io.Writer, optio
 	w.write([]byte(`{"apiVersion":"v1","kind":"List","items":[`))
 	for _, entry := range catalog.All() {
 		before := w.objects
-		err := w.writeKind(ctx, feed.Trimmed(client, entry.Kind, metav1.NamespaceAll))
+		collection := feed.Trimmed(client, entry.Kind, metav1.NamespaceAll)
+		err := w.writeKind(ctx, collection)
+		if err == nil && entry.SecondSelector != "" {
+			collection.FieldSelector = entry.SecondSelector
+			err = w.writeKind(ctx, collection)
+		}
 		_, isAnswer := errors.AsType[*apierrors.StatusError](err)
 		switch {
 		case ctx.Err() != nil:

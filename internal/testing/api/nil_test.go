@@ -17,6 +17,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/await"
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/demand"
+	"github.com/unschedwatch/unschedwatch/dra"
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
@@ -26,7 +27,7 @@ import (
 )
 
 func newCluster() *fit.Cluster {
-	cluster := fit.New(fit.Options{Rules: append(recent.Rules(), nil, fit.RuleFunc(nil), fit.RuleWithObjects(nil))})
+	cluster := fit.New(fit.Options{Rules: append(recent.Rules(), dra.Rule(), nil, fit.RuleFunc(nil), fit.RuleWithObjects(nil))})
 	cluster.Set(pt.Node("node", "1", time.Now()))
 	cluster.MarkComplete(fit.Kinds()...)
 	return cluster
@@ -74,7 +75,7 @@ func TestNilArgumentsCauseNoPanic(t *testing.T) {
 	for _, f := range []reflect.Value{
 		of(conditions.Get), of(conditions.Set), of(conditions.StateOf), of(conditions.Count), of(conditions.TransitionTime), of(conditions.Since), of(conditions.Slice),
 		of(explain.Groups), of(explain.GroupsIn), of(explain.WorkloadOf), of(explain.Requests), of(demand.Kinds), of(demand.NewPlan),
-		of(lister.New), of(lister.Fetch), of(lister.FetchCluster), of(lister.FetchRelated), of(lister.FollowCluster),
+		of(lister.New), of(lister.Fetch), of(lister.FetchCluster), of(lister.FetchRelated), of(lister.FollowCluster), of(lister.FollowKind),
 		of(reset.NewLoop), of(reset.Once), of(reset.IsStale), of(reset.NewNodeTracker), of(await.Pods), of(await.Workloads),
 	} {
 		callEachWay(t, runtime.FuncForPC(f.Pointer()).Name(), f)

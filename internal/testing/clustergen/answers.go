@@ -4,23 +4,36 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/unschedwatch/unschedwatch/dra"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/recent"
 )
 
+// FitOptions has all rules.
+func FitOptions() fit.Options { return fit.Options{Rules: append(recent.Rules(), theDeviceRule())} }
+
+// theDeviceRule is shared, so that each selector is compiled once.
+var theDeviceRule = sync.OnceValue(dra.Rule)
+
+// Kinds returns all that those rules read.
+func Kinds() []fit.Kind {
+	return append(slices.Concat(fit.Kinds(), dra.Kinds()), fit.CSIStorageCapacities)
+}
+
 // Model returns a model with all rules, for which objects are the whole cluster.
 func Model(objects ...runtime.Object) *fit.Cluster {
-	model := fit.New(fit.Options{Rules: recent.Rules()})
+	model := fit.New(FitOptions())
 	for _, object := range objects {
 		model.Set(object)
 	}
-	model.MarkComplete(fit.Kinds()...)
+	model.MarkComplete(Kinds()...)
 	return model
 }
 

@@ -9,11 +9,14 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 // Options say what to make. The same options give the same cluster.
@@ -23,6 +26,10 @@ type Options struct {
 	// Minor is the version of Kubernetes, such as 34. What that version lacks, or
 	// judges differently from 1.37, is left out: see docs/fit.md.
 	Minor int
+	// IsQueued leaves out the faults for which the scheduler gives a pod no verdict, such as a missing ResourceClaim.
+	IsQueued bool
+	// Preempts lets most of the waiting pods preempt, and adds disruption budgets. No pod is then nominated.
+	Preempts bool
 }
 
 // Cluster is the objects of one cluster.
@@ -48,23 +55,33 @@ type generator struct {
 	*rand.Rand
 	// claims has the names so far, by namespace.
 	claims map[string][]string
-	serial int
+	// freeDevices is by node. allocated has the names of the ResourceClaims that have the others, by namespace.
+	freeDevices map[string][]freeDevice
+	allocated   map[string][]string
+	serial      int
 }
 
 // New makes a cluster.
 func New(options Options) *Cluster {
 	g := &generator{Options: options, Rand: rand.New(rand.NewPCG(options.Seed, 0)), claims: map[string][]string{}}
+	g.freeDevices, g.allocated = map[string][]freeDevice{}, map[string][]string{}
 	for _, name := range namespaces() {
-		g.add(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"env": g.oneOf("prod", "dev")}}})
+		g.add(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"env": g.oneOf("prod", "dev"), resourcev1.DRAAdminNamespaceLabelKey: "true"}}})
 	}
 	for _, value := range priorities() {
-		g.add(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: priorityClass(value)}, Value: value, PreemptionPolicy: new(v1.PreemptNever)})
+		g.add(podtest.PriorityClass(value, v1.PreemptNever))
+		g.add(podtest.PriorityClass(value, v1.PreemptLowerPriority))
 	}
 	g.add(&nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: sandbox}, Handler: sandbox, Overhead: &nodev1.Overhead{PodFixed: overhead()}})
 	for i := range options.Nodes {
 		g.addNode(i)
 	}
 	g.addStorage()
+	g.addCapacities()
+	g.addDevices()
+	if options.Preempts {
+		g.addBudgets()
+	}
 	for range options.Running {
 		g.Cluster.Running = append(g.Cluster.Running, g.runningPod())
 	}
@@ -80,7 +97,15 @@ func namespaces() []string { return []string{"shop", "batch", "data"} }
 
 func priorities() []int32 { return []int32{0, 10, 20} }
 
-func priorityClass(value int32) string { return fmt.Sprint("priority-", value) }
+// addBudgets adds some that allow no eviction or one. That with the empty selector protects nothing from preemption.
+func (g *generator) addBudgets() {
+	for _, selector := range []map[string]string{{"app": g.app()}, {"tier": "front"}, nil} {
+		budget := &policyv1.PodDisruptionBudget{ObjectMeta: g.meta("shop", "budget")}
+		budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: selector}
+		budget.Status.DisruptionsAllowed = g.Int32N(2)
+		g.add(budget)
+	}
+}
 
 func overhead() v1.ResourceList { return v1.ResourceList{v1.ResourceCPU: resource.MustParse("750m")} }
 

@@ -53,6 +53,9 @@ func (g *generator) addNode(i int) {
 	if i == 0 || g.chance(60) {
 		size[gpu] = g.quantity("0", "2", "4")
 	}
+	if g.chance(25) {
+		size[tpu] = g.quantity("0", "1", "2")
+	}
 	if g.chance(60) {
 		size[hugePages] = g.quantity("4Mi", "16Mi")
 	}

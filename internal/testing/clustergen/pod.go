@@ -4,7 +4,10 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 func (g *generator) app() string { return g.oneOf("web", "api", "db", "cache", "queue", "rare") }
@@ -16,8 +19,8 @@ func (g *generator) pod(prefix string) *v1.Pod {
 	if g.chance(50) {
 		pod.Labels["tier"] = g.oneOf("front", "back")
 	}
-	priority := pick(g, priorities()...)
-	pod.Spec = v1.PodSpec{SchedulerName: v1.DefaultSchedulerName, Priority: &priority, PriorityClassName: priorityClass(priority), Affinity: &v1.Affinity{}}
+	pod.Spec = v1.PodSpec{SchedulerName: v1.DefaultSchedulerName, Affinity: &v1.Affinity{}}
+	podtest.Priority(pick(g, priorities()...), v1.PreemptNever)(pod)
 	for i := range 1 + g.IntN(2) {
 		pod.Spec.Containers = append(pod.Spec.Containers, g.container(fmt.Sprint("main-", i)))
 	}
@@ -80,6 +83,7 @@ func (g *generator) addHostPort(pod *v1.Pod) {
 func (g *generator) runningPod() *v1.Pod {
 	pod := g.pod("running")
 	pod.Spec.NodeName, pod.Status.Phase = g.someNode(), v1.PodRunning
+	pod.Status.StartTime = new(metav1.Unix(int64(g.IntN(1000))*10_000+int64(g.serial), 0)) // No two are the same.
 	switch {
 	case g.chance(3):
 		pod.Spec.NodeName = "deleted-node"
@@ -95,6 +99,9 @@ func (g *generator) runningPod() *v1.Pod {
 	}
 	for i := 0; i < 2 && g.chance(30); i++ {
 		g.addVolume(pod)
+	}
+	if g.chance(20) {
+		g.holdDevice(pod)
 	}
 	return pod
 }
@@ -124,8 +131,14 @@ func (g *generator) resize(pod *v1.Pod) {
 func (g *generator) waitingPod() *v1.Pod {
 	pod := g.pod("waiting")
 	pod.Status.Phase = v1.PodPending
-	if g.chance(20) {
+	switch {
+	case !g.Preempts && g.chance(20):
 		pod.Status.NominatedNodeName = g.someNode()
+	case g.Preempts && g.chance(90):
+		podtest.Priority(pick[int32](g, 10, 20, 20), v1.PreemptLowerPriority)(pod)
+	}
+	for i := 0; i < 2 && g.hasDRA() && g.chance(20); i++ {
+		g.askForDevices(pod)
 	}
 	g.constrainNodes(pod)
 	g.constrainPods(pod)
@@ -140,7 +153,11 @@ func (g *generator) waitingPod() *v1.Pod {
 			Action:    v1.ContainerRestartRuleActionRestartAllContainers,
 			ExitCodes: &v1.ContainerRestartRuleOnExitCodes{Operator: v1.ContainerRestartRuleOnExitCodesOpIn, Values: []int32{1}},
 		}}
-	case g.chance(3) && pod.Spec.Resources == nil:
+	case g.hasLaterDRA() && g.chance(5) && pod.Spec.Resources == nil:
+		name := pick(g, tpu, tpu, v1.ResourceName(resourcev1.ResourceDeviceClassPrefix+gpuDriver))
+		main.Resources.Limits[name] = g.quantity("1", "2")
+		main.Resources.Requests[name] = main.Resources.Limits[name]
+	case g.chance(2) && pod.Spec.Resources == nil:
 		main.Resources.Limits[unlisted] = g.quantity("1")
 		main.Resources.Requests[unlisted] = main.Resources.Limits[unlisted]
 		if g.chance(80) {

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 const (
@@ -27,7 +29,7 @@ func (g *generator) addStorage() {
 		strict.Spec.PreventPodSchedulingIfMissing = new(true)
 	}
 	g.add(strict)
-	g.add(&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: meteredDriver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}})
+	g.add(podtest.MeteredDriver(meteredDriver))
 
 	class := func(name, provisioner string, mode storagev1.VolumeBindingMode, topologies ...v1.TopologySelectorTerm) {
 		g.add(&storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: provisioner, VolumeBindingMode: &mode, AllowedTopologies: topologies})
@@ -51,6 +53,25 @@ func (g *generator) addStorage() {
 		pv := g.csiVolume(plainDriver)
 		g.add(pv)
 		g.attach(pv, g.someNode())
+	}
+}
+
+// addCapacities gives most nodes some for the class metered, and a few for a class whose driver reports none.
+func (g *generator) addCapacities() {
+	for i := range g.Nodes + 2 {
+		c := podtest.Capacity(nodeName(i), g.oneOf("metered", "metered", "metered", "metered", "late"), g.oneOf("0", "5Gi", "8Gi", "100Gi"))
+		c.Namespace = "data"
+		switch {
+		case g.chance(20):
+			c.MaximumVolumeSize = new(g.quantity("1Gi", "10Gi"))
+		case g.chance(5):
+			c.Capacity = nil
+		}
+		if i >= g.Nodes {
+			c.NodeTopology = pick(g, nil, &metav1.LabelSelector{MatchLabels: map[string]string{v1.LabelTopologyZone: g.zone(), "pool": g.pool()}},
+				&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "rack", Operator: metav1.LabelSelectorOpDoesNotExist}}})
+		}
+		g.add(c)
 	}
 }
 
@@ -157,8 +178,6 @@ func (g *generator) claim(pod *v1.Pod) *v1.PersistentVolumeClaim {
 		g.bind(claim, pod.Spec.NodeName)
 	case g.chance(12):
 		claim.Spec.StorageClassName = pick(g, nil, new("immediate"), new("absent"))
-	case g.chance(4):
-		claim.Spec.StorageClassName = new("metered")
 	default:
 		g.bindLate(claim)
 	}
@@ -169,7 +188,7 @@ func (g *generator) claim(pod *v1.Pod) *v1.PersistentVolumeClaim {
 }
 
 func (g *generator) bindLate(claim *v1.PersistentVolumeClaim) {
-	class := g.oneOf("late", "zonal", "zonal", "local", "local", "in-tree")
+	class := g.oneOf("late", "zonal", "zonal", "local", "local", "in-tree", "metered", "metered", "metered")
 	claim.Spec.StorageClassName = &class
 	switch {
 	case g.chance(10):

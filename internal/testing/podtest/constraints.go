@@ -1,7 +1,10 @@
 package podtest
 
 import (
+	"fmt"
+
 	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -72,5 +75,21 @@ func NotReady(message string) func(*v1.Node) {
 	return func(n *v1.Node) {
 		n.Status.Conditions[0].Status, n.Status.Conditions[0].Message = v1.ConditionFalse, message
 		Taint(v1.TaintNodeNotReady, "")(n)
+	}
+}
+
+// PriorityClass makes one that is named after its policy and its value.
+func PriorityClass(value int32, policy v1.PreemptionPolicy) *schedulingv1.PriorityClass {
+	name := fmt.Sprint("priority-", value)
+	if policy == v1.PreemptNever {
+		name = fmt.Sprint("patient-", value)
+	}
+	return &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value, PreemptionPolicy: &policy}
+}
+
+// Priority gives a pod the [PriorityClass] with a value and a policy, as admission would.
+func Priority(value int32, policy v1.PreemptionPolicy) Option {
+	return func(p *v1.Pod) {
+		p.Spec.PriorityClassName, p.Spec.Priority, p.Spec.PreemptionPolicy = PriorityClass(value, policy).Name, &value, &policy
 	}
 }

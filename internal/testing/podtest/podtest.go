@@ -113,7 +113,9 @@ func Gated(p *v1.Pod) { p.Spec.SchedulingGates = []v1.PodSchedulingGate{{Name: "
 func Nominated(p *v1.Pod) { p.Status.NominatedNodeName = "node" }
 
 // Terminating gives the pod a deletion time.
-func Terminating(p *v1.Pod) { p.DeletionTimestamp = &metav1.Time{Time: time.Unix(1, 0)} }
+func Terminating(p *v1.Pod) {
+	p.DeletionTimestamp = &metav1.Time{Time: time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)}
+}
 
 // Phase sets the phase.
 func Phase(phase v1.PodPhase) Option { return func(p *v1.Pod) { p.Status.Phase = phase } }

@@ -62,3 +62,16 @@ func LateClass(name, provisioner string) *storagev1.StorageClass {
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: provisioner, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}
 }
+
+// MeteredDriver makes a CSIDriver that reports its capacity.
+func MeteredDriver(name string) *storagev1.CSIDriver {
+	return &storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}}
+}
+
+// Capacity makes a CSIStorageCapacity for one node, in the namespace default.
+func Capacity(node, class, size string) *storagev1.CSIStorageCapacity {
+	return &storagev1.CSIStorageCapacity{
+		ObjectMeta:   metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: class + "-of-" + node},
+		NodeTopology: &metav1.LabelSelector{MatchLabels: map[string]string{v1.LabelHostname: node}}, StorageClassName: class, Capacity: new(resource.MustParse(size)),
+	}
+}

@@ -1,0 +1,185 @@
+package fit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/unschedwatch/unschedwatch/internal/base/cow"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+)
+
+// capacity is a CSIStorageCapacity, with the nodes that it is for.
+type capacity struct {
+	*storagev1.CSIStorageCapacity
+	nodes labels.Selector
+}
+
+// largestVolume is nil if the driver has stated neither figure, in which case no volume fits.
+func (c capacity) largestVolume() *resource.Quantity { return cmp.Or(c.MaximumVolumeSize, c.Capacity) }
+
+func (c capacity) isLargerThan(other capacity) bool {
+	switch {
+	case other.CSIStorageCapacity == nil:
+		return true
+	case c.largestVolume() == nil || other.largestVolume() == nil:
+		return c.largestVolume() != nil
+	default:
+		return cmp.Or(c.largestVolume().Cmp(*other.largestVolume()), cmp.Compare(other.Name, c.Name)) > 0
+	}
+}
+
+// capacityIndex files the capacities by a label that a node must have, since a local driver has one for each node.
+type capacityIndex struct {
+	capacities cow.Table[shelf, []capacity]
+	// capacityKeys has, by class, the keys of the shelves that it has had.
+	capacityKeys cow.Table[string, []string]
+}
+
+// shelfOf prefers a label that speaks of nodes, as the one that the fewest share.
+func shelfOf(c *storagev1.CSIStorageCapacity) shelf {
+	at := shelf{class: c.StorageClassName}
+	for _, key := range slices.Sorted(maps.Keys(cmp.Or(c.NodeTopology, &metav1.LabelSelector{}).MatchLabels)) {
+		if at.key == "" || strings.Contains(key, "node") || strings.Contains(key, "host") {
+			at.key, at.value = key, c.NodeTopology.MatchLabels[key]
+		}
+	}
+	return at
+}
+
+func (m *model) indexCapacity(c *storagev1.CSIStorageCapacity) {
+	nodes, err := metav1.LabelSelectorAsSelector(c.NodeTopology) // Without a topology, it is for no node.
+	if err != nil {
+		return
+	}
+	at := shelfOf(c)
+	others, _ := m.capacities.Get(at)
+	m.capacities.Set(m.now, at, append(slices.Clip(others), capacity{c, nodes}))
+	if keys, _ := m.capacityKeys.Get(at.class); !slices.Contains(keys, at.key) {
+		m.capacityKeys.Set(m.now, at.class, append(slices.Clip(keys), at.key))
+	}
+}
+
+func (m *model) unindexCapacity(c *storagev1.CSIStorageCapacity) {
+	all, _ := m.capacities.Get(shelfOf(c))
+	if rest := slices.DeleteFunc(slices.Clone(all), func(other capacity) bool { return other.CSIStorageCapacity == c }); len(rest) > 0 {
+		m.capacities.Set(m.now, shelfOf(c), rest)
+	} else {
+		m.capacities.Delete(m.now, shelfOf(c))
+	}
+}
+
+// capacityOn returns the one that can make the largest volume of a class for a node. It is zero if none is for that node.
+func (m *model) capacityOn(node *v1.Node, class string) (largest capacity) {
+	keys, _ := m.capacityKeys.Get(class)
+	for _, key := range keys {
+		shelved, _ := m.capacities.Get(shelf{class, key, node.Labels[key]})
+		for _, c := range shelved {
+			if c.nodes.Matches(labels.Set(node.Labels)) && c.isLargerThan(largest) {
+				largest = c
+			}
+		}
+	}
+	return largest
+}
+
+// capacityFor returns the filter for the nodes on which a claim's volume would be provisioned, or nil if its driver reports no capacity.
+// As in the scheduler, each claim is judged by itself, so two may be promised the same room.
+func (q *query) capacityFor(u podclaims.Use) filter {
+	size, hasSize := u.Claim.Spec.Resources.Requests[v1.ResourceStorage]
+	d, known := q.driver(u.Class.Provisioner)
+	switch {
+	case hasSize && !known && !q.isComplete(CSIDrivers):
+		return func(_ *host, f *findings) { f.skip(notRead(CSIDrivers)) }
+	case !hasSize || !d.reportsCapacity:
+		return nil
+	}
+	knowsAll, doubt := q.isComplete(CSIStorageCapacities), "the storage capacity of "+u.Class.Provisioner+": "+notRead(CSIStorageCapacities)
+	// A spare volume that was not read might serve in its place.
+	knowsVolumes := q.isComplete(PersistentVolumes)
+	return func(h *host, f *findings) {
+		switch c := q.capacityOn(h.node, u.Class.Name); {
+		case c.CSIStorageCapacity != nil && c.largestVolume() != nil && c.largestVolume().Value() >= size.Value():
+		case !knowsAll:
+			f.skip(doubt)
+		case !knowsVolumes:
+			f.skip(notRead(PersistentVolumes))
+		case c.CSIStorageCapacity == nil:
+			f.block(lacking, func() Blocker { return q.noCapacityBlocker(u) })
+		default:
+			free := cmp.Or(c.largestVolume(), &resource.Quantity{})
+			missing := distance(float64(taken) * (1 - free.AsApproximateFloat64()/max(1, size.AsApproximateFloat64())))
+			f.block(tooSmall+missing, func() Blocker { return smallCapacityBlocker(u, c, size, *free) })
+		}
+	}
+}
+
+func capacitySubject(u podclaims.Use, fault Fault) Subject {
+	return Subject{Claim: u.Name, Class: u.Class.Name, Driver: u.Class.Provisioner, Fault: fault}
+}
+
+func (q *query) noCapacityBlocker(u podclaims.Use) Blocker {
+	b := q.claimBlocker(u, fmt.Sprintf("the driver %s has published no CSIStorageCapacity of the class %s for the node", u.Class.Provisioner, u.Class.Name))
+	b.Code, b.Subject = VolumeCapacity, capacitySubject(u, NotPublished)
+	return b
+}
+
+func smallCapacityBlocker(u podclaims.Use, c capacity, size, free resource.Quantity) Blocker {
+	return Blocker{
+		Code:    VolumeCapacity,
+		Detail:  fmt.Sprintf("the claim %s asks for %s, and the class %s can make a volume of at most %s for the node", u.Name, &size, u.Class.Name, units.Down(v1.ResourceStorage, free)),
+		Object:  "CSIStorageCapacity/" + c.Namespace + "/" + c.Name,
+		Needs:   &size,
+		Free:    &free,
+		Subject: capacitySubject(u, TooLarge),
+	}
+}
+
+// consume takes a claim's volume out of the capacity that it comes from on a node, as the driver will once it has made that.
+func (m *model) consume(u podclaims.Use, node *v1.Node) {
+	c := m.capacityOn(node, u.Class.Name)
+	if c.CSIStorageCapacity == nil || c.Capacity == nil {
+		return
+	}
+	left := new(*c.CSIStorageCapacity)
+	left.Capacity = resource.NewQuantity(max(0, c.Capacity.Value()-u.Claim.Spec.Resources.Requests.Storage().Value()), resource.BinarySI)
+	if left.MaximumVolumeSize != nil && left.MaximumVolumeSize.Cmp(*left.Capacity) > 0 {
+		left.MaximumVolumeSize = left.Capacity
+	}
+	m.set(left)
+}
+
+// localCapacities returns, of each class, the largest capacity that is for just one of some hosts. A new node's empty disk is at least that.
+func (m *model) localCapacities(hosts []*host, identifiers nodeset.Identifiers) (local []*storagev1.CSIStorageCapacity) {
+	for class := range m.capacityKeys.All() {
+		var largest capacity
+		for _, h := range hosts {
+			c := m.capacityOn(h.node, class)
+			if c.CSIStorageCapacity != nil && identifiers.Identifies(h.node, shelfOf(c.CSIStorageCapacity).key) && c.isLargerThan(largest) {
+				largest = c
+			}
+		}
+		if largest.CSIStorageCapacity != nil {
+			local = append(local, largest.CSIStorageCapacity)
+		}
+	}
+	return local
+}
+
+// capacityLike returns a local capacity as its driver would publish it for a new node.
+func capacityLike(c *storagev1.CSIStorageCapacity, node string) *storagev1.CSIStorageCapacity {
+	copied := new(*c)
+	copied.Name += "-on-" + node
+	copied.NodeTopology = &metav1.LabelSelector{MatchLabels: map[string]string{shelfOf(c).key: node}}
+	return copied
+}
