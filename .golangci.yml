@@ -34,35 +34,36 @@ linters:
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/fit, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/recent, desc: it is in a later layer}
+            - {pkg: github.com/unschedwatch/unschedwatch/dra, desc: it is in a later layer}
         sim:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/sim, desc: it is in a later layer}
         answers:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/explain, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/demand, desc: it is in a later layer}
         source:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/source, desc: it is in a later layer}
         clients:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/lister, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/reset, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/await, desc: it is in a later layer}
         app:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source,lister,reset,await}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source,lister,reset,await}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/app, desc: it is in a later layer}
         cli:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/cli, desc: it is in a later layer}
         testing:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/testing, desc: it is in a later layer}
         # Embedders must not inherit the command's dependencies.
@@ -85,6 +86,7 @@ linters:
             - sigs.k8s.io/yaml
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/source/, desc: only the command reads and writes files}
+            - {pkg: github.com/unschedwatch/unschedwatch/dra, desc: only those who import it are to compile CEL}
     nolintlint:
       require-explanation: true
       require-specific: true

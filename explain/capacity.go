@@ -48,6 +48,9 @@ func describeCapacity(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	case s.Fault == fit.TooLarge && len(facts.eligible) > 1:
 		text = fmt.Sprintf("on %s, the closest of the %d nodes that it may use, %s", t.origin.Name, len(facts.eligible), b.Detail)
 	}
+	if s.Fault == fit.TooLarge {
+		text += " (" + units.Up(v1.ResourceStorage, units.Minus(*b.Needs, *b.Free)) + " short)"
+	}
 	rep.found(VolumeCapacity, s.Claim, text+describeSupplyElsewhere(facts.view, t, b))
 }
 

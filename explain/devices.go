@@ -24,6 +24,10 @@ const ownClaimsOrder = "give each pod devices of its own, with a ResourceClaimTe
 func describeDevices(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	detail, text := cmp.Or(b.Subject.Class, b.Subject.Claim), "on "+t.origin.Name+", "+b.Detail
 	silent, silence := facts.view.silentNodes(t, b)
+	// A new node may well have the devices that on this one are taken, tainted or unpublished.
+	if b.Subject.Fault != fit.InUse && b.Subject.Fault != fit.Tainted && len(silent) == 0 {
+		rep.newNode.ruleOutSameKind()
+	}
 	switch fault := b.Subject.Fault; {
 	case fault == fit.Elsewhere, b.Subject.Class == "":
 		text = b.Detail
@@ -38,9 +42,6 @@ func describeDevices(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	}
 	if len(silent) > 0 {
 		rep.note(fmt.Sprintf("%s seems to have such devices, but the driver %s publishes none there", oneAndOthers(silent[0].Name, len(silent)), b.Subject.Driver))
-	}
-	if b.Subject.Fault != fit.InUse {
-		rep.newNode.ruleOutSameKind()
 	}
 	rep.found(DeviceClaim, detail, text+describeSupplyElsewhere(facts.view, t, b))
 	if holder, isHeld := facts.view.holderOf(b); isHeld && b.Subject.Fault == fit.InUse && holder.Priority < corev1helper.PodPriority(t.pod) {

@@ -65,6 +65,13 @@ func newRelease(seed, attempt int) (b *blueprint, workloads []ctrlclient.Object,
 			v1.LimitRangeItem{Type: v1.LimitTypePersistentVolumeClaim, Max: amounts("storage", oneOf(b.Rand, "512Mi", "2Gi"))},
 		))
 	}
+	if shared.Minor >= 34 && sometimes(5, "devices") {
+		b.addGPUs("general", 1+b.IntN(4))
+		*app = app.with(pt.DevicesFrom(gpuTemplate))
+	}
+	if b.isScalable() && sometimes(6, "pods that only hold room") {
+		b.rivals = append(b.rivals, b.filler(b.withPriority(-10, v1.PreemptNever)))
+	}
 	workloads = []ctrlclient.Object{app.object()}
 	if sometimes(3, "a second workload") {
 		second := service{name: "second", kind: oneOf(b.Rand, "Deployment", "StatefulSet", "Job"), replicas: int32(1 + b.IntN(4)), milliCPU: oneOf[int64](b.Rand, 100, 500, 1000, 1500), mebibytes: 128}

@@ -89,6 +89,8 @@ type blueprint struct {
 	// nodeCPU is the size of the general nodes, of which there are generalNodes in zones.
 	nodeCPU             int64
 	generalNodes, zones int
+	// equipment is there from the start: devices, storage and classes.
+	equipment []ctrlclient.Object
 	// bystanders run before anything else.
 	bystanders []service
 	// before, if set, runs before policies come and nodes are cordoned. Then come rivals, and each of versions in turn.
@@ -97,6 +99,14 @@ type blueprint struct {
 	cordoned []string
 	rivals   []service
 	versions []service
+	// chore is set if only a person can mend the fault.
+	chore *chore
+}
+
+// chore is some words of a fix's manual step, and what a person does on reading that.
+type chore struct {
+	words string
+	do    func(*site)
 }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -143,6 +153,14 @@ func newBlueprint(seed int) *blueprint {
 // app is the workload as it is to become.
 func (b *blueprint) app() *service { return &b.versions[0] }
 
+func (b *blueprint) isScalable() bool { return b.app().kind != "DaemonSet" }
+
+// edit changes the workload's pods. It returns true, for a fault to return.
+func (b *blueprint) edit(options ...pt.Option) bool {
+	*b.app() = b.app().with(options...)
+	return true
+}
+
 func (b *blueprint) addPool(name string, count int, milliCPU int64, options ...func(*v1.Node)) {
 	for i := range count {
 		own := []func(*v1.Node){pool(name), inZone(fmt.Sprint("zone-", i%b.zones)), pt.Allocatable(v1.ResourceMemory, fmt.Sprint(4*milliCPU/1000, "Gi"))}
@@ -176,6 +194,7 @@ func (s *site) prepare(b *blueprint) bool {
 		node.Status.NodeInfo.KubeletVersion = s.Version
 		s.create(node)
 	}
+	s.equip(b.equipment)
 	var healthy []ctrlclient.Object
 	for _, other := range b.bystanders {
 		object := other.object()

@@ -250,6 +250,6 @@ func TestRoleOfTheLastReleaseGivesItsAnswers(t *testing.T) {
 	m := in.monitor("monitor", "--fit", account)
 	m.untilMetric("fit_current", 1) // The only alert about rights is on this metric.
 	_, served := in.fetch(m.statusURL + "/api/v1/plan")
-	assert.JSONEq(t, in.succeeds(in.spawn(released, "plan", "-A", "-o", "json", account).result()).stdout, served)
+	assert.True(t, isWithin(t, []byte(in.succeeds(in.spawn(released, "plan", "-A", "-o", "json", account).result()).stdout), []byte(served)), served)
 	assert.NotRegexp(t, "forbidden|Cannot list", in.succeeds(m.terminate()).stderr)
 }

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -18,12 +20,18 @@ type fault struct {
 	apply func(b *blueprint) bool
 }
 
+// byHand is the part of the faults that have a [chore]. They come alone, since that mends only its own.
+const byHand = "by hand"
+
 func faults() []fault {
-	scalable := func(b *blueprint) bool { return b.app().kind != "DaemonSet" }
-	edit := func(b *blueprint, options ...pt.Option) bool {
-		*b.app() = b.app().with(options...)
-		return true
+	all := slices.Concat(workloadFaults(), capacityFaults(), priorityFaults())
+	if shared.Minor >= 34 {
+		all = append(all, deviceFaults()...)
 	}
+	return all
+}
+
+func workloadFaults() []fault {
 	addBatchPool := func(b *blueprint) {
 		b.addPool("batch", max(b.zones, 1+b.IntN(2)), oneOf[int64](b.Rand, 2000, 4000), pt.Taint("batch", "yes"))
 	}
@@ -31,35 +39,35 @@ func faults() []fault {
 		{"too many replicas", "count", func(b *blueprint) bool {
 			b.app().replicas = int32(min(24, int64(b.generalNodes)*b.nodeCPU/1500+2+b.Int64N(6)))
 			b.app().milliCPU = 1500
-			return scalable(b)
+			return b.isScalable()
 		}},
 		{"rivals for the room", "count", func(b *blueprint) bool {
 			rival := service{name: "rival", kind: "Deployment", milliCPU: b.nodeCPU / oneOf[int64](b.Rand, 4, 5), mebibytes: 128, replicas: int32(5*b.generalNodes + b.IntN(4))}
 			b.rivals = append(b.rivals, rival)
 			b.app().replicas += 3
 			b.app().milliCPU = max(b.app().milliCPU, rival.milliCPU)
-			return scalable(b)
+			return b.isScalable()
 		}},
 		{"no toleration", "place", func(b *blueprint) bool {
 			addBatchPool(b)
 			b.app().replicas += int32(b.IntN(6))
-			return edit(b, pt.Selects("pool", "batch")) && scalable(b)
+			return b.edit(pt.Selects("pool", "batch")) && b.isScalable()
 		}},
 		{"a slip in a toleration", "place", func(b *blueprint) bool {
 			addBatchPool(b)
-			return edit(b, pt.Selects("pool", "batch"), pt.Tolerates("bacth", "yes")) && scalable(b)
+			return b.edit(pt.Selects("pool", "batch"), pt.Tolerates("bacth", "yes")) && b.isScalable()
 		}},
 		{"a slip in a selector", "place", func(b *blueprint) bool {
-			return edit(b, pt.Selects("pool", oneOf(b.Rand, "genreal", "General", "generall"))) && scalable(b)
+			return b.edit(pt.Selects("pool", oneOf(b.Rand, "genreal", "General", "generall"))) && b.isScalable()
 		}},
 		{"a slip below a partition", "place", func(b *blueprint) bool {
 			b.app().partition = 2
-			return edit(b, pt.Selects("pool", "General")) && b.app().kind == "StatefulSet" && b.before == nil
+			return b.edit(pt.Selects("pool", "General")) && b.app().kind == "StatefulSet" && b.before == nil
 		}},
 		{"a RuntimeClass's selector", "place", func(b *blueprint) bool {
 			scheduling := &nodev1.Scheduling{NodeSelector: map[string]string{"pool": "genreal"}}
 			b.policies = append(b.policies, &nodev1.RuntimeClass{ObjectMeta: named("vm"), Handler: "vm", Scheduling: scheduling, Overhead: &nodev1.Overhead{PodFixed: amounts("cpu", "100m")}})
-			return edit(b, func(p *v1.Pod) { p.Spec.RuntimeClassName = new("vm") })
+			return b.edit(func(p *v1.Pod) { p.Spec.RuntimeClassName = new("vm") })
 		}},
 		{"cordons", "nodes", func(b *blueprint) bool {
 			for _, node := range b.nodes[b.IntN(2):b.generalNodes] {
@@ -67,7 +75,7 @@ func faults() []fault {
 			}
 			b.app().replicas += int32(b.generalNodes) + 3
 			b.app().milliCPU = max(b.app().milliCPU, b.nodeCPU/8)
-			return scalable(b)
+			return b.isScalable()
 		}},
 		{"too large", "size", func(b *blueprint) bool {
 			b.app().milliCPU, b.app().replicas = b.nodeCPU+500*(1+b.Int64N(4)), int32(2+b.IntN(4))
@@ -109,7 +117,7 @@ func faults() []fault {
 		}},
 		{"a deadlocked rollout", "rule", func(b *blueprint) bool {
 			b.app().replicas, b.app().maxUnavailable = int32(b.generalNodes), "0"
-			edit(b, oneOf(b.Rand, pt.Avoids("app", v1.LabelHostname), pt.HostPort(8080)))
+			b.edit(oneOf(b.Rand, pt.Avoids("app", v1.LabelHostname), pt.HostPort(8080)))
 			if b.before == nil {
 				return false
 			}
@@ -118,10 +126,10 @@ func faults() []fault {
 		}},
 		{"more replicas than domains", "rule", func(b *blueprint) bool {
 			b.app().replicas = max(b.app().replicas, int32(b.generalNodes+2))
-			return edit(b, pt.Avoids("app", oneOf(b.Rand, zone, v1.LabelHostname))) && scalable(b)
+			return b.edit(pt.Avoids("app", oneOf(b.Rand, zone, v1.LabelHostname))) && b.isScalable()
 		}},
 		{"a slip in a topology key", "rule", func(b *blueprint) bool {
-			return edit(b, pt.Spreads("app", "kubernetes.io/hostnmae")) && scalable(b)
+			return b.edit(pt.Spreads("app", "kubernetes.io/hostnmae")) && b.isScalable()
 		}},
 		{"a bad revision, rolled back", "history", func(b *blueprint) bool {
 			b.versions = append(b.versions, service{})
@@ -139,24 +147,25 @@ func faults() []fault {
 					b.bystanders[i] = b.bystanders[i].with(pt.Tolerates("spare", "yes"), func(p *v1.Pod) { p.Spec.NodeSelector = nil })
 				}
 			}
-			return !scalable(b)
+			return !b.isScalable()
 		}},
 	}
 }
 
-// newIncident returns a blueprint with one fault, or with two for every third seed. Each further attempt gives another.
+// newIncident returns a blueprint with one fault, or with two for most of every third seed. Each further attempt gives another.
 func newIncident(seed, attempt int) (*blueprint, []string) {
 	all := faults()
+	order := rand.New(rand.NewPCG(uint64(seed/len(all)), 23)).Perm(len(all)) // Each comes once in a round.
 	for try := 0; ; try++ {
 		b := newBlueprint(seed + 10_000*attempt + 1_000_000*try)
 		b.app().image = "app:2"
-		chosen := []fault{all[(seed+seed/len(all)*7)%len(all)]}
-		if seed%3 == 2 {
+		chosen := []fault{all[order[seed%len(all)]]}
+		if seed%3 == 2 && chosen[0].part != byHand {
 			chosen = append(chosen, oneOf(b.Rand, all...))
 		}
 		var names []string
 		for _, f := range chosen {
-			if (len(names) == 0 || f.part != chosen[0].part) && f.apply(b) {
+			if (len(names) == 0 || (f.part != chosen[0].part && f.part != byHand)) && f.apply(b) {
 				names = append(names, f.name)
 			}
 		}

@@ -76,7 +76,7 @@ func TestSchedulerAgreesWithTheModel(t *testing.T) {
 		t.Skip("the model is compared with schedulers from 1.31")
 	}
 	e := onOwnCluster(t)
-	options := clustergen.Options{Seed: *fitSeed, Nodes: 40, Running: 120, Waiting: 400, Minor: max(e.Minor, *fitMinor)}
+	options := clustergen.Options{Seed: *fitSeed, Nodes: 40, Running: 120, Waiting: 400, Minor: max(e.Minor, *fitMinor), IsQueued: true}
 	generated := clustergen.New(options)
 	for _, pod := range generated.Waiting {
 		pod.Status.Conditions = nil // A verdict is to show that the scheduler has judged the pod.

@@ -7,13 +7,17 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -62,10 +66,18 @@ func (s *site) fixesFor(args ...string) (fixes []printedFix) {
 
 // carryOutFix adds a fix's nodes one after another, and runs its commands.
 func (s *site) carryOutFix(fix printedFix) {
+	var present []runtime.Object
+	for _, list := range []ctrlclient.ObjectList{&v1.NodeList{}, &storagev1.CSIStorageCapacityList{}, &resourcev1.ResourceSliceList{}} {
+		if err := s.objects.List(s.ctx, list); !meta.IsNoMatchError(err) {
+			require.NoError(s.t, err)
+			present = append(present, must(meta.ExtractList(list))(s.t)...)
+		}
+	}
 	for _, add := range fix.Add {
-		like := must(s.Client.CoreV1().Nodes().Get(s.ctx, add.Like, metav1.GetOptions{}))(s.t)
 		for i := range add.Count {
-			s.create(remedy.NewNodeLike([]runtime.Object{like}, add.Like, fmt.Sprint(add.Like, "-added-", i))[0].(ctrlclient.Object))
+			for _, object := range remedy.NewNodeLike(present, add.Like, fmt.Sprint(add.Like, "-added-", i)) {
+				s.create(object.(ctrlclient.Object))
+			}
 		}
 	}
 	for _, command := range fix.Commands {
@@ -112,6 +124,7 @@ func (t *tally) log(to *testing.T) {
 }
 
 // A program cannot do what is manual, so a fix counts here only if it has no such step.
+// The exception is a fault that has a chore, such as a dead driver: some fix must ask for that.
 func TestVerifiedFixesGetTheWholeWorkloadRunning(t *testing.T) {
 	t.Parallel()
 	var outcomes tally
@@ -131,6 +144,16 @@ func TestVerifiedFixesGetTheWholeWorkloadRunning(t *testing.T) {
 		outcomes.add("incidents", fmt.Sprint("incidents with ", units.Count(len(names), "fault")), "incidents of a "+b.app().kind)
 		i := slices.IndexFunc(fixes, func(fix printedFix) bool { return fix.Verified && len(fix.Manual) == 0 })
 		switch isVerified := func(fix printedFix) bool { return fix.Verified }; {
+		case b.chore != nil:
+			outcomes.add("incidents that take a person")
+			i = slices.IndexFunc(fixes, func(fix printedFix) bool {
+				return strings.Contains(strings.ToLower(fix.Text), strings.ToLower(b.chore.words))
+			})
+			if i < 0 {
+				describe("has no fix with the step that it takes")
+				return
+			}
+			b.chore.do(s)
 		case i < 0 && slices.ContainsFunc(fixes, isVerified):
 			describe("has a verified fix only with manual steps")
 			return
@@ -141,7 +164,9 @@ func TestVerifiedFixesGetTheWholeWorkloadRunning(t *testing.T) {
 			outcomes.add("fixed by a later fix, as the first has manual steps")
 		}
 		s.t.Logf("%s with %q: %+v", b.app().kind, names, fixes[i])
-		s.carryOutFix(fixes[i])
+		if b.chore == nil {
+			s.carryOutFix(fixes[i])
+		}
 		outcomes.add("carried out")
 		delete(before, "app")
 		isUnharmed := func() bool {
@@ -163,5 +188,7 @@ func TestVerifiedFixesGetTheWholeWorkloadRunning(t *testing.T) {
 	count := func(name string) float64 { return float64(outcomes.counts[name]) }
 	assert.Zero(t, count("harmful"))
 	assert.GreaterOrEqual(t, count("whole"), 0.98*count("carried out"))
-	assert.GreaterOrEqual(t, count("carried out"), math.Floor(0.85*count("incidents")))
+	assert.Zero(t, count("has no fix with the step that it takes"))
+	chores := count("incidents that take a person")
+	assert.GreaterOrEqual(t, count("carried out")-chores, math.Floor(0.85*(count("incidents")-chores)))
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,9 +31,10 @@ func (e *env) createGenerated(generated *clustergen.Cluster) {
 	}
 	var first, claims []runtime.Object
 	for _, object := range generated.Others {
-		if _, isClaim := object.(*v1.PersistentVolumeClaim); isClaim {
+		switch object.(type) {
+		case *v1.PersistentVolumeClaim, *resourcev1.ResourceClaim:
 			claims = append(claims, object)
-		} else {
+		default:
 			first = append(first, object)
 		}
 	}
@@ -46,14 +49,20 @@ func (e *env) createGenerated(generated *clustergen.Cluster) {
 	})
 	createAll(generated.Objects()[len(generated.Others):])
 
-	// The claim of an ephemeral volume names its pod by the UID that the server gave it.
+	// A claim names its owner and its users by the UID that the server gave it.
 	uids := map[string]types.UID{}
 	for _, pod := range must(e.Client.CoreV1().Pods("").List(e.ctx, metav1.ListOptions{}))(e.t).Items {
 		uids[pod.Name] = pod.UID
 	}
 	for _, claim := range claims {
-		for i, owner := range claim.(*v1.PersistentVolumeClaim).OwnerReferences {
-			claim.(*v1.PersistentVolumeClaim).OwnerReferences[i].UID = uids[owner.Name]
+		owners := claim.(metav1.Object).GetOwnerReferences()
+		for i := range owners {
+			owners[i].UID = uids[owners[i].Name]
+		}
+		if devices, isForDevices := claim.(*resourcev1.ResourceClaim); isForDevices {
+			for i, user := range devices.Status.ReservedFor {
+				devices.Status.ReservedFor[i].UID = uids[user.Name]
+			}
 		}
 	}
 	createAll(claims)
@@ -76,6 +85,9 @@ func (e *env) createWithStatus(client ctrlclient.Client, want ctrlclient.Object)
 	}
 	switch o := created.(type) {
 	case *v1.Pod:
+		if len(o.Spec.SchedulingGates) > 0 {
+			want.(*v1.Pod).Status.Conditions = o.Status.Conditions
+		}
 		qos := o.Status.QOSClass
 		o.Status = want.(*v1.Pod).Status
 		o.Status.QOSClass = qos
@@ -85,6 +97,12 @@ func (e *env) createWithStatus(client ctrlclient.Client, want ctrlclient.Object)
 		err = client.Status().Update(e.ctx, o)
 	case *v1.PersistentVolumeClaim:
 		o.Status = want.(*v1.PersistentVolumeClaim).Status
+		err = client.Status().Update(e.ctx, o)
+	case *resourcev1.ResourceClaim:
+		o.Status = want.(*resourcev1.ResourceClaim).Status
+		err = client.Status().Update(e.ctx, o)
+	case *policyv1.PodDisruptionBudget:
+		o.Status = want.(*policyv1.PodDisruptionBudget).Status
 		err = client.Status().Update(e.ctx, o)
 	}
 	if err == nil && want.GetDeletionTimestamp() != nil { // With no kubelet or controller, it stays.

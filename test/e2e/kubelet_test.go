@@ -98,8 +98,12 @@ func (c livingCluster) provision(ctx context.Context, claim *v1.PersistentVolume
 	if err != nil {
 		return
 	}
-	pv := podtest.Volume("pv-"+string(claim.UID), diskClass, claim.Spec.Resources.Requests.Storage().String(), podtest.TiedTo(zone, node.Labels[zone]))
-	pv.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: "disk.example.com", VolumeHandle: pv.Name}
+	class, driver, key := diskClass, "disk.example.com", zone
+	if volume.GetPersistentVolumeClaimClass(claim) == localClass {
+		class, driver, key = localClass, localDriver, v1.LabelHostname
+	}
+	pv := podtest.Volume("pv-"+string(claim.UID), class, claim.Spec.Resources.Requests.Storage().String(), podtest.TiedTo(key, node.Labels[key]))
+	pv.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: pv.Name}
 	pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
 	_, _ = c.Client.CoreV1().PersistentVolumes().Create(ctx, pv, metav1.CreateOptions{})
 }
@@ -124,17 +128,19 @@ func (c livingCluster) site(t *testing.T) *site {
 // sweep removes all that would affect the next incident.
 func (s *site) sweep() {
 	s.until("its pods are gone", func() bool {
-		for _, ns := range []string{s.ns, s.elsewhere.ns} {
-			for _, kind := range []ctrlclient.Object{
-				&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}, &batchv1.Job{}, &v1.Pod{}, &v1.PersistentVolumeClaim{},
-			} {
-				require.NoError(s.t, s.objects.DeleteAllOf(s.ctx, kind, ctrlclient.InNamespace(ns), ctrlclient.PropagationPolicy(metav1.DeletePropagationBackground)))
-			}
-		}
+		s.deleteAll(&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}, &batchv1.Job{}, &v1.Pod{}, &v1.PersistentVolumeClaim{})
 		return len(s.allPods()) == 0
 	})
-	for _, kind := range []ctrlclient.Object{&v1.Node{}, &v1.PersistentVolume{}, &nodev1.RuntimeClass{}} {
-		require.NoError(s.t, s.objects.DeleteAllOf(s.ctx, kind))
+	s.removeEquipment()
+	s.deleteAll(&v1.Node{}, &v1.PersistentVolume{}, &nodev1.RuntimeClass{})
+}
+
+// deleteAll deletes the objects of some kinds, in both namespaces for those that have one.
+func (s *site) deleteAll(kinds ...ctrlclient.Object) {
+	for _, ns := range []string{s.ns, s.elsewhere.ns} {
+		for _, kind := range kinds {
+			require.NoError(s.t, s.objects.DeleteAllOf(s.ctx, kind, ctrlclient.InNamespace(ns), ctrlclient.PropagationPolicy(metav1.DeletePropagationBackground)))
+		}
 	}
 }
 

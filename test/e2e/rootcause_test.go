@@ -332,7 +332,6 @@ func TestFixesBeyondTheScheduler(t *testing.T) {
 			if in.Minor < 34 {
 				in.t.Skip("resource.k8s.io/v1 is served from 1.34")
 			}
-			in.alsoSaved = [][]string{{"get", "resourceclaims,resourceclaimtemplates,deviceclasses"}}
 			in.node("a", "4")
 			in.create(&resourcev1.ResourceClaim{ObjectMeta: named("other")})
 			in.deploy(1, func(p *v1.Pod) {

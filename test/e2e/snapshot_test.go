@@ -14,10 +14,17 @@ import (
 	"github.com/unschedwatch/unschedwatch/test/proxy"
 )
 
-// kubectlGet saves a cluster as the docs of the releases without "snapshot" said to.
+// kubectlGet saves a cluster without "snapshot".
 func (e *env) kubectlGet() string {
-	return e.kubectl("get", "pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,volumeattachments,"+
-		"deployments,replicasets,statefulsets,daemonsets,jobs,events,limitranges,runtimeclasses", "-A", "-o", "json", "--show-managed-fields")
+	kinds := "pods,nodes,namespaces,priorityclasses,pvc,pv,storageclasses,csidrivers,csinodes,csistoragecapacities,volumeattachments," +
+		"deployments,replicasets,statefulsets,daemonsets,jobs,events,limitranges,runtimeclasses"
+	if e.Minor >= 34 {
+		kinds += ",resourceclaims,resourceclaimtemplates,deviceclasses,resourceslices"
+	}
+	if e.Minor >= 37 {
+		kinds += ",devicetaintrules"
+	}
+	return e.kubectl("get", kinds, "-A", "-o", "json", "--show-managed-fields")
 }
 
 func (e *env) snapshot() (path string) {

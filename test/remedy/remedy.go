@@ -6,14 +6,16 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 )
 
 // NewNodeLike returns a healthy copy of one of the nodes among objects, with copies of
-// its CSINode and of its DaemonSets' pods.
+// its CSINode, its DaemonSets' pods, its ResourceSlices and its own storage capacities.
 func NewNodeLike(objects []runtime.Object, like, name string) []runtime.Object {
 	var added []runtime.Object
 	for _, object := range objects {
@@ -25,6 +27,18 @@ func NewNodeLike(objects []runtime.Object, like, name string) []runtime.Object {
 		case *storagev1.CSINode:
 			if o.Name == like {
 				added = append(added, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: o.Annotations}, Spec: o.Spec})
+			}
+		case *resourcev1.ResourceSlice:
+			if ptr.Deref(o.Spec.NodeName, "") == like {
+				slice := &resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: o.Name + "-" + name}, Spec: o.Spec}
+				slice.Spec.NodeName, slice.Spec.Pool.Name = &name, name
+				added = append(added, slice)
+			}
+		case *storagev1.CSIStorageCapacity:
+			if o.NodeTopology != nil && o.NodeTopology.MatchLabels[v1.LabelHostname] == like {
+				capacity := o.DeepCopy()
+				capacity.Name, capacity.NodeTopology.MatchLabels[v1.LabelHostname] = o.Name+"-"+name, name
+				added = append(added, capacity)
 			}
 		case *v1.Pod:
 			if owner := metav1.GetControllerOf(o); o.Spec.NodeName == like && owner != nil && owner.Kind == "DaemonSet" && o.DeletionTimestamp == nil {

@@ -90,7 +90,7 @@ func (c *Check) describeTaint(v survey, r Request, d *Description) string {
 			d.Object, from = "DeviceTaintRule/"+rule.Name, "the DeviceTaintRule "+rule.Name
 		}
 	}
-	return fmt.Sprintf("of the node's %d it does not tolerate %d: %s has the taint %s from %s", len(v.matching), len(v.matching)-len(v.untainted), device.Name, d.Taint.ToString(), from)
+	return fmt.Sprintf("a taint keeps it from %d of the node's %d: %s has %s from %s", len(v.matching)-len(v.untainted), len(v.matching), device.Name, d.Taint.ToString(), from)
 }
 
 func (c *Check) describeHolders(v survey, shortage Shortage, d *Description) string {
@@ -126,6 +126,8 @@ func (c *Check) describeHolders(v survey, shortage Shortage, d *Description) str
 		return "devices that it needs, or their shared counters, are allocated to other claims"
 	case shortage.Needs == 0:
 		return "what is free on the node does not meet all of the pod's requests together; the rest is " + to
+	case len(v.untainted) == 1 && len(v.free) == 0:
+		return "the node's only one is " + to
 	case len(v.free) == 0:
 		return fmt.Sprintf("all %d of the node's are %s", len(v.untainted), to)
 	default:

@@ -194,7 +194,8 @@ func (g *generator) deviceClaim() (claim resourcev1.DeviceClaim) {
 		if g.chance(15) {
 			request = resourcev1.DeviceRequest{}
 			for j := range 2 {
-				r := g.deviceRequest(!isConstrained).Exactly
+				// Before 1.36, the scheduler mistakes a later alternative that asks for all devices.
+				r := g.deviceRequest(!isConstrained && (j == 0 || g.hasLaterDRA())).Exactly
 				request.FirstAvailable = append(request.FirstAvailable, resourcev1.DeviceSubRequest{
 					Name: fmt.Sprint("choice-", j), DeviceClassName: r.DeviceClassName, Selectors: r.Selectors,
 					AllocationMode: r.AllocationMode, Count: r.Count, Tolerations: r.Tolerations, Capacity: r.Capacity,

@@ -39,8 +39,6 @@ func (b *bench) fleetObjects() []runtime.Object {
 	return objects
 }
 
-// allNodes compares the model with the scheduler's plugins, both in this process.
-// Neither is charged for taking the cluster in.
 func (b *bench) allNodes(ctx context.Context) {
 	defer debug.FreeOSMemory()
 	ctx, stop := context.WithCancel(ctx)
@@ -51,32 +49,39 @@ func (b *bench) allNodes(ctx context.Context) {
 		pods[i] = b.pending.object(i).(*v1.Pod)
 		objects = append(objects, mixed(pods[i], i)...)
 	}
-	scheduler, model := must(plugins.New(ctx, objects)), clustergen.Model(objects...)
+	b.besideThePlugins(ctx, objects)("`fit`: CPU for one pod on 5,000 nodes, over 500 mixed workloads", pods)
+}
 
-	s := samples{}
-	measure := func(name string, feasible func(*v1.Pod) int) (counts []int) {
-		s.add(name, cpuSecondsOf(func() {
-			for _, pod := range pods {
-				counts = append(counts, feasible(pod))
-			}
-		})/workloads)
-		return counts
-	}
-	for range b.runs {
-		theirs := measure("plugins", func(pod *v1.Pod) int { return must(scheduler.Feasible(ctx, pod)) })
-		ours := measure("ours", func(pod *v1.Pod) (count int) {
-			result := model.Check(pod)
-			result.Closest(3)
-			for range result.Nodes(fit.Fits) {
-				count++
-			}
-			return count
-		})
-		if !slices.Equal(ours, theirs) {
-			check(fmt.Errorf("the model and the plugins differ in the nodes that fit:\n%v\n%v", ours, theirs))
+// besideThePlugins returns a function that prints a row, which compares the model with the scheduler's
+// plugins on some pods. Both run in this process, and neither is charged for taking the cluster in.
+func (b *bench) besideThePlugins(ctx context.Context, objects []runtime.Object) func(work string, pods []*v1.Pod) {
+	scheduler, model := must(plugins.New(ctx, objects)), clustergen.Model(objects...)
+	return func(work string, pods []*v1.Pod) {
+		s := samples{}
+		measure := func(name string, feasible func(*v1.Pod) int) (counts []int) {
+			s.add(name, cpuSecondsOf(func() {
+				for _, pod := range pods {
+					counts = append(counts, feasible(pod))
+				}
+			})/float64(len(pods)))
+			return counts
 		}
+		for range b.runs {
+			theirs := measure("plugins", func(pod *v1.Pod) int { return must(scheduler.Feasible(ctx, pod)) })
+			ours := measure("ours", func(pod *v1.Pod) (count int) {
+				result := model.Check(pod)
+				result.Closest(3)
+				for range result.Nodes(fit.Fits) {
+					count++
+				}
+				return count
+			})
+			if !slices.Equal(ours, theirs) {
+				check(fmt.Errorf("the model and the plugins differ in the nodes that fit:\n%v\n%v", ours, theirs))
+			}
+		}
+		printRow(work, s.median("ours"), "kube-scheduler's PreFilter and Filter", s.median("plugins"), seconds, atMost(1.0/10))
 	}
-	printRow("`fit`: CPU for one pod on 5,000 nodes, over 500 mixed workloads", s.median("ours"), "kube-scheduler's PreFilter and Filter", s.median("plugins"), seconds, atMost(1.0/10))
 }
 
 func ownCPUSeconds() float64 {

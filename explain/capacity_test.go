@@ -1,0 +1,36 @@
+package explain_test
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
+)
+
+func TestStorageCapacity(t *testing.T) {
+	wants100Gi := func(more ...runtime.Object) []runtime.Object {
+		claim := pt.Claim("data", "local")
+		claim.Spec.Resources.Requests[v1.ResourceStorage] = resource.MustParse("100Gi")
+		pod := stuck("p", pt.Claims("data"), says("2 node(s) did not have enough free storage"))
+		return append(more, pt.MeteredDriver("lvm.example.com"), pt.LateClass("local", "lvm.example.com"), claim, pod)
+	}
+	play(t, map[string]scene{
+		"too large": {
+			wants100Gi(node("a"), node("b"), pt.Capacity("a", "local", "80Gi"), pt.Capacity("b", "local", "10Gi")),
+			"VolumeCapacity(data) unknown [FixVolume] verified", sayings("asks for 100Gi", "at most 80Gi", "a request of 80Gi", "(20Gi short)", "!attach"),
+		},
+		"far too large": {
+			wants100Gi(node("a"), pt.Capacity("a", "local", "10Gi")), "VolumeCapacity(data) unknown [FixVolume]", sayings("at least 90Gi", "!a request of"),
+		},
+		"only behind a taint": {
+			wants100Gi(node("a"), node("b", pt.Taint("storage", "yes")), pt.Capacity("b", "local", "200Gi")),
+			"UntoleratedTaint(storage) unknown [AddToleration] verified", sayings("storage=yes"),
+		},
+		"none is published": {
+			wants100Gi(node("a"), node("b")), "VolumeCapacity(data) no [FixVolume]", sayings("has published no CSIStorageCapacity of the class local", "storageCapacity: false"),
+		},
+	})
+}
