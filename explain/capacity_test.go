@@ -29,6 +29,9 @@ func TestStorageCapacity(t *testing.T) {
 			wants100Gi(node("a"), node("b", pt.Taint("storage", "yes")), pt.Capacity("b", "local", "200Gi")),
 			"UntoleratedTaint(storage) unknown [AddToleration] verified", sayings("storage=yes"),
 		},
+		"on a node that is full": {
+			wants100Gi(node("a", pt.Allocatable(v1.ResourcePods, "1")), filler("a", "1"), pt.Capacity("a", "local", "200Gi")), "TooManyPods yes [AddNode] verified", nil,
+		},
 		"none is published": {
 			wants100Gi(node("a"), node("b")), "VolumeCapacity(data) no [FixVolume]", sayings("has published no CSIStorageCapacity of the class local", "storageCapacity: false"),
 		},

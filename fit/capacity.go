@@ -57,8 +57,16 @@ func shelfOf(c *storagev1.CSIStorageCapacity) shelf {
 	return at
 }
 
+// selectorOfTopology matches no node for nil. It lets labels have any value, since the name of a new node may be no valid one.
+func selectorOfTopology(topology *metav1.LabelSelector) (labels.Selector, error) {
+	if topology != nil && len(topology.MatchExpressions) == 0 {
+		return labels.SelectorFromValidatedSet(topology.MatchLabels), nil
+	}
+	return metav1.LabelSelectorAsSelector(topology)
+}
+
 func (m *model) indexCapacity(c *storagev1.CSIStorageCapacity) {
-	nodes, err := metav1.LabelSelectorAsSelector(c.NodeTopology) // Without a topology, it is for no node.
+	nodes, err := selectorOfTopology(c.NodeTopology)
 	if err != nil {
 		return
 	}
