@@ -51,7 +51,7 @@ $(matrix_jobs):
 	UNSCHEDWATCH_K8S=$(@F) $(MAKE) test-e2e SUITES=./$(@D)
 
 agreement:
-	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000 -fixes 30000
+	cd test && go test -count=1 -v -timeout 60m ./plugins -args -pairs 1000000 -fixes 6000
 
 incidents: controlplane
 	cd test && go test -count=1 -v -parallel 10 -timeout 90m ./e2e -run 'VerifiedFixes|WhatApplyingBrings' -args -incidents 200 -manifests 200

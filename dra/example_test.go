@@ -21,7 +21,9 @@ func ExampleRule() {
 
 	first, second := podtest.Pod("first", podtest.DevicesFrom("two-gpus")), podtest.Pod("second", podtest.DevicesFrom("two-gpus"))
 	fmt.Println(cluster.Check(first).State())
-	cluster.Place(first, "gpu-1")
+	if err := cluster.Place(first, "gpu-1"); err != nil {
+		panic(err)
+	}
 	fmt.Println(cluster.Check(second).Closest(1)[0].Blockers[0].Detail)
 	// Output:
 	// fits

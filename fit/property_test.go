@@ -185,8 +185,9 @@ func TestAnIncompleteModelIsNeverWrong(t *testing.T) {
 			}
 		}
 	}
-	unknown[fit.ResourceClaimTemplates]++ // Each generated pod has its claims already.
-	assert.ElementsMatch(t, clustergen.Kinds(), slices.Collect(maps.Keys(unknown)), "each kind matters to some answer")
+	// Each generated pod has its claims already, and so needs no template.
+	needed := slices.DeleteFunc(clustergen.Kinds(), func(kind fit.Kind) bool { return kind == fit.ResourceClaimTemplates })
+	assert.ElementsMatch(t, needed, slices.Collect(maps.Keys(unknown)), "each kind matters to some answer")
 }
 
 func TestChecksRunBesideChanges(t *testing.T) {

@@ -52,7 +52,7 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 
 	e.stalePod("plain", podtest.CPU("2"))
 	related := []string{
-		"version", "pods", "events", "events", "deployments",
+		"version", "pods", "events", "deployments",
 		"resourcequotas", "statefulsets", "poddisruptionbudgets", "limitranges", "daemonsets", "priorityclasses", "runtimeclasses", "namespaces",
 	}
 	assert.Equal(t, slices.Concat(related, []string{"nodes", "pods", "pods", "pods"}), listed())

@@ -46,6 +46,27 @@ func TestWhichKindsADumpCompletes(t *testing.T) {
 	}
 }
 
+func TestWhichKindsOfDRAADumpCompletes(t *testing.T) {
+	const slice = `{"apiVersion":"resource.k8s.io/v1","kind":"ResourceSlice","metadata":{"name":"gpus"}}`
+	holder := strings.Replace(boundB, `"n"`, `"n","resourceClaims":[{"name":"gpu","resourceClaimName":"gpu"}]`, 1)
+	for text, want := range map[string][]catalog.Kind{
+		podA + node + namespace + priority: nil,
+		podA + slice:                       {catalog.ResourceSlices, catalog.ResourceClaims, catalog.DeviceTaintRules},
+		holder + slice:                     {catalog.ResourceSlices, catalog.DeviceTaintRules},
+		podA + strings.Replace(slice, "/v1", "/v1beta1", 1): nil,
+	} {
+		s, err := read(text)
+		require.NoError(t, err, text)
+		var whole []catalog.Kind
+		for _, kind := range []catalog.Kind{catalog.ResourceSlices, catalog.ResourceClaims, catalog.DeviceTaintRules, catalog.CSIStorageCapacities} {
+			if s.Gap(kind) == nil {
+				whole = append(whole, kind)
+			}
+		}
+		assert.Equal(t, want, whole, text)
+	}
+}
+
 func TestModelFollowsWatchEvents(t *testing.T) {
 	const small = `{"kind":"Node","metadata":{"name":"n"},"status":{"allocatable":{"pods":"1"}}}`
 	for text, want := range map[string]string{

@@ -120,6 +120,8 @@ func TestStatus(t *testing.T) {
 		want    Phase
 	}{
 		"a kind that the server lacks":   {"deviceclasses", apierrors.NewNotFound(v1.Resource("things"), ""), false, Current},
+		"the role of an earlier release": {"resourceslices", forbidden, false, Current},
+		"devices that can go no further": {"resourceslices", forbidden, true, Unusable},
 		"no right to storage":            {"persistentvolumes", forbidden, false, Partial},
 		"no right to nodes":              {"nodes", forbidden, false, Unusable},
 		"Events that can go no further":  {"events", forbidden, true, Partial},
