@@ -81,7 +81,13 @@ func whyUnplaced(result *fit.Result, offerOf, originOf map[string]*fit.NodeKind)
 		return NoKindFits, "it would fit only with further nodes that no other pod needs"
 	}
 	answer := closestNew(result, offerOf)
-	return NoKindFits, "on " + describe(answer.Name) + ": " + describeBlockers(answer.Blockers)
+	blockers := slices.Clone(answer.Blockers)
+	for i, b := range blockers {
+		if offerOf[answer.Name] != nil && strings.HasSuffix(b.Object, answer.Name) { // It was made up for that node.
+			blockers[i].Object = ""
+		}
+	}
+	return NoKindFits, "on " + describe(answer.Name) + ": " + describeBlockers(blockers)
 }
 
 // closestNew returns the answer for a new node that comes close, or else for the closest node of all.

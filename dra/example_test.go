@@ -27,5 +27,5 @@ func ExampleRule() {
 	fmt.Println(cluster.Check(second).Closest(1)[0].Blockers[0].Detail)
 	// Output:
 	// fits
-	// its claim from the template two-gpus asks for 2 devices of the class gpu, and all 2 of the node's are allocated to the pod default/first
+	// its claim from the template two-gpus asks for 2 devices of the class gpu, and all 2 that it could use are allocated to the pod default/first
 }

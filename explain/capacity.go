@@ -64,12 +64,25 @@ func capacityRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	case s.Fault == fit.NotPublished:
 		return []trial{t.waiving(b).with(FixVolume, costLastResort, fmt.Sprintf("give %s storage of the class %s, and see that the CSI driver %s runs there", t.node, s.Class, s.Driver))}
 	}
-	more := units.Up(v1.ResourceStorage, units.Minus(*b.Needs, *b.Free))
-	grown := t.waiving(b).with(FixVolume, costNewKind, fmt.Sprintf("add or free at least %s of the storage that the class %s has for %s", more, s.Class, t.node))
-	const leastShare = 0.5 // Data needs its room more surely than a pod needs its cpu.
-	size, err := units.Parse(units.Down(v1.ResourceStorage, *b.Free))
-	u := facts.view.claimBehind(t.pod, b)
-	if err != nil || size.AsApproximateFloat64() < leastShare*b.Needs.AsApproximateFloat64() || u.Ephemeral || t.has(FixVolume) {
+	// Data needs its room more surely than a pod needs its cpu. So a smaller claim comes last, and is never much smaller.
+	const leastShare = 0.5
+	growthCost := costNewKind
+	if len(candidatesWithSupply(facts.view, t, b)) > 0 {
+		growthCost = costLastResort
+	}
+	u, free := facts.view.claimBehind(t.pod, b), *b.Free
+	for _, other := range facts.view.claimsOf(t.pod) {
+		if other.Name != u.Name && other.awaitsNode() && other.ClassName() == s.Class {
+			free = units.Minus(free, *other.Claim.Spec.Resources.Requests.Storage())
+		}
+	}
+	more := units.Up(v1.ResourceStorage, units.Minus(*b.Needs, free))
+	grown := t.waiving(b).with(FixVolume, growthCost, fmt.Sprintf("add or free at least %s of the storage that the class %s has for %s", more, s.Class, t.node))
+	if free.AsApproximateFloat64() < leastShare*b.Needs.AsApproximateFloat64() || u.Ephemeral || t.has(FixVolume) {
+		return []trial{grown}
+	}
+	size, err := units.Parse(units.Down(v1.ResourceStorage, free))
+	if err != nil {
 		return []trial{grown}
 	}
 	isTooLarge := func(claim *v1.PersistentVolumeClaim) bool {
@@ -77,8 +90,8 @@ func capacityRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 		return (class == s.Class || class == "") && claim.Spec.Resources.Requests.Storage().Equal(*b.Needs)
 	}
 	shrink := func(claim *v1.PersistentVolumeClaim) { claim.Spec.Resources.Requests[v1.ResourceStorage] = size }
-	shrunk, _ := withClaimsRemade(facts, t, isTooLarge, shrink, costShrink, "a request of "+size.String(), "that size")
-	return []trial{shrunk, grown}
+	shrunk, _ := withClaimsRemade(facts, t, isTooLarge, shrink, costLastResort, "a request of "+size.String(), "that size")
+	return []trial{grown, shrunk}
 }
 
 // describeUnreadCapacity says what a pod's claims ask of their drivers, where the model lacks the capacities.

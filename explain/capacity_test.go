@@ -20,7 +20,15 @@ func TestStorageCapacity(t *testing.T) {
 	play(t, map[string]scene{
 		"too large": {
 			wants100Gi(node("a"), node("b"), pt.Capacity("a", "local", "80Gi"), pt.Capacity("b", "local", "10Gi")),
-			"VolumeCapacity(data) unknown [FixVolume] verified", sayings("asks for 100Gi", "at most 80Gi", "a request of 80Gi", "(20Gi short)", "!attach"),
+			"VolumeCapacity(data) unknown [FixVolume]", sayings("asks for 100Gi", "at most 80Gi", "(20Gi short)", "at least 20Gi", "true: Create the claim data again with a request of 80Gi", "!attach"),
+		},
+		"beside a second claim": {
+			append(wants100Gi(node("a"), pt.Capacity("a", "local", "80Gi"), pt.Claim("logs", "local"))[:6], stuck("p", pt.Claims("data", "logs"))),
+			"VolumeCapacity(data) unknown [FixVolume]", sayings("at least 21Gi", "a request of 79Gi"),
+		},
+		"for want of what other volumes take": {
+			wants100Gi(node("a"), pt.Capacity("a", "local", "20Gi"), pt.Volume("old", "local", "80Gi", pt.TiedTo(v1.LabelHostname, "a"))),
+			"VolumeCapacity(data) yes [AddNode] verified", nil,
 		},
 		"far too large": {
 			wants100Gi(node("a"), pt.Capacity("a", "local", "10Gi")), "VolumeCapacity(data) unknown [FixVolume]", sayings("at least 90Gi", "!a request of"),

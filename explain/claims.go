@@ -134,7 +134,11 @@ func withClaimsRemade(facts *podFacts, t trial, isWrong func(*v1.PersistentVolum
 			}
 		}
 	}
-	s := newStep(FixVolume, c, fmt.Sprintf("create the claim %s again with %s", listOf(sets.List(names)), how))
+	noun := "claim"
+	if len(names) > 1 {
+		noun = "claims"
+	}
+	s := newStep(FixVolume, c, fmt.Sprintf("create the %s %s again with %s", noun, listOf(sets.List(names)), how))
 	set, _ := facts.target.stored.(*appsv1.StatefulSet)
 	switch {
 	case set != nil && slices.ContainsFunc(set.Spec.VolumeClaimTemplates, func(claim v1.PersistentVolumeClaim) bool { return isWrong(&claim) }):

@@ -124,10 +124,8 @@ func deviceRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 		return []trial{t.onOtherKind(b, "add a kind of node that has the devices of the class "+class+" which it asks for")}
 	case t.isOnNewNode():
 		return nil
-	case fault == fit.InUse && b.Subject.Pod.Name != "":
-		return append(holderRemedies(facts, t, b), t.waiving(b).with(FreeNode, costLastResort, "wait for a pod that has such devices to end, or stop one"))
 	case fault == fit.InUse:
-		return byHand(costUnblock, "see why "+b.Object+" has devices though no pod uses it, and delete it if it is left over")
+		return remediesForHeldDevices(facts, t, b)
 	case fault == fit.Tainted && strings.HasPrefix(b.Object, "DeviceTaintRule/"):
 		return byHand(costRepair, "repair the devices of "+t.node+", and then delete "+b.Object)
 	case fault == fit.Tainted:
@@ -143,7 +141,7 @@ func deviceRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 	case isElsewhere && len(pinsOf(t.pod)) == 0:
 		return nil // The nodes that have them are candidates of their own.
 	case fault == fit.NoMatch:
-		return byHand(costShrink, "create the claim or its template again, with a selector that the devices meet")
+		return byHand(costShrink, "create the claim or its template again, so that it asks for what the devices have")
 	case fault == fit.TooLarge:
 		return byHand(costShrink, "ask for fewer devices, or under weaker constraints, so that one node's will do")
 	default:
@@ -152,6 +150,19 @@ func deviceRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
 		}
 		return byHand(costRepair, "install or repair the DRA driver "+b.Subject.Driver+", if the nodes have that hardware")
 	}
+}
+
+func remediesForHeldDevices(facts *podFacts, t trial, b fit.Blocker) (trials []trial) {
+	if taint := b.Subject.Taint.Key; taint != "" && b.Subject.Pod.Name != "" {
+		trials = append(trials, t.waiving(b).with(FixDevice, costRepair, fmt.Sprintf("repair the devices of %s that have the taint %s", t.node, taint)))
+	}
+	if b.Subject.Pod.Name == "" && strings.HasPrefix(b.Object, devices.ClaimKind+"/") {
+		return append(trials, t.waiving(b).with(FixDevice, costUnblock, "see why "+b.Object+" has devices though no pod uses it, and delete it if it is left over"))
+	}
+	if b.Subject.Pod.Name != "" {
+		trials = append(trials, holderRemedies(facts, t, b)...)
+	}
+	return append(trials, t.waiving(b).with(FreeNode, costLastResort, "wait for a pod that has such devices to end, or stop one"))
 }
 
 // noteAllocatedClaims is for a pod that shares a claim, whose devices tie it to some nodes.

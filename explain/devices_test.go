@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
@@ -32,6 +33,20 @@ func TestDevices(t *testing.T) {
 	repair.Name = "rack-7"
 	backing := pt.DeviceClass(gpus, gpus)
 	backing.Spec.ExtendedResourceName = new("example.com/gpu")
+	halfTainted := pt.GPUs("a", "a100", 2)
+	halfTainted.Spec.Devices[0].Taints = overheated.Spec.Devices[0].Taints
+	// Each of two devices takes all of one card, and only the second is wanted.
+	cores := map[string]resourcev1.Counter{"cores": {Value: resource.MustParse("7")}}
+	partitions, card := pt.GPUs("a", "a100", 2), pt.GPUs("a", "a100", 0)
+	card.Name, card.Spec.SharedCounters = "card", []resourcev1.CounterSet{{Name: "card", Counters: cores}}
+	card.Spec.Pool.ResourceSliceCount, partitions.Spec.Pool.ResourceSliceCount = 2, 2
+	for i := range partitions.Spec.Devices {
+		partitions.Spec.Devices[i].ConsumesCounters = []resourcev1.DeviceCounterConsumption{{CounterSet: "card", Counters: cores}}
+	}
+	shareable, share := pt.GPUs("a", "a100", 1), pt.Devices(gpus, 1)
+	shareable.Spec.Devices[0].AllowMultipleAllocations = new(true)
+	shareable.Spec.Devices[0].Capacity = map[resourcev1.QualifiedName]resourcev1.DeviceCapacity{"memory": {Value: resource.MustParse("40Gi")}}
+	share.Exactly.Capacity = &resourcev1.CapacityRequirements{Requests: map[resourcev1.QualifiedName]resource.Quantity{"memory": resource.MustParse("60Gi")}}
 	leftOver := pt.GPUs("a", "a100", 1)
 
 	play(t, map[string]scene{
@@ -62,11 +77,23 @@ func TestDevices(t *testing.T) {
 		},
 		"all are allocated": {
 			wantsGPUs(1, nil, append(holds(pt.GPUs("a", "a100", 2), "trainer", []string{"gpu-0", "gpu-1"}), node("a"))...),
-			"DeviceClaim(gpu.example.com) yes [AddNode] verified", sayings("all 2 of the node's are allocated to the pod default/trainer", "!preempt"),
+			"DeviceClaim(gpu.example.com) yes [AddNode] verified", sayings("all 2 that it could use are allocated to the pod default/trainer", "!preempt"),
 		},
 		"to a pod of a lower priority": {
 			wantsGPUs(1, nil, append(holds(pt.GPUs("a", "a100", 1), "trainer", []string{"gpu-0"}, pt.Priority(-5, v1.PreemptNever)), node("a"))...),
-			"DeviceClaim(gpu.example.com) yes [AddNode] verified", sayings("the node's only one is allocated", "preempts no pod for its DRA devices"),
+			"DeviceClaim(gpu.example.com) yes [AddNode] verified", sayings("the only one that it could use is allocated", "preempts no pod for its DRA devices"),
+		},
+		"but for one that is tainted": {
+			wantsGPUs(1, nil, append(holds(halfTainted, "trainer", []string{"gpu-1"}), node("a"))...),
+			"DeviceClaim(gpu.example.com) yes [FixDevice]", sayings("default/trainer", "gpu-0 has example.com/overheated"),
+		},
+		"to another partition": {
+			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].uuid.endsWith("-1")`}, append(holds(partitions, "notebook", []string{"gpu-0"}), card, node("a"))...),
+			"DeviceClaim(gpu.example.com) yes [AddNode] verified", sayings("allocated to the pod default/notebook", "!left over"),
+		},
+		"a share that is too large": {
+			objects(node("a"), shareable, pt.DeviceClass(gpus, gpus), pt.DeviceClaim("mine", share), stuck("p", pt.DeviceClaims("mine"))),
+			"DeviceClaim(gpu.example.com) no [FixDevice]", sayings("matches memory >= 60Gi; they have memory: 40Gi"),
 		},
 		"to no pod": {
 			wantsGPUs(1, nil, node("a"), leftOver, pt.Allocate(pt.DeviceClaim("old", pt.Devices(gpus, 1)), leftOver, nil, "gpu-0")),

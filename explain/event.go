@@ -43,8 +43,7 @@ func (r *relatedIndex) addEvent(e *v1.Event) {
 
 	key := objectKey{e.InvolvedObject.Kind, cmp.Or(e.InvolvedObject.Namespace, e.Namespace), e.InvolvedObject.Name}
 	if e.Reason == catalog.Preempted {
-		by := cmp.Or(e.Related, &v1.ObjectReference{})
-		put(&r.preemptions, key.namespace, append(r.preemptions[key.namespace], preemption{key.name, types.NamespacedName{Namespace: by.Namespace, Name: by.Name}, last}))
+		put(&r.preemptions, key.namespace, append(r.preemptions[key.namespace], preemptionOf(e, last)))
 		return
 	}
 	if source != "" && key.kind != podKind { // Its status or its NodeClaims, wherever they are.

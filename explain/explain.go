@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/fit"
 )
 
 // explainGroup fills in all of g that follows from the facts about its oldest pod.
@@ -30,6 +31,9 @@ func diagnose(facts *podFacts, rep *report, fixes *fixList) {
 	case explainNomination(facts, rep, fixes):
 	case len(facts.clauses) > 0, facts.view.asIfRefused && facts.isBlockedEverywhere(), failsOnDevices(facts):
 		explainRefusal(facts, rep, fixes)
+	case facts.view.asIfRefused && len(facts.view.nodes) == 0 && facts.view.knows(fit.Nodes):
+		rep.found(NoNodes, "", "the cluster has no nodes")
+		fixes.advise(AddNode, costAddNode, "add a node")
 	default:
 		explainSilence(facts, rep, fixes)
 	}

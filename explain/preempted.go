@@ -20,9 +20,20 @@ const replacementTime = 10 * time.Minute
 // preemption is the scheduler's Event on a victim.
 type preemption struct {
 	victim string
-	// by may be empty.
-	by types.NamespacedName
-	at time.Time
+	at     time.Time
+	// These tell of the preemptor, and may be empty. The Events of 1.37 lack its name, and those of old schedulers its UID.
+	by   types.NamespacedName
+	uid  types.UID
+	node string
+}
+
+func preemptionOf(e *v1.Event, at time.Time) preemption {
+	p := preemption{victim: e.InvolvedObject.Name, at: at}
+	if e.Related != nil {
+		p.by = types.NamespacedName{Namespace: e.Related.Namespace, Name: e.Related.Name}
+	}
+	_, _ = fmt.Sscanf(e.Message, "Preempted by pod %s on node %s", &p.uid, &p.node) // Other words leave both empty.
+	return p
 }
 
 // isSiblingName reports whether a name is one that pod's controller gives its pods. The victim itself is gone, and its Event has only that.
@@ -53,7 +64,7 @@ func notePreempted(facts *podFacts, rep *report) {
 			continue
 		}
 		victims = append(victims, p.victim)
-		preemptors = append(preemptors, facts.view.describePreemptor(p.by))
+		preemptors = append(preemptors, facts.view.describePreemptor(p))
 		if p.at.After(last) {
 			last = p.at
 		}
@@ -66,13 +77,22 @@ func notePreempted(facts *podFacts, rep *report) {
 	rep.note(fmt.Sprintf("it lost %s to preemption, last at %s, by %s", units.Count(len(slices.Compact(victims)), "pod"), clockTime(last), listOf(slices.Compact(preemptors))))
 }
 
-func (view *clusterView) describePreemptor(name types.NamespacedName) string {
-	switch o, takesRoom := view.cluster.Pod(name); {
+// describePreemptor looks for a pod that the Event does not name on the victim's node, where it is bound or nominated.
+func (view *clusterView) describePreemptor(p preemption) string {
+	o, takesRoom := view.cluster.Pod(p.by)
+	for _, neighbour := range view.cluster.PodsOn(p.node) {
+		if neighbour.HasUID(p.uid) {
+			o, takesRoom = neighbour, true
+		}
+	}
+	switch {
 	case takesRoom:
 		return fmt.Sprintf("%s in %s, of the priority %d", sim.KeyOf(o), o.Namespace, o.Priority)
-	case name.Name == "":
-		return "a pod that the Event does not name"
+	case p.by.Name != "":
+		return "the pod " + p.by.String()
+	case p.uid != "":
+		return fmt.Sprintf("the pod with the UID %s, which was not found on %s", p.uid, p.node)
 	default:
-		return "the pod " + name.String()
+		return "a pod that the Event does not name"
 	}
 }

@@ -28,6 +28,9 @@ func TestWhyAPodDoesNotPreempt(t *testing.T) {
 			InvolvedObject: v1.ObjectReference{Kind: "Pod", Namespace: "default", Name: victim}, Related: &v1.ObjectReference{Kind: "Pod", Namespace: "ml", Name: trainer.Name},
 		}
 	}
+	trainer.UID = "85f7e236"
+	unnamed := preempted("web-5d4f-abcde")
+	unnamed.Related = nil
 	const addANode = "InsufficientResource(cpu) yes [AddNode] verified"
 	play(t, map[string]scene{
 		"never": {
@@ -60,6 +63,9 @@ func TestWhyAPodDoesNotPreempt(t *testing.T) {
 		"preempted": {
 			objects(node("a"), trainer, stuck("web-5d4f-x7k2p", pt.CPU("1"), replicaOf("web", "5d4f")), preempted("web-5d4f-abcde")),
 			addANode, sayings("lost 1 pod to preemption", "StatefulSet/trainer in ml, of the priority 100"),
+		},
+		"by an Event with only the UID": {
+			objects(node("a"), trainer, stuck("web-5d4f-x7k2p", pt.CPU("1"), replicaOf("web", "5d4f")), unnamed), addANode, sayings("by StatefulSet/trainer in ml"),
 		},
 		"another workload was": {
 			objects(node("a"), trainer, stuck("web-5d4f-x7k2p", pt.CPU("1"), replicaOf("web", "5d4f")), preempted("web-5d4f-canary-abcde")), addANode, sayings("!preemption"),

@@ -168,6 +168,9 @@ func recreationStep(old []*v1.Pod, c cost) step {
 		names = append(names, pod.Name)
 	}
 	text := "delete the pod " + listOf(names) + ", so that it is made from the present template"
+	if len(names) > 1 {
+		text = "delete the pods " + listOf(names) + ", so that they are made from the present template"
+	}
 	return step{action: RecreatePod, cost: c, text: text, means: byCommand, recreates: true}
 }
 

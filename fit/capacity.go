@@ -12,11 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/cow"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // capacity is a CSIStorageCapacity, with the nodes that it is for.
@@ -102,8 +104,10 @@ func (m *model) capacityOn(node *v1.Node, class string) (largest capacity) {
 }
 
 // capacityFor returns the filter for the nodes on which a claim's volume would be provisioned, or nil if its driver reports no capacity.
-// As in the scheduler, each claim is judged by itself, so two may be promised the same room.
-func (q *query) capacityFor(u podclaims.Use) filter {
+//
+// The scheduler judges each claim by itself. Where only that lets the pod pass, it picks the node and one of
+// the volumes cannot be made, so the answer is unknown. together is what all of the pod's claims ask of the class.
+func (q *query) capacityFor(u podclaims.Use, together int64) filter {
 	size, hasSize := u.Claim.Spec.Resources.Requests[v1.ResourceStorage]
 	d, known := q.driver(u.Class.Provisioner)
 	switch {
@@ -118,6 +122,9 @@ func (q *query) capacityFor(u podclaims.Use) filter {
 	return func(h *host, f *findings) {
 		switch c := q.capacityOn(h.node, u.Class.Name); {
 		case c.CSIStorageCapacity != nil && c.largestVolume() != nil && c.largestVolume().Value() >= size.Value():
+			if together > size.Value() && c.Capacity != nil && c.Capacity.Value() < together {
+				f.skip("whether the class " + u.Class.Name + " can make all of its volumes on one node, which has room for each but not for their sum")
+			}
 		case !knowsAll:
 			f.skip(doubt)
 		case !knowsVolumes:
@@ -153,33 +160,40 @@ func smallCapacityBlocker(u podclaims.Use, c capacity, size, free resource.Quant
 	}
 }
 
-// consume takes a claim's volume out of the capacity that it comes from on a node, as the driver will once it has made that.
-func (m *model) consume(u podclaims.Use, node *v1.Node) {
-	c := m.capacityOn(node, u.Class.Name)
-	if c.CSIStorageCapacity == nil || c.Capacity == nil {
-		return
+// changedBy returns a copy with more bytes free, or fewer. A largest volume that took all of the room goes on doing so.
+func (c capacity) changedBy(bytes int64) *storagev1.CSIStorageCapacity {
+	changed := new(*c.CSIStorageCapacity)
+	if c.Capacity == nil {
+		return changed
 	}
-	left := new(*c.CSIStorageCapacity)
-	left.Capacity = resource.NewQuantity(max(0, c.Capacity.Value()-u.Claim.Spec.Resources.Requests.Storage().Value()), resource.BinarySI)
-	if left.MaximumVolumeSize != nil && left.MaximumVolumeSize.Cmp(*left.Capacity) > 0 {
-		left.MaximumVolumeSize = left.Capacity
+	changed.Capacity = resource.NewQuantity(max(0, c.Capacity.Value()+bytes), resource.BinarySI)
+	if largest := c.MaximumVolumeSize; largest != nil && (largest.Equal(*c.Capacity) || (bytes < 0 && largest.Cmp(*changed.Capacity) > 0)) {
+		changed.MaximumVolumeSize = changed.Capacity
 	}
-	m.set(left)
+	return changed
 }
 
-// localCapacities returns, of each class, the largest capacity that is for just one of some hosts. A new node's empty disk is at least that.
-func (m *model) localCapacities(hosts []*host, identifiers nodeset.Identifiers) (local []*storagev1.CSIStorageCapacity) {
+// consume takes a claim's volume out of the capacity that it comes from on a node, as the driver will once it has made that.
+func (m *model) consume(u podclaims.Use, node *v1.Node) {
+	if c := m.capacityOn(node, u.Class.Name); c.CSIStorageCapacity != nil {
+		m.set(c.changedBy(-u.Claim.Spec.Resources.Requests.Storage().Value()))
+	}
+}
+
+// localCapacities returns those that are for just one node, as they would be if it had no volumes.
+func (m *model) localCapacities(node *v1.Node, identifiers nodeset.Identifiers) (local []*storagev1.CSIStorageCapacity) {
 	for class := range m.capacityKeys.All() {
-		var largest capacity
-		for _, h := range hosts {
-			c := m.capacityOn(h.node, class)
-			if c.CSIStorageCapacity != nil && identifiers.Identifies(h.node, shelfOf(c.CSIStorageCapacity).key) && c.isLargerThan(largest) {
-				largest = c
+		c := m.capacityOn(node, class)
+		if c.CSIStorageCapacity == nil || !identifiers.Identifies(node, shelfOf(c.CSIStorageCapacity).key) {
+			continue
+		}
+		used := int64(0)
+		for pv := range store.All[*v1.PersistentVolume](&m.objects) {
+			if volume.GetPersistentVolumeClass(pv) == class && slices.Contains(shelvesOf(pv), shelfOf(c.CSIStorageCapacity)) {
+				used += pv.Spec.Capacity.Storage().Value()
 			}
 		}
-		if largest.CSIStorageCapacity != nil {
-			local = append(local, largest.CSIStorageCapacity)
-		}
+		local = append(local, c.changedBy(used))
 	}
 	return local
 }

@@ -101,7 +101,10 @@ func checkLateBinding(q *query) filter {
 		return nil
 	}
 	var keys []string
-	capacities := make([]filter, len(claims))
+	capacities, byClass := make([]filter, len(claims)), map[string]int64{}
+	for _, c := range claims {
+		byClass[c.Class.Name] += c.Claim.Spec.Resources.Requests.Storage().Value()
+	}
 	for i, c := range claims {
 		keys = append(keys, c.spare.labelKeys...)
 		for _, t := range c.Class.AllowedTopologies {
@@ -109,7 +112,7 @@ func checkLateBinding(q *query) filter {
 				keys = append(keys, r.Key)
 			}
 		}
-		capacities[i] = q.capacityFor(c.Use)
+		capacities[i] = q.capacityFor(c.Use, byClass[c.Class.Name])
 	}
 	suppliesOf := q.suppliesFor(claims, keys)
 	knowsVolumes := q.isComplete(PersistentVolumes)

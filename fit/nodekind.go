@@ -37,7 +37,7 @@ type NodeKind struct {
 	daemons     []*resident
 	csiNode     *storagev1.CSINode
 	identifiers nodeset.Identifiers
-	// slices are those of the first node. capacities has the largest of each class that is for a single node.
+	// slices and capacities are those that are for the first node alone.
 	slices     []*resourcev1.ResourceSlice
 	capacities []*storagev1.CSIStorageCapacity
 }
@@ -162,7 +162,7 @@ func (m *model) newNodeKind(hosts []*host) NodeKind {
 	})
 	type daemon struct{ namespace, name string }
 	kind := NodeKind{csiNode: hosts[0].csiNode, identifiers: m.index.Identifiers()}
-	kind.slices, kind.capacities = m.inventory.SlicesOn(hosts[0].name), m.localCapacities(hosts, kind.identifiers)
+	kind.slices, kind.capacities = m.inventory.SlicesOn(hosts[0].name), m.localCapacities(hosts[0].node, kind.identifiers)
 	seen := map[daemon]bool{}
 	for i, h := range hosts {
 		kind.Nodes = append(kind.Nodes, h.node)

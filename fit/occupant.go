@@ -21,8 +21,8 @@ type Occupant struct {
 	Priority               int32
 	Nominated, Terminating bool
 
-	requests *amounts
-	deadline uint32
+	requests      *amounts
+	deadline, uid uint32
 }
 
 // Deadline returns the deletionTimestamp of a pod that is terminating, by which it should be gone. For any other it is zero.
@@ -32,6 +32,9 @@ func (o Occupant) Deadline() time.Time {
 	}
 	return time.Unix(int64(o.deadline), 0)
 }
+
+// HasUID compares a checksum, which is all that a model keeps of a UID. So it is for telling apart a few pods, such as those of a node.
+func (o Occupant) HasUID(uid types.UID) bool { return uid != "" && o.uid == checksumOf(uid) }
 
 // Requests returns the room that the pod takes, including 1 of the resource "pods".
 func (o Occupant) Requests() v1.ResourceList { return cmp.Or(o.requests, &amounts{}).asList() }
@@ -45,7 +48,7 @@ func (m *model) occupant(r *resident) Occupant {
 	owner := r.owner.Value()
 	return Occupant{
 		NamespacedName: r.name, Node: m.hosts[r.slot].name, OwnerKind: owner.kind, OwnerName: owner.name, Labels: r.labels.value,
-		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, requests: &r.requests, deadline: r.deadline,
+		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, requests: &r.requests, deadline: r.deadline, uid: r.uid,
 	}
 }
 

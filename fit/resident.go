@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"hash/crc32"
 	"maps"
 	"math"
 	"slices"
@@ -25,7 +26,9 @@ type resident struct {
 	slot     int32
 	priority int32
 	// started and deadline are in seconds since 1970. deadline is when a terminating pod is to be gone.
-	started, deadline      uint32
+	started, deadline uint32
+	// uid is a checksum, which is enough to tell the pods of one node apart.
+	uid                    uint32
 	nominated, terminating bool
 	// scheduler is set for a nominated pod only.
 	scheduler unique.Handle[string]
@@ -75,6 +78,7 @@ func nodeTakenBy(pod *v1.Pod) (node string, nominated bool) {
 func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resident {
 	r := &resident{
 		name:         nameOf(pod),
+		uid:          checksumOf(pod.UID),
 		owner:        unique.Make(ownerOf(pod)),
 		priority:     corev1helper.PodPriority(pod),
 		terminating:  pod.DeletionTimestamp != nil,
@@ -91,6 +95,8 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 	}
 	return r
 }
+
+func checksumOf(uid types.UID) uint32 { return crc32.ChecksumIEEE([]byte(uid)) }
 
 // secondsOf takes a time that is not set to be later than any other.
 func secondsOf(t *metav1.Time) uint32 {

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -70,4 +71,27 @@ func TestPlanHandsOutDevices(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(stdout), &got), stderr)
 	require.Len(t, got.Add, 1, stdout+stderr)
 	assert.Equal(t, []int{2, 3, 2}, []int{got.FitNow, got.Short, got.Add[0].Count})
+}
+
+func TestPlanDoubtsClaimsThatFitOnlyOneByOne(t *testing.T) {
+	dump := saved(t, strings.Replace(savedNode("a", 16), "{name: a}", "{name: a, labels: {topology.example.com/node: a}}", 1), systemPod,
+		`{kind: Namespace, metadata: {name: default}}`, `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 100}`,
+		`{kind: Pod, metadata: {name: web, namespace: shop}, spec: {nodeName: a, containers: [{name: c}]}}`,
+		`{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: lvm}, spec: {storageCapacity: true}}`,
+		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, provisioner: lvm, volumeBindingMode: WaitForFirstConsumer}`,
+		`{apiVersion: storage.k8s.io/v1, kind: CSIStorageCapacity, metadata: {name: a}, storageClassName: local, capacity: 100Gi,
+  nodeTopology: {matchLabels: {topology.example.com/node: a}}}`)
+	for size, want := range map[string]int{"50Gi": exitDone, "70Gi": exitCheckFailed} {
+		spec := `spec: {storageClassName: local, accessModes: [ReadWriteOnce], resources: {requests: {storage: ` + size + `}}}`
+		set := saved(t, `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {template: {spec: {containers: [{name: c}]}},
+  volumeClaimTemplates: [{metadata: {name: data}, `+spec+`}, {metadata: {name: logs}, `+spec+`}]}}`)
+		code, stdout, stderr := execute(t, "plan --fail-if-short -f "+dump+" --add "+set)
+		assert.Equal(t, want, code, stdout+stderr)
+		assert.Equal(t, want != exitDone, strings.Contains(stdout, "not for their sum"), stdout)
+	}
+}
+
+func TestManifestsOnAClusterWithNoNodes(t *testing.T) {
+	_, stdout, stderr := execute(t, "plan -f "+saved(t, `{apiVersion: v1, kind: NodeList, items: []}`, systemPod)+" --add "+saved(t, deployment(1)))
+	assert.Contains(t, stdout, "the cluster has no nodes", stderr)
 }

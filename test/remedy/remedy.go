@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 )
 
@@ -36,9 +37,7 @@ func NewNodeLike(objects []runtime.Object, like, name string) []runtime.Object {
 			}
 		case *storagev1.CSIStorageCapacity:
 			if o.NodeTopology != nil && o.NodeTopology.MatchLabels[v1.LabelHostname] == like {
-				capacity := o.DeepCopy()
-				capacity.Name, capacity.NodeTopology.MatchLabels[v1.LabelHostname] = o.Name+"-"+name, name
-				added = append(added, capacity)
+				added = append(added, emptyCapacity(objects, o, like, name))
 			}
 		case *v1.Pod:
 			if owner := metav1.GetControllerOf(o); o.Spec.NodeName == like && owner != nil && owner.Kind == "DaemonSet" && o.DeletionTimestamp == nil {
@@ -49,6 +48,25 @@ func NewNodeLike(objects []runtime.Object, like, name string) []runtime.Object {
 		}
 	}
 	return added
+}
+
+// emptyCapacity returns a node's capacity for another, which has none of its volumes.
+func emptyCapacity(objects []runtime.Object, old *storagev1.CSIStorageCapacity, like, name string) *storagev1.CSIStorageCapacity {
+	capacity := old.DeepCopy()
+	capacity.Name, capacity.NodeTopology.MatchLabels[v1.LabelHostname] = old.Name+"-"+name, name
+	for _, object := range objects {
+		pv, isVolume := object.(*v1.PersistentVolume)
+		if !isVolume || old.Capacity == nil || volume.GetPersistentVolumeClass(pv) != old.StorageClassName {
+			continue
+		}
+		if pv.Spec.NodeAffinity != nil && volume.CheckNodeAffinity(pv, map[string]string{v1.LabelHostname: like}) == nil {
+			capacity.Capacity.Add(*pv.Spec.Capacity.Storage())
+		}
+	}
+	if old.Capacity != nil && old.MaximumVolumeSize != nil && old.MaximumVolumeSize.Equal(*old.Capacity) {
+		capacity.MaximumVolumeSize = capacity.Capacity
+	}
+	return capacity
 }
 
 func copyNode(like *v1.Node, name string) *v1.Node {

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -97,6 +98,11 @@ type Request struct {
 	resourcev1.ExactDeviceRequest
 }
 
+// capacities returns what the request asks of each device.
+func (r Request) capacities() map[resourcev1.QualifiedName]resource.Quantity {
+	return ptr.Deref(r.Capacity, resourcev1.CapacityRequirements{}).Requests
+}
+
 // Requests returns, for each request of the claim, its alternatives. There are none for a sort of request that is not known.
 func (c Claim) Requests() [][]Request {
 	if c.ResourceClaim == nil {
@@ -176,5 +182,6 @@ func ExtendedClaims(objects *store.Store, pod *v1.Pod, requests v1.ResourceList)
 
 // AreAskedBy reports whether a pod has a claim, or asks for a resource that one of the classes among objects backs.
 func AreAskedBy(objects *store.Store, pod *v1.Pod) bool {
-	return len(pod.Spec.ResourceClaims) > 0 || (needs.HasExtendedResource(pod) && len(ExtendedClaims(objects, pod, needs.Requests(pod))) > 0)
+	isBacked := func(name v1.ResourceName) bool { return Backing(objects, name) != nil }
+	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(needs.ExtendedResources(pod), isBacked)
 }

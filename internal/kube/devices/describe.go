@@ -46,7 +46,7 @@ func (c *Check) Describe(node *v1.Node, shortage Shortage) Description {
 	case NotPublished:
 		d.Text = asks + ", and " + c.describeAbsence(s, &d)
 	case NoMatch:
-		d.Text = fmt.Sprintf("%s, and none of the node's %d matches %s%s", asks, len(v.ofClass), strings.Join(Expressions(r.Selectors), " && "), describeValues(r, v.ofClass))
+		d.Text = fmt.Sprintf("%s, and none of the node's %d matches %s%s", asks, len(v.ofClass), describeTerms(r), describeValues(r, v.ofClass))
 	case TooLarge:
 		d.Text = fmt.Sprintf("%s, and the node has %d that it could use", asks, len(v.matching))
 		if shortage.Needs == 0 {
@@ -56,6 +56,10 @@ func (c *Check) Describe(node *v1.Node, shortage Shortage) Description {
 		d.Text = asks + ", and " + c.describeTaint(v, r, &d)
 	case InUse:
 		d.Text = asks + ", and " + c.describeHolders(v, shortage, &d)
+		if object := d.Object; len(v.untainted) < len(v.matching) {
+			d.Text += "; " + c.describeTaint(v, r, &d)
+			d.Object = object
+		}
 	default:
 		_, err := c.allocator.Allocate(c.jobFor(s, new(stepsPerNode)))
 		d.Text = fmt.Sprintf("%s cannot be allocated: %v%s", shortage.Claim, cmp.Or(v.err, err), describeValues(r, v.ofClass))
@@ -94,14 +98,11 @@ func (c *Check) describeTaint(v survey, r Request, d *Description) string {
 }
 
 func (c *Check) describeHolders(v survey, shortage Shortage, d *Description) string {
-	holding := v.untainted
-	if shortage.Needs == 0 { // Any device may be the one that is missed.
-		holding = v.ofClass
-	}
 	claims := map[string]*resourcev1.ResourceClaim{}
-	for _, device := range holding {
+	for _, device := range v.untainted {
 		for _, h := range c.inventory.pool(poolOf(device.slice)).held {
-			if h.Device == device.Name {
+			// Where no count shows the fault, any device of the pool may be in the way, as a partition is of the whole.
+			if h.Device == device.Name || shortage.Needs == 0 {
 				claims[h.claim.Namespace+"/"+h.claim.Name] = h.claim
 			}
 		}
@@ -125,14 +126,23 @@ func (c *Check) describeHolders(v survey, shortage Shortage, d *Description) str
 	case len(holders) == 0:
 		return "devices that it needs, or their shared counters, are allocated to other claims"
 	case shortage.Needs == 0:
-		return "what is free on the node does not meet all of the pod's requests together; the rest is " + to
+		return "what is free on the node does not meet its requests; the rest is " + to
 	case len(v.untainted) == 1 && len(v.free) == 0:
-		return "the node's only one is " + to
+		return "the only one that it could use is " + to
 	case len(v.free) == 0:
-		return fmt.Sprintf("all %d of the node's are %s", len(v.untainted), to)
+		return fmt.Sprintf("all %d that it could use are %s", len(v.untainted), to)
 	default:
-		return fmt.Sprintf("the node has only %d of %d free; the rest are %s", len(v.free), len(v.untainted), to)
+		return fmt.Sprintf("of the %d that it could use, it finds only %d free; the rest are %s", len(v.untainted), len(v.free), to)
 	}
+}
+
+// describeTerms gives a request's selectors, and the capacities that it asks of each device.
+func describeTerms(r Request) string {
+	terms, wanted := Expressions(r.Selectors), r.capacities()
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		terms = append(terms, fmt.Sprintf("%s >= %s", name, new(wanted[name])))
+	}
+	return strings.Join(terms, " && ")
 }
 
 func few(names []string) string {
@@ -160,10 +170,11 @@ type Values map[string]sets.Set[string]
 
 // Add takes in the devices of some slices. If one lacks all that the selectors read, the names of its attributes are taken in place of values.
 func (values Values) Add(r Request, all ...*resourcev1.ResourceSlice) {
-	if len(r.Selectors) == 0 {
+	if len(r.Selectors)+len(r.capacities()) == 0 {
 		return
 	}
 	var read reading
+	read.addCapacities(r.Capacity)
 	for _, expression := range Expressions(r.Selectors) {
 		read.addSelector(expression)
 	}

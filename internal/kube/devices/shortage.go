@@ -64,12 +64,22 @@ func (c *Check) survey(s site, r Request) (v survey) {
 	}
 	ofClass, own := c.classSelectors(r), Expressions(r.Selectors)
 	v.ofClass = keep(s.devices(), func(d found) bool { return selects(ofClass, d) })
-	v.matching = keep(v.ofClass, func(d found) bool { return selects(own, d) })
+	v.matching = keep(v.ofClass, func(d found) bool { return selects(own, d) && !isTooSmall(d, r) })
 	v.untainted = keep(v.matching, func(d found) bool { return untolerated(d.Device, r) == nil })
 	v.free = keep(v.untainted, func(d found) bool {
 		return ptr.Deref(r.AdminAccess, false) || ptr.Deref(d.AllowMultipleAllocations, false) || c.holderOf(d) == nil
 	})
 	return v
+}
+
+// isTooSmall reports whether a device has less of some capacity than a request asks of it.
+func isTooSmall(d found, r Request) bool {
+	for name, wanted := range r.capacities() {
+		if has, isStated := d.Capacity[name]; isStated && has.Value.Cmp(wanted) < 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *Check) holderOf(d found) *resourcev1.ResourceClaim {

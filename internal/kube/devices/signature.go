@@ -75,8 +75,10 @@ func (c *Check) appendSignature(out []byte, s site) []byte {
 		p := c.inventory.pool(poolOf(slice))
 		if c.reading.isAll || !isPlain(slice, p) {
 			out = appendText(append(out, 'n'), slice.Name)
-			if ptr.Deref(slice.Spec.PerDeviceNodeSelection, false) {
-				out = appendText(out, s.node.Name)
+			for i := range slice.Spec.Devices {
+				if ptr.Deref(slice.Spec.PerDeviceNodeSelection, false) && reaches(&slice.Spec.Devices[i], s.node) {
+					out = binary.AppendUvarint(append(out, 'r'), uint64(i))
+				}
 			}
 			continue
 		}

@@ -21,20 +21,24 @@ func Requests(pod *v1.Pod) v1.ResourceList {
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
-// HasExtendedResource reports whether a container of pod asks for a resource that is not one of Kubernetes' own.
-func HasExtendedResource(pod *v1.Pod) bool {
-	asks := func(c v1.Container) bool {
-		for _, list := range [...]v1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
-			for name := range list {
-				if strings.Contains(string(name), "/") {
-					return true
+// ExtendedResources returns the resources that pod asks for and that are not Kubernetes' own, with repeats. A limit counts, since admission makes a request of it.
+func ExtendedResources(pod *v1.Pod) (names []v1.ResourceName) {
+	for _, containers := range [...][]v1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			for _, list := range [...]v1.ResourceList{containers[i].Resources.Requests, containers[i].Resources.Limits} {
+				for name := range list {
+					if strings.Contains(string(name), "/") {
+						names = append(names, name)
+					}
 				}
 			}
 		}
-		return false
 	}
-	return slices.ContainsFunc(pod.Spec.Containers, asks) || slices.ContainsFunc(pod.Spec.InitContainers, asks)
+	return names
 }
+
+// HasExtendedResource reports whether pod has any [ExtendedResources].
+func HasExtendedResource(pod *v1.Pod) bool { return len(ExtendedResources(pod)) > 0 }
 
 // RestOfGang is how the model names, among what it has not checked, a pod's need for its group.
 const RestOfGang = "the rest of its gang"

@@ -45,7 +45,7 @@ func runningOwnMask() *wire.Mask {
 }
 
 func runningOwn() []string {
-	return []string{"ObjectMeta.Name", "ObjectMeta.ResourceVersion", "ObjectMeta.DeletionTimestamp", "Spec.NodeName", "Status.StartTime"}
+	return []string{"ObjectMeta.Name", "ObjectMeta.UID", "ObjectMeta.ResourceVersion", "ObjectMeta.DeletionTimestamp", "Spec.NodeName", "Status.StartTime"}
 }
 
 // templateMask drops a volume of which only the name is left. One of those, for the

@@ -22,7 +22,7 @@ func (r *RunningPods) Decode(encoded []byte) (runtime.Object, error) {
 	}
 	pod := *template
 	pod.Name, pod.DeletionTimestamp, pod.Spec.NodeName = own.Name, own.DeletionTimestamp, own.Spec.NodeName
-	pod.Status.StartTime = own.Status.StartTime
+	pod.UID, pod.Status.StartTime = own.UID, own.Status.StartTime
 	pod.ResourceVersion = own.ResourceVersion // A watch resumes from it.
 	return &pod, nil
 }

@@ -67,17 +67,18 @@ func (p *packer) preemptFor(m *member) *bin {
 }
 
 // nodesToPreemptOn starts where the last preemption was, since the nodes before that had their turn.
+// It leaves out the new nodes, whose DaemonSet pods only stand for those to come.
 func (p *packer) nodesToPreemptOn(c *class) []string {
 	if pinned := p.binsNamed(c.pins); pinned != nil {
 		return c.pins
 	}
 	start := p.searching.preemptedAt
 	if p.random != nil {
-		start = p.random.IntN(max(1, p.existing))
+		start = p.random.IntN(max(1, len(p.measured)))
 	}
-	names := make([]string, p.existing)
+	names := make([]string, len(p.measured))
 	for i := range names {
-		names[i] = p.bins[(start+i)%p.existing].name
+		names[i] = p.bins[(start+i)%len(p.measured)].name
 	}
 	return names
 }
