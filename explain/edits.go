@@ -39,8 +39,8 @@ func (e *edits) changed() (objects []catalog.Object) {
 	return objects
 }
 
-// commands returns a "kubectl patch" for each change, those to workloads last. It returns false if some change cannot be written as one.
-func (e *edits) commands() (commands [][]string, ok bool) {
+// commands returns a "kubectl patch" for each change. Those to workloads come last, so that their new pods get the changed policies, or else first. It returns false if some change cannot be written as one.
+func (e *edits) commands(workloadsFirst bool) (commands [][]string, ok bool) {
 	var ofWorkloads [][]string
 	for i, before := range e.before {
 		if !differ(before, e.after[i]) {
@@ -56,6 +56,9 @@ func (e *edits) commands() (commands [][]string, ok bool) {
 		} else {
 			commands = append(commands, command)
 		}
+	}
+	if workloadsFirst {
+		return append(ofWorkloads, commands...), true
 	}
 	return append(commands, ofWorkloads...), true
 }

@@ -131,7 +131,8 @@ func replacesWaitingPods(object catalog.Object) bool {
 // instruct adds the commands that patch objects and delete stale pods, and says how to do by hand what they cannot.
 func (t *target) instruct(r *recipe, p proposal, e *edits, stale []*v1.Pod) {
 	isPatched := r.isRouted && t.patchPods(p, e, r.change.Replaced)
-	patches, ok := e.commands()
+	// A StatefulSet whose pods are refused would make one from its old template as soon as it might, and never replace that.
+	patches, ok := e.commands(t.key.Kind == statefulSet && len(t.view.world.Waiting(t.key)) == 0)
 	if len(p.podEdits) > 0 && (!isPatched || !ok) {
 		r.manual = append(r.manual, t.describeEditByHand(p, r.isRouted))
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
@@ -368,4 +369,27 @@ func TestCommandsNameTheCluster(t *testing.T) {
 	cluster := clustergen.Model(node("a", pt.Cordoned))
 	groups := explain.GroupsIn(cluster, []*v1.Pod{stuck("p")}, explain.Options{Context: "prod", Kubeconfig: "config"})
 	assert.Equal(t, [][]string{{"kubectl", "--kubeconfig=config", "--context=prod", "uncordon", "node/a"}}, groups[0].Fixes[0].Commands)
+}
+
+func TestARefusedStatefulSetGetsItsTemplateBeforeItMayMakePods(t *testing.T) {
+	refusal := event("StatefulSet", "db", "FailedCreate", `create Pod db-0 in StatefulSet db failed error: pods "db-0" is forbidden: exceeded quota: team, requested: pods=1, used: pods=0, limited: pods=0`, 1)
+	groups := scene{objects: objects(
+		node("a", pt.NodeLabel("pool", "general")), statefulSetOf(2, pt.Selects("pool", "genreal")), quota(amounts("pods", "0"), amounts("pods", "0")), refusal,
+	)}.explain()
+	require.Len(t, groups, 1)
+	var patched []string
+	for _, command := range groups[0].Fixes[0].Commands {
+		patched = append(patched, command[3])
+	}
+	assert.Equal(t, []string{"statefulset/db", "resourcequota/team"}, patched)
+}
+
+func TestOnlyAPodThatPreemptsMayIgnoreLowerRivals(t *testing.T) {
+	beside := func(policy v1.PreemptionPolicy) []runtime.Object {
+		return objects(node("a"), filler("a", "4", pt.Priority(200, policy)), stuck("a-first", pt.CPU("3"), pt.Priority(100, policy)), stuck("rival", pt.CPU("3")))
+	}
+	play(t, map[string]scene{
+		"it preempts": {beside(v1.PreemptLowerPriority), "InsufficientResource(cpu) yes [AddNode] verified", sayings("Add a node")},
+		"it does not": {beside(v1.PreemptNever), "InsufficientResource(cpu) yes [AddNode] verified", sayings("Add 2 nodes")},
+	})
 }

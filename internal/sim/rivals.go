@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
@@ -45,14 +46,14 @@ func (w *World) listRivals() (rivals []rival) {
 }
 
 // rivalsFor returns the workloads that could take the room which the goal has found, and how many of their pods wait.
-// Those of a lower priority cannot keep it. It stops counting once there are too many.
+// Those of a lower priority may get there first, but cannot keep it from a pod that preempts. It stops counting once there are too many.
 func (p *player) rivalsFor(outcome Outcome) (keys []workload.Key, pods int) {
 	contested := p.contestedNodes(outcome)
 	if len(contested) == 0 {
 		return nil, 0
 	}
 	least := int32(math.MinInt32)
-	if own := p.waiting[p.Workloads[0]]; len(own) > 0 {
+	if own := p.waiting[p.Workloads[0]]; len(own) > 0 && ptr.Deref(own[0].Spec.PreemptionPolicy, "") != v1.PreemptNever {
 		least = corev1helper.PodPriority(own[0])
 	}
 	for _, r := range p.rivals() {

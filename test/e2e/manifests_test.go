@@ -149,3 +149,24 @@ func TestPlanForAStatefulSetWithClaimsInAPoolAtZero(t *testing.T) {
 	in.env.apply(set)
 	in.untilRolledOut(3, "v1", false)
 }
+
+func TestPlanForAnExtendedResourceThatDRABacks(t *testing.T) {
+	if shared.Minor < 36 {
+		t.Skip("a DeviceClass backs an extended resource from 1.36")
+	}
+	in := withControllers(t).incident()
+	class := podtest.DeviceClass(podtest.GPUDriver, podtest.GPUDriver)
+	class.Spec.ExtendedResourceName = new("example.com/gpu")
+	in.node("a", "16")
+	in.create(class, podtest.GPUs("a", "a100", 2))
+	manifest := strings.Replace(app("Deployment", "replicas: 3", "v1", "1"), "limits: {", "limits: {example.com/gpu: 1, ", 1)
+	p := in.planLiveAndSaved("--add", in.file(manifest))
+	assert.Equal(t, []int{2, 1, 1}, []int{p.FitNow, p.Short, p.nodes()})
+
+	in.env.apply(manifest)
+	in.untilPlaced(2)
+	in.untilCount(conditions.Unschedulable, 1)
+	in.node("b", "16")
+	in.create(podtest.GPUs("b", "a100", 2))
+	in.untilPlaced(3)
+}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -113,4 +114,17 @@ func (e *env) endTerminatingPods(node string) {
 			require.NoError(e.t, e.Client.CoreV1().Pods(pod.Namespace).Delete(e.ctx, pod.Name, *metav1.NewDeleteOptions(0)))
 		}
 	}
+}
+
+// The scheduler's Event gives the preemptor in other ways from one version to the next.
+func TestAWorkloadIsToldWhoPreemptedIt(t *testing.T) {
+	in := withControllers(t).incident()
+	in.node("a", "4")
+	in.deploy(1, podtest.CPU("3"))
+	in.untilPlaced(1)
+	in.pod("urgent", podtest.CPU("3"), func(p *v1.Pod) { p.Spec.PriorityClassName = "system-cluster-critical" })
+	in.until("explain names the preemptor", func() bool {
+		return strings.Contains(in.succeeds(in.run("explain", "deploy/app")).stdout, "by Pod/urgent in "+in.ns)
+	})
+	in.expectTheSameFromASnapshot([]string{"explain", "-n", in.ns})
 }
