@@ -34,9 +34,10 @@ type Check struct {
 
 	mu sync.Mutex
 	// answers is by the signature of a node. buffer is memory for that.
-	answers map[string]*Answer
-	buffer  []byte
-	steps   int
+	answers    map[string]*Answer
+	buffer     []byte
+	steps      int
+	selections map[selection]bool
 }
 
 // Answer is that for one node. The zero value means that all claims can be allocated.
@@ -49,7 +50,8 @@ type Answer struct {
 
 // NewCheck takes claims that exist, and whose classes do. One for an extended resource counts only on the nodes that list none of that.
 func NewCheck(allocator Allocator, inventory *Inventory, objects *store.Store, claims []Claim) *Check {
-	c := &Check{allocator: allocator, inventory: inventory, objects: objects, rules: allocator.TaintRules(objects), answers: map[string]*Answer{}, steps: stepsPerPod}
+	c := &Check{allocator: allocator, inventory: inventory, objects: objects, rules: allocator.TaintRules(objects), steps: stepsPerPod}
+	c.answers, c.selections = map[string]*Answer{}, map[selection]bool{}
 	for _, claim := range claims {
 		claim.ResourceClaim = withDefaults(claim.ResourceClaim)
 		c.claims = append(c.claims, claim)

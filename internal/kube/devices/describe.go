@@ -32,6 +32,8 @@ type Description struct {
 
 // Describe puts into words the shortage that [Check.On] has given for a node.
 func (c *Check) Describe(node *v1.Node, shortage Shortage) Description {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	s, r := c.siteOf(node), shortage.Request
 	v := c.survey(s, r)
 	d := Description{Object: "DeviceClass/" + r.DeviceClassName, Driver: DriverOf(c.objects, r.DeviceClassName)}

@@ -5,7 +5,7 @@
 //
 //   - An [Inventory] has the slices by node, and the allocated devices by pool.
 //   - [ClaimsOf] finds a pod's claims (claims.go), and [Backing] the class behind an extended resource.
-//   - A [Check] is one pod's. It gives the allocator one node of each sort (signature.go), with
+//   - A [Check] is one pod's. It gives the allocator one node of each sort (signature.go, columns.go), with
 //     only the pools that reach that node, and a budget.
 //   - If the allocator finds nothing, counting the node's devices shows why (shortage.go, describe.go).
 package devices
@@ -13,6 +13,7 @@ package devices
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -41,6 +42,8 @@ func poolOf(slice *resourcev1.ResourceSlice) poolID {
 type pool struct {
 	slices []*resourcev1.ResourceSlice
 	held   []holding
+	// columns is set if there are slices.
+	columns func() *columns
 }
 
 // holding is a device, or a share of one, that is allocated to a claim.
@@ -76,7 +79,10 @@ func (x *Inventory) RemoveSlice(now *cow.Epoch, slice *resourcev1.ResourceSlice)
 
 func (x *Inventory) editSlices(now *cow.Epoch, slice *resourcev1.ResourceSlice, edit func([]*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice) {
 	editList(now, &x.byNode, ptr.Deref(slice.Spec.NodeName, ""), edit)
-	x.editPool(now, poolOf(slice), func(p *pool) { p.slices = edit(p.slices) })
+	x.editPool(now, poolOf(slice), func(p *pool) {
+		edited := edit(p.slices)
+		p.slices, p.columns = edited, sync.OnceValue(func() *columns { return columnsOf(edited) })
+	})
 }
 
 // AddClaim takes in a claim whose namesake, if any, has been removed.

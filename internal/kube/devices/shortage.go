@@ -39,6 +39,7 @@ type Shortage struct {
 // found is a device in its slice.
 type found struct {
 	slice *resourcev1.ResourceSlice
+	index int
 	*resourcev1.Device
 }
 
@@ -52,7 +53,7 @@ type survey struct {
 func (c *Check) survey(s site, r Request) (v survey) {
 	selects := func(expressions []string, d found) bool {
 		return !slices.ContainsFunc(expressions, func(expression string) bool {
-			matches, err := c.allocator.Selects(expression, d.slice.Spec.Driver, d.Device)
+			matches, err := c.selects(expression, d)
 			if v.err == nil {
 				v.err = err
 			}
@@ -96,7 +97,7 @@ func (s site) devices() (devices []found) {
 		}
 		for i := range slice.Spec.Devices {
 			if device := &slice.Spec.Devices[i]; !ptr.Deref(slice.Spec.PerDeviceNodeSelection, false) || reaches(device, s.node) {
-				devices = append(devices, found{slice, device})
+				devices = append(devices, found{slice, i, device})
 			}
 		}
 	}

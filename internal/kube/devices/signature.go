@@ -68,12 +68,14 @@ func addName(names *[]resourcev1.QualifiedName, qualified string) {
 
 // appendSignature appends what is equal for two sites only if the allocator answers them alike.
 func (c *Check) appendSignature(out []byte, s site) []byte {
+	const usual = 16 // So many columns or devices need no allocation.
 	for _, claim := range s.claims {
 		out = appendText(out, string(claim.Resource))
 	}
 	for _, slice := range s.slices {
 		p := c.inventory.pool(poolOf(slice))
-		if c.reading.isAll || !isPlain(slice, p) {
+		table := c.columnsFor(slice, p)
+		if table == nil {
 			out = appendText(append(out, 'n'), slice.Name)
 			for i := range slice.Spec.Devices {
 				if ptr.Deref(slice.Spec.PerDeviceNodeSelection, false) && reaches(&slice.Spec.Devices[i], s.node) {
@@ -84,57 +86,49 @@ func (c *Check) appendSignature(out []byte, s site) []byte {
 		}
 		// It matters how many devices of each sort are allocated, but not which.
 		out = appendText(append(out, 's'), slice.Spec.Driver)
-		var held []int
+		read, held := table.appendRead(make([][]string, 0, usual), &c.reading), make([]int, 0, usual)
 		for i := range slice.Spec.Devices {
-			if device := &slice.Spec.Devices[i]; p.holderOf(device.Name) == nil {
-				out = c.reading.appendDevice(append(out, 'f'), device)
+			if p.holderOf(slice.Spec.Devices[i].Name) == nil {
+				out = appendDevice(append(out, 'f'), read, i)
 			} else {
 				held = append(held, i)
 			}
 		}
 		for _, i := range held {
-			out = c.reading.appendDevice(append(out, 'h'), &slice.Spec.Devices[i])
+			out = appendDevice(append(out, 'h'), read, i)
 		}
 	}
 	return out
 }
 
-// isPlain reports whether a slice is a whole pool on one node, whose devices are independent of each other and each for one claim.
-func isPlain(slice *resourcev1.ResourceSlice, p pool) bool {
-	if slice.Spec.NodeName == nil || len(p.slices) != 1 || slice.Spec.Pool.ResourceSliceCount != 1 || len(slice.Spec.SharedCounters) > 0 {
-		return false
+// columnsFor returns nil if the devices of a slice cannot be compared by what the claims read, as when a rule has tainted some.
+func (c *Check) columnsFor(slice *resourcev1.ResourceSlice, p pool) *columns {
+	if c.reading.isAll || len(p.slices) != 1 || p.slices[0] != slice {
+		return nil
 	}
-	for i := range slice.Spec.Devices {
-		if d := &slice.Spec.Devices[i]; len(d.Taints)+len(d.ConsumesCounters)+len(d.BindingConditions) > 0 || ptr.Deref(d.AllowMultipleAllocations, false) {
-			return false
-		}
-	}
-	return true
-}
-
-func (r *reading) appendDevice(out []byte, device *resourcev1.Device) []byte {
-	for _, name := range r.attributes {
-		attribute, has := device.Attributes[name]
-		if !has {
-			out = append(out, 0)
-			continue
-		}
-		size := attribute.Size()
-		out = binary.AppendUvarint(out, uint64(size+1))
-		out = slices.Grow(out, size)[:len(out)+size]
-		_, _ = attribute.MarshalToSizedBuffer(out) // It fills the end of a buffer that is large enough.
-	}
-	for _, name := range r.capacities {
-		capacity, has := device.Capacity[name]
-		if !has {
-			out = append(out, 0)
-			continue
-		}
-		out = binary.AppendVarint(binary.AppendVarint(append(out, 1), capacity.Value.Value()), capacity.Value.MilliValue())
-	}
-	return out
+	return p.columns()
 }
 
 func appendText(out []byte, text string) []byte {
 	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
+}
+
+// selection is a selector, and all that it can read of some device.
+type selection struct{ expression, driver, device string }
+
+// selects evaluates a selector once for the devices that look alike. The caller holds the lock.
+func (c *Check) selects(expression string, d found) (bool, error) {
+	table := c.columnsFor(d.slice, c.inventory.pool(poolOf(d.slice)))
+	if table == nil {
+		return c.allocator.Selects(expression, d.slice.Spec.Driver, d.Device)
+	}
+	key := selection{expression, d.slice.Spec.Driver, string(appendDevice(nil, table.appendRead(nil, &c.reading), d.index))}
+	if matches, isKnown := c.selections[key]; isKnown {
+		return matches, nil
+	}
+	matches, err := c.allocator.Selects(expression, d.slice.Spec.Driver, d.Device)
+	if err == nil {
+		c.selections[key] = matches
+	}
+	return matches, err
 }
