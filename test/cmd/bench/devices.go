@@ -68,7 +68,7 @@ func (b *bench) devices(ctx context.Context) {
 	compare := b.besideThePlugins(ctx, objects)
 	for _, claim := range gpuClaims() {
 		pod := podtest.Pod(claim.Name, podtest.CPU("1"), podtest.DeviceClaims(claim.Name))
-		compare(fmt.Sprintf("`fit`: CPU for one pod with the claim %q, on 1,000 nodes of 8 devices", claim.Name), slices.Repeat([]*v1.Pod{pod}, 10))
+		compare(fmt.Sprintf("`fit`: CPU for one pod with the claim %q, on 1,000 nodes of 8 devices", claim.Name), slices.Repeat([]*v1.Pod{pod}, 30))
 	}
 
 	b.pending.resize(ctx, 1_000)
