@@ -79,7 +79,7 @@ func (b *bench) devices(ctx context.Context) {
 		b.exercise(ctx, s, "now")
 		earlier.exercise(ctx, s, "before")
 	}
-	const allowance = 10e6
-	before := s.median("before peak")
-	printRow("`monitor` peak memory, 1,000 pending; the target is 10 MB more", s.median("now peak"), "commit `"+lastWithoutCEL+"`, without CEL", before, bytes, atMost(1+allowance/before))
+	now, before := s.median("now peak"), s.median("before peak")
+	printRow("`monitor` peak memory, 1,000 pending", now, "commit `"+lastWithoutCEL+"`, without CEL", before, bytes, target{})
+	printRow("the same: the difference", now-before, "its allowance", 10e6, bytes, atMost(1))
 }
