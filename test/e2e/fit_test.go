@@ -111,13 +111,13 @@ func TestSchedulerAgreesWithTheModel(t *testing.T) {
 	assert.Less(t, states[fit.Unknown], total/100)
 
 	e.PauseScheduler()
-	e.expectTheSameFromADump()
+	e.expectTheSameFromADump("--namespace=batch") // To simulate the fixes for all of the pods would take minutes.
 }
 
-// expectTheSameFromADump saves the cluster both with the command and with kubectl.
-func (e *env) expectTheSameFromADump() {
+// expectTheSameFromADump saves the cluster both with the command and with kubectl. scope selects the pods that are explained in full.
+func (e *env) expectTheSameFromADump(scope string) {
 	e.t.Helper()
-	explanations := [][]string{{"explain", "-A", "--all-nodes"}, {"explain", "-A", "--quick"}}
+	explanations := [][]string{{"explain", scope, "--all-nodes"}, {"explain", "-A", "--quick"}}
 	liveResults := e.expectTheSameFromASnapshot(append(explanations, []string{"plan", "-A"})...)
 
 	for i, saved := range e.asJSON(explanations, "-f", e.file(e.kubectlGet())) {

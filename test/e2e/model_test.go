@@ -64,7 +64,7 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 	assert.Empty(t, stderr)
 	assert.Equal(t, "needs 2 cpu, 1 free (1 short)", fits["plain"].Nodes[0].Blockers[0].String())
 	assert.Equal(t, fit.VolumeUnbound, fits["stateful"].Nodes[0].Blockers[0].Code)
-	e.expectTheSameFromADump() // The cluster has no claim at all, which leaves no trace in a dump.
+	e.expectTheSameFromADump("-A") // The cluster has no claim at all, which leaves no trace in a dump.
 
 	// This user may list the nodes, and the pods of one namespace.
 	config := e.user("reader", rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}})
