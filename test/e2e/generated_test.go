@@ -99,7 +99,9 @@ func (e *env) createWithStatus(client ctrlclient.Client, want ctrlclient.Object)
 		o.Status = want.(*v1.PersistentVolumeClaim).Status
 		err = client.Status().Update(e.ctx, o)
 	case *resourcev1.ResourceClaim:
-		o.Status = want.(*resourcev1.ResourceClaim).Status
+		if o.Status = want.(*resourcev1.ResourceClaim).Status; o.Status.Allocation != nil {
+			o.Status.Allocation.AllocationTimestamp = new(metav1.Now()) // The scheduler cannot add a user to a claim that lacks it.
+		}
 		err = client.Status().Update(e.ctx, o)
 	case *policyv1.PodDisruptionBudget:
 		o.Status = want.(*policyv1.PodDisruptionBudget).Status
