@@ -108,7 +108,8 @@ func (e *env) createWithStatus(client ctrlclient.Client, want ctrlclient.Object)
 		err = client.Status().Update(e.ctx, o)
 	}
 	if err == nil && want.GetDeletionTimestamp() != nil { // With no kubelet or controller, it stays.
-		err = client.Delete(e.ctx, created)
+		const hour = 3600 // A pod that became overdue during a test would change the answers.
+		err = client.Delete(e.ctx, created, ctrlclient.GracePeriodSeconds(hour))
 	}
 	return err
 }
