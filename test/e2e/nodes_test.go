@@ -171,6 +171,7 @@ func TestHealthySchedulerCausesNoWriteHoweverANodeArrives(t *testing.T) {
 	generated := clustergen.New(clustergen.Options{Seed: *seed, Nodes: 6, Running: 30, Waiting: 120, Minor: e.Minor})
 	for _, pod := range generated.Waiting {
 		pod.Status = v1.PodStatus{Phase: v1.PodPending}
+		pod.Spec.ResourceClaims = nil // No controller runs that would make them, and without them a pod gets no verdict.
 	}
 	e.createGenerated(generated)
 	require.NoError(t, e.StartScheduler(e.ctx))

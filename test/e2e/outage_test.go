@@ -58,9 +58,12 @@ func TestQuietEventsAreListedOnce(t *testing.T) {
 	e := inNamespace(t, cluster)
 	p := e.proxy(e.Config)
 	e.monitor("monitor", "--fit", e.kubeconfig(p.Config())).untilMetric("fit_current", 1)
+	requests := func(what string) []proxy.Request { // The scheduler's Events on preemption have a stream of their own.
+		return slices.DeleteFunc(p.Requests(what), func(r proxy.Request) bool { return strings.Contains(r.Query.Get("fieldSelector"), "reason=Preempted") })
+	}
 	untilWatch := func(n int) (version int64) {
-		e.until(fmt.Sprint("Events are watched for the time ", n), func() bool { return len(p.Requests("watch events")) >= n })
-		return must(strconv.ParseInt(p.Requests("watch events")[n-1].Query.Get("resourceVersion"), 10, 64))(t)
+		e.until(fmt.Sprint("Events are watched for the time ", n), func() bool { return len(requests("watch events")) >= n })
+		return must(strconv.ParseInt(requests("watch events")[n-1].Query.Get("resourceVersion"), 10, 64))(t)
 	}
 	listedAt := untilWatch(1)
 	e.pod("other")
@@ -78,11 +81,11 @@ func TestQuietEventsAreListedOnce(t *testing.T) {
 	untilWatch(4)
 	e.kubectl("create", "-f", e.file(`{"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "involvedObject": {"kind": "Job", "namespace": "`+e.ns+`"}}`))
 	e.until("the watch has gone on from that Event", func() bool {
-		watches := len(p.Requests("watch events"))
+		watches := len(requests("watch events"))
 		time.Sleep(time.Second)
 		p.Cut()
 		return untilWatch(watches+1) > checkpoint
 	})
-	lists := slices.DeleteFunc(p.Requests("list events"), func(r proxy.Request) bool { return strings.HasPrefix(r.Query.Get("fieldSelector"), "metadata.name=") })
+	lists := slices.DeleteFunc(requests("list events"), func(r proxy.Request) bool { return strings.HasPrefix(r.Query.Get("fieldSelector"), "metadata.name=") })
 	assert.Len(t, lists, 1)
 }

@@ -126,7 +126,7 @@ func TestSnapshot(t *testing.T) {
 		reader := in.user("reader")
 		in.untilMayList(reader, "")
 		path := filepath.Join(t.TempDir(), "cluster.json")
-		assert.Regexp(t, `Grant "list" on namespaces, .* and poddisruptionbudgets`, in.succeeds(in.run("snapshot", path, in.kubeconfig(reader))).stderr)
+		assert.Regexp(t, `Grant "list" on namespaces, .*resourceslices, .*poddisruptionbudgets`, in.succeeds(in.run("snapshot", path, in.kubeconfig(reader))).stderr)
 		r := in.succeeds(in.run("explain", "deploy/app", "waiting", "-n", in.ns, "-f", path))
 		assert.Contains(t, r.stderr, "events could not be saved in the snapshot (denied)")
 		assert.Contains(t, r.stderr, "Whether it exists is not known")
