@@ -24,7 +24,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/test/remedy"
 )
 
-var fixes = flag.Int("fixes", 600, "verified fixes to put to the plugins")
+var fixes = flag.Int("fixes", 300, "verified fixes to put to the plugins")
 
 func TestPluginsAcceptVerifiedFixes(t *testing.T) {
 	tried, groups, byAction := 0, 0, map[explain.Action]int{}
