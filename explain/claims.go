@@ -120,7 +120,7 @@ func renameClaim(from, to string) func(*v1.PodSpec) {
 }
 
 // withClaimsRemade replaces those of the workload's unbound claims that are wrong, since the spec of such a claim cannot be changed. It returns
-// their names. how completes "create the claim again with", and what "the StatefulSet with".
+// their names. The step's text is "create the claim again with <how>, and the StatefulSet with <what> in its volumeClaimTemplates".
 func withClaimsRemade(facts *podFacts, t trial, isWrong func(*v1.PersistentVolumeClaim) bool, correct func(*v1.PersistentVolumeClaim), c cost, how, what string) (trial, sets.Set[string]) {
 	var remade []runtime.Object
 	names := sets.New[string]()

@@ -39,7 +39,8 @@ func (e *edits) changed() (objects []catalog.Object) {
 	return objects
 }
 
-// commands returns a "kubectl patch" for each change. Those to workloads come last, so that their new pods get the changed policies, or else first. It returns false if some change cannot be written as one.
+// commands returns a "kubectl patch" for each change. Unless workloadsFirst is set, those to workloads come last,
+// so that their new pods get the changed policies. It returns false if some change cannot be written as one.
 func (e *edits) commands(workloadsFirst bool) (commands [][]string, ok bool) {
 	var ofWorkloads [][]string
 	for i, before := range e.before {

@@ -81,12 +81,9 @@ func (m *model) indexCapacity(c *storagev1.CSIStorageCapacity) {
 }
 
 func (m *model) unindexCapacity(c *storagev1.CSIStorageCapacity) {
-	all, _ := m.capacities.Get(shelfOf(c))
-	if rest := slices.DeleteFunc(slices.Clone(all), func(other capacity) bool { return other.CSIStorageCapacity == c }); len(rest) > 0 {
-		m.capacities.Set(m.now, shelfOf(c), rest)
-	} else {
-		m.capacities.Delete(m.now, shelfOf(c))
-	}
+	cow.EditList(m.now, &m.capacities, shelfOf(c), func(all []capacity) []capacity {
+		return slices.DeleteFunc(slices.Clone(all), func(other capacity) bool { return other.CSIStorageCapacity == c })
+	})
 }
 
 // capacityOn returns the one that can make the largest volume of a class for a node. It is zero if none is for that node.

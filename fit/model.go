@@ -44,7 +44,7 @@ type model struct {
 	// byLabels is by namespace first.
 	byLabels       cow.Table[string, groups[labels.Set]]
 	byAntiAffinity groups[[]term]
-	// priorities counts the pods of each.
+	// priorities has the number of pods that take up room, by their priority.
 	priorities cow.Table[int32, int]
 
 	volumeIndex

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/utils/ptr"
+
+	"github.com/unschedwatch/unschedwatch/internal/base/cow"
 )
 
 const (
@@ -218,12 +220,9 @@ func (m *model) indexBudget(pdb *policyv1.PodDisruptionBudget) {
 }
 
 func (m *model) unindexBudget(pdb *policyv1.PodDisruptionBudget) {
-	all, _ := m.budgets.Get(pdb.Namespace)
-	if rest := slices.DeleteFunc(slices.Clone(all), func(b budget) bool { return b.PodDisruptionBudget == pdb }); len(rest) > 0 {
-		m.budgets.Set(m.now, pdb.Namespace, rest)
-	} else {
-		m.budgets.Delete(m.now, pdb.Namespace)
-	}
+	cow.EditList(m.now, &m.budgets, pdb.Namespace, func(all []budget) []budget {
+		return slices.DeleteFunc(slices.Clone(all), func(b budget) bool { return b.PodDisruptionBudget == pdb })
+	})
 }
 
 // splitByBudgets takes a pod to be protected if evicting it, and all before it, would exceed some budget.

@@ -78,7 +78,7 @@ func (x *Inventory) RemoveSlice(now *cow.Epoch, slice *resourcev1.ResourceSlice)
 }
 
 func (x *Inventory) editSlices(now *cow.Epoch, slice *resourcev1.ResourceSlice, edit func([]*resourcev1.ResourceSlice) []*resourcev1.ResourceSlice) {
-	editList(now, &x.byNode, ptr.Deref(slice.Spec.NodeName, ""), edit)
+	cow.EditList(now, &x.byNode, ptr.Deref(slice.Spec.NodeName, ""), edit)
 	x.editPool(now, poolOf(slice), func(p *pool) {
 		edited := edit(p.slices)
 		p.slices, p.columns = edited, sync.OnceValue(func() *columns { return columnsOf(edited) })
@@ -91,7 +91,7 @@ func (x *Inventory) AddClaim(now *cow.Epoch, claim *resourcev1.ResourceClaim) {
 		x.editPool(now, poolID{h.Driver, h.Pool}, func(p *pool) { p.held = append(slices.Clip(p.held), h) })
 	}
 	for _, user := range UsersOf(claim) {
-		editList(now, &x.byUser, user, func(list []*resourcev1.ResourceClaim) []*resourcev1.ResourceClaim {
+		cow.EditList(now, &x.byUser, user, func(list []*resourcev1.ResourceClaim) []*resourcev1.ResourceClaim {
 			return append(slices.Clip(list), claim)
 		})
 	}
@@ -103,7 +103,7 @@ func (x *Inventory) RemoveClaim(now *cow.Epoch, claim *resourcev1.ResourceClaim)
 		x.editPool(now, poolID{h.Driver, h.Pool}, func(p *pool) { p.held = without(p.held, h) })
 	}
 	for _, user := range UsersOf(claim) {
-		editList(now, &x.byUser, user, func(list []*resourcev1.ResourceClaim) []*resourcev1.ResourceClaim { return without(list, claim) })
+		cow.EditList(now, &x.byUser, user, func(list []*resourcev1.ResourceClaim) []*resourcev1.ResourceClaim { return without(list, claim) })
 	}
 }
 
@@ -170,15 +170,6 @@ func (x *Inventory) editPool(now *cow.Epoch, id poolID, edit func(*pool)) {
 		return
 	}
 	x.pools.Set(now, id, p)
-}
-
-func editList[K comparable, V any](now *cow.Epoch, table *cow.Table[K, []V], key K, edit func([]V) []V) {
-	list, _ := table.Get(key)
-	if list = edit(list); len(list) == 0 {
-		table.Delete(now, key)
-		return
-	}
-	table.Set(now, key, list)
 }
 
 func without[T comparable](list []T, item T) []T {
