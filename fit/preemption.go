@@ -18,8 +18,8 @@ import (
 const (
 	// maxCandidates is how many nodes are compared at a time. The scheduler stops at as many, in all but very large clusters.
 	maxCandidates = 100
-	// maxDryRuns bounds the nodes that are tried after one has been found.
-	maxDryRuns = 10
+	// maxCompared bounds the nodes that are looked at closely, from the first that lets the pod in.
+	maxCompared = 10
 )
 
 // Preemption is a way for a pod to get a node by evicting pods of a lower priority.
@@ -33,7 +33,8 @@ type Preemption struct {
 // it fit. It looks at nodes in their order, or for nil at all. It changes nothing, and holds the model's lock as [Cluster.FirstFit] does.
 //
 // Whether there is one does not depend on chance. Its node and its victims may: the scheduler
-// compares a random sample of nodes, and does not tell apart pods that started in the same second.
+// compares a random sample of nodes, does not tell apart pods that started in the same second,
+// and goes through the PodDisruptionBudgets of a pod that has several in no fixed order.
 func (c *Cluster) Preemption(pod *v1.Pod, nodes []string) (Preemption, bool) {
 	if pod == nil || ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever {
 		return Preemption{}, false
@@ -98,6 +99,8 @@ type candidate struct {
 	lower, victims []*resident
 	// violations counts the victims that a PodDisruptionBudget protects, which the scheduler only prefers to spare.
 	violations int
+	// lacksOnlyRoom is set if nothing but the resources of the node's own pods is in the way.
+	lacksOnlyRoom bool
 }
 
 func moreImportantFirst(a, b *resident) int {
@@ -122,7 +125,7 @@ func lessHarmFirst(a, b candidate) int {
 }
 
 // candidatesAmong returns the first few nodes that have nothing against the pod but other pods, and enough room without those of
-// a lower priority. Each has the victims that it takes to make that room, which a dry run may add to. It also returns the nodes after them.
+// a lower priority. Each has the victims that it takes to make that room, which a dry run may change. It also returns the nodes after them.
 func (q *query) candidatesAmong(nodes []string) (candidates []candidate, rest []string) {
 	var f findings
 	for i, name := range nodes {
@@ -146,6 +149,7 @@ func (q *query) candidatesAmong(nodes []string) (candidates []candidate, rest []
 		if q.judge(h, &f); f.isFirm || f.distance == 0 {
 			continue
 		}
+		c.lacksOnlyRoom = f.distance == f.forRoom && len(h.nominated) == 0
 		slices.SortFunc(c.lower, moreImportantFirst)
 		for _, r := range c.lower {
 			if used.add(&r.requests, 1); !q.hasRoom(h, &used) {
@@ -160,19 +164,28 @@ func (q *query) candidatesAmong(nodes []string) (candidates []candidate, rest []
 
 func (m *model) bestOf(pod *v1.Pod, candidates []candidate) (best candidate, found bool) {
 	slices.SortStableFunc(candidates, lessHarmFirst)
-	runs := 0
+	compared := 0
 	for _, estimate := range candidates {
-		if found && (runs == maxDryRuns || lessHarmFirst(best, estimate) <= 0) {
-			break
+		if found {
+			if compared++; compared == maxCompared {
+				break
+			}
+			if lessHarmFirst(best, estimate) <= 0 && m.isExact(estimate) {
+				continue
+			}
 		}
 		if c, helps := m.dryRun(pod, estimate); helps && (!found || lessHarmFirst(c, best) < 0) {
 			best, found = c, true
 		}
-		if found {
-			runs++
-		}
 	}
 	return best, found
+}
+
+// isExact reports whether a dry run could only confirm an estimate. If not, it may even find less harm: a pod that
+// has to go for another reason makes room too, and the pods that a budget protects are put back first.
+func (m *model) isExact(estimate candidate) bool {
+	protected, _ := m.splitByBudgets(estimate.lower)
+	return estimate.lacksOnlyRoom && len(protected) == 0
 }
 
 // dryRun takes all pods of a lower priority off a node, and puts back each that the pod can do with: first those that a
@@ -215,7 +228,8 @@ func (m *model) indexBudget(pdb *policyv1.PodDisruptionBudget) {
 	// Unlike an eviction, the scheduler takes an empty selector to match no pod.
 	if pods, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil && !pods.Empty() {
 		others, _ := m.budgets.Get(pdb.Namespace)
-		m.budgets.Set(m.now, pdb.Namespace, append(slices.Clip(others), budget{pdb, pods}))
+		at, _ := slices.BinarySearchFunc(others, pdb.Name, func(b budget, name string) int { return cmp.Compare(b.Name, name) })
+		m.budgets.Set(m.now, pdb.Namespace, slices.Insert(slices.Clip(others), at, budget{pdb, pods}))
 	}
 }
 
@@ -225,19 +239,25 @@ func (m *model) unindexBudget(pdb *policyv1.PodDisruptionBudget) {
 	})
 }
 
-// splitByBudgets takes a pod to be protected if evicting it, and all before it, would exceed some budget.
+// splitByBudgets takes a pod to be protected if evicting it, and all before it, would exceed some budget. As in the scheduler,
+// the pod then counts against no further budget. Here they come in the order of their names, so that the answer is always the same.
 func (m *model) splitByBudgets(pods []*resident) (protected, others []*resident) {
 	evicted := map[*policyv1.PodDisruptionBudget]int32{}
-	for _, r := range pods {
-		isProtected := false
+	exceedsABudget := func(r *resident) bool {
 		budgets, _ := m.budgets.Get(r.name.Namespace)
 		for _, b := range budgets {
-			if len(r.labels.value) > 0 && b.pods.Matches(r.labels.value) {
-				evicted[b.PodDisruptionBudget]++
-				isProtected = isProtected || evicted[b.PodDisruptionBudget] > b.Status.DisruptionsAllowed
+			if len(r.labels.value) == 0 || !b.pods.Matches(r.labels.value) {
+				continue
+			}
+			evicted[b.PodDisruptionBudget]++
+			if evicted[b.PodDisruptionBudget] > b.Status.DisruptionsAllowed {
+				return true
 			}
 		}
-		if isProtected {
+		return false
+	}
+	for _, r := range pods {
+		if exceedsABudget(r) {
 			protected = append(protected, r)
 		} else {
 			others = append(others, r)

@@ -120,6 +120,8 @@ type findings struct {
 	// describe asks for the blockers themselves, and not only for the distance.
 	describe bool
 	distance distance
+	// forRoom is the part of distance that is due to a lack of resources.
+	forRoom distance
 	// isFirm is set if there is a blocker that no preemption removes.
 	isFirm bool
 	// fails is set if the scheduler, having found no other blocker, would meet an error here. That ends its attempt on all nodes.
@@ -146,7 +148,7 @@ func (f *findings) skip(what string) {
 
 // judge replaces f's findings by those on h.
 func (q *query) judge(h *host, f *findings) {
-	f.fails = false
+	f.fails, f.forRoom = false, 0
 	f.distance, f.isFirm, f.unchecked = q.everywhere.distance, q.everywhere.isFirm, f.unchecked[:0]
 	for _, filter := range q.filters {
 		filter(h, f)

@@ -60,7 +60,9 @@ func checkResources(q *query) filter {
 				continue
 			}
 			if free := max(0, size-used.of(r.name, r.index)); r.amount > free {
-				f.block(r.shortfall(size, free), func() Blocker {
+				shortfall := r.shortfall(size, free)
+				f.forRoom += shortfall
+				f.block(shortfall, func() Blocker {
 					b := r.blocker(size, free, q.rivalsOn(h))
 					if !knowsPods {
 						b.Free = nil

@@ -1,9 +1,12 @@
 package plugins
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -34,6 +37,8 @@ func (s *Scheduler) Preemption(ctx context.Context, pod *v1.Pod) (node string, v
 	if err != nil || len(resolvable) == 0 {
 		return "", nil, err
 	}
+	// The lister's order is random, and the victims may depend on it if one of them has several budgets.
+	slices.SortFunc(budgets, func(a, b *policyv1.PodDisruptionBudget) int { return cmp.Compare(a.Name, b.Name) })
 	candidates, _, err := plugin.Evaluator.DryRunPreemption(ctx, state, pod, resolvable, budgets, 0, int32(len(resolvable)))
 	if len(candidates) == 0 {
 		return "", nil, err
