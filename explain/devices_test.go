@@ -62,11 +62,19 @@ func TestDevices(t *testing.T) {
 		},
 		"no match": {
 			wantsGPUs(1, []string{pt.OfModel("mi300x")}, node("a"), pt.GPUs("a", "a100", 2), node("b"), pt.GPUs("b", "t4", 2)),
-			"DeviceClaim(gpu.example.com) no [FixDevice]", sayings("mi300x", "model: a100, t4", "!Did you mean"),
+			"DeviceClaim(gpu.example.com) no [FixDevice]", sayings("mi300x", "model: a100, t4", "!did you mean"),
 		},
 		"a slip in a selector": {
 			wantsGPUs(1, []string{pt.OfModel("A100")}, node("a"), pt.GPUs("a", "a100", 2)),
 			"DeviceClaim(gpu.example.com) no [FixDevice] verified", sayings("again with the selector " + pt.OfModel("a100")),
+		},
+		"a slip in the name of an attribute": {
+			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].modle == "a100"`}, node("a"), pt.GPUs("a", "a100", 2)),
+			"DeviceClaim(gpu.example.com) no [FixDevice] verified", sayings("did you mean model", "again with the selector "+pt.OfModel("a100")),
+		},
+		"a slip towards a value that no device has": {
+			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].modle == "mi300x"`}, node("a"), pt.GPUs("a", "a100", 2)),
+			"DeviceClaim(gpu.example.com) no [FixDevice]", sayings("no such key: modle", "the attributes: model, uuid"),
 		},
 		"a selector that cannot be evaluated": {
 			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].product == "a100"`}, node("a"), pt.GPUs("a", "a100", 2)),

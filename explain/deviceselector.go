@@ -37,31 +37,32 @@ func noteDeviceValues(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	}
 }
 
-// theLiteral captures the text of a string in CEL that has no escapes.
-var theLiteral = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"([^"\\]*)"|'([^'\\]*)'`) })
+// theTerm captures the text of a string in CEL that has no escapes, or a name that follows a dot.
+var theTerm = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"([^"\\]*)"|'([^'\\]*)'|\.(\w+)`) })
 
-// correctDeviceSelector finds a string in a selector that nearly is the value of an attribute.
+// correctDeviceSelector finds a term in a selector that nearly is the value of an attribute, or its name.
 func correctDeviceSelector(facts *podFacts, rep *report, _ *fixList, t trial, b fit.Blocker) (trial, bool) {
-	if b.Subject.Fault != fit.NoMatch {
+	if b.Subject.Fault != fit.NoMatch && b.Subject.Fault != fit.Invalid {
 		return t, false
 	}
 	claim, requests := requestsBehind(t, b)
-	known := sets.New[string]()
-	for values := range maps.Values(facts.view.valuesFor(b.Subject.Driver, requests)) {
-		known = known.Union(values)
+	values, known := facts.view.valuesFor(b.Subject.Driver, requests), sets.New[string]()
+	for some := range maps.Values(values) {
+		known = known.Union(some)
 	}
 	for _, r := range requests {
 		for _, expression := range devices.Expressions(r.Selectors) {
-			for _, literal := range theLiteral().FindAllStringSubmatch(expression, -1) {
-				written := literal[1] + literal[2]
+			for _, term := range theTerm().FindAllStringSubmatch(expression, -1) {
+				written := term[1] + term[2] + term[3]
 				intended, isNear := nearmiss.Of(written, maps.Keys(known))
 				if !isNear || strings.ContainsAny(intended, `"'\`) {
 					continue
 				}
-				corrected := strings.Replace(expression, literal[0], strings.Replace(literal[0], written, intended, 1), 1)
-				if next := withSelector(facts, t, claim, expression, corrected); !hasFault(next.check().Closest(1)[0], fit.NoMatch) {
+				corrected := strings.Replace(expression, term[0], strings.Replace(term[0], written, intended, 1), 1)
+				next := withSelector(facts, t, claim, expression, corrected)
+				if closest := next.check().Closest(1)[0]; !hasFault(closest, fit.NoMatch) && !hasFault(closest, fit.Invalid) {
 					rep.foundTypo(DeviceClaim, b.Subject.Class, fmt.Sprintf("no device of the class %s matches %s; the devices have %s",
-						b.Subject.Class, expression, facts.view.valuesFor(b.Subject.Driver, requests))+didYouMean(intended))
+						b.Subject.Class, expression, values)+didYouMean(intended))
 					return next, true
 				}
 			}
