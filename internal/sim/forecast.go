@@ -29,7 +29,8 @@ const MaxPods = 150_000
 // Change is something that is done to a cluster.
 type Change struct {
 	// Applied is as by "kubectl apply": workloads, what admission reads, storage, DRA's claims and classes, namespaces and
-	// HorizontalPodAutoscalers. A claim or a volume that exists stays as it is. The objects are not modified.
+	// HorizontalPodAutoscalers. A claim or a volume that exists stays as it is, as does an object that would change in an
+	// immutable field. The objects are not modified.
 	Applied []catalog.Object
 	// TemplatesAreTrimmed is set if stored workloads lack fields that those of Applied have, as in a snapshot.
 	TemplatesAreTrimmed bool
@@ -200,6 +201,9 @@ func (f *forecaster) setObjects() {
 
 // apply is for an object that is neither a workload nor a claim.
 func (f *forecaster) apply(object catalog.Object) {
+	if f.isRefusedUpdate(object) {
+		return
+	}
 	switch o := object.DeepCopyObject().(type) {
 	case *v1.PersistentVolumeClaim:
 	case *v1.PersistentVolume:

@@ -60,7 +60,9 @@ func forecast(t *testing.T, applied, stored []string, running []*v1.Pod) *sim.Fo
 	cluster.MarkComplete(fit.Kind(catalog.LimitRanges))
 	namespace := pt.Pod("any").Namespace
 	for _, object := range decoded(t, stored) {
-		object.(metav1.Object).SetNamespace(namespace)
+		if entry, _ := catalog.Of(object); !entry.ClusterScoped {
+			object.(metav1.Object).SetNamespace(namespace)
+		}
 		cluster.Set(object)
 	}
 	objects := manifest.NewObjects(namespace)
@@ -177,6 +179,17 @@ func TestAFinishedJobDoesNotRunAgain(t *testing.T) {
 		stored := `{kind: Job, metadata: {name: app}, spec: {` + template + `}, status: {conditions: [{type: ` + end + `, status: "True"}]}}`
 		assert.Empty(t, changesOf(forecast(t, []string{manifestOf("Job", template)}, []string{stored}, nil)), end)
 	}
+}
+
+func TestAnImmutableObjectStaysAsItIs(t *testing.T) {
+	const (
+		class = `{kind: PriorityClass, metadata: {name: usual}, value: %d}`
+		pod   = `{kind: Pod, metadata: {name: p}, spec: {priorityClassName: usual, containers: [{name: c}]}}`
+	)
+	f := forecast(t, []string{fmt.Sprintf(class, 20), pod}, []string{fmt.Sprintf(class, 10)}, nil)
+	require.Len(t, f.Pods, 1)
+	assert.EqualValues(t, 10, *f.Pods[0].Spec.Priority)
+	assert.Contains(t, strings.Join(f.Notes, " "), "PriorityClass/usual exists with another value")
 }
 
 func TestAStatefulSetRollsByItsMaxUnavailable(t *testing.T) {

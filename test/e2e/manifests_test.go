@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -169,4 +170,45 @@ func TestPlanForAnExtendedResourceThatDRABacks(t *testing.T) {
 	in.node("b", "16")
 	in.create(podtest.GPUs("b", "a100", 2))
 	in.untilPlaced(3)
+}
+
+func TestPlanWarnsOfTheChangesThatTheAPIServerRefuses(t *testing.T) {
+	if shared.Minor < 34 {
+		t.Skip("resource.k8s.io/v1 is served from 1.34")
+	}
+	const (
+		requests     = `{devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.example.com}}]}}`
+		priority     = `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 10}`
+		storageClass = `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disk}, provisioner: example.com/a}`
+		claim        = `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: shared}, spec: ` + requests + `}`
+		template     = `{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: own}, spec: {spec: ` + requests + `}}`
+		pod          = `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: app}],
+			resourceClaims: [{name: gpu, resourceClaimTemplateName: own}], volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}`
+	)
+	in := onOwnCluster(t).incident()
+	in.node("a", "4")
+	in.env.apply(strings.Join([]string{priority, storageClass, claim, template}, "\n---\n"))
+	for _, c := range []struct{ object, from, to, field string }{
+		{priority, "value: 10", "value: 20", "value"},
+		{priority, "value: 10", "value: 10, preemptionPolicy: Never", "preemptionPolicy"},
+		{priority, "value: 10", "value: 10, globalDefault: true", ""},
+		{storageClass, "example.com/a", "example.com/b", "provisioner"},
+		{storageClass, "example.com/a", "example.com/a, volumeBindingMode: WaitForFirstConsumer", "volumeBindingMode"},
+		{storageClass, "example.com/a", "example.com/a, allowVolumeExpansion: true", ""},
+		{claim, "exactly: {", "exactly: {count: 2, ", "spec"},
+		{claim, "name: shared", "name: shared, labels: {team: a}", ""},
+		{template, "exactly: {", "exactly: {count: 2, ", "spec"},
+		{template, "name: own", "name: own, labels: {team: a}", ""},
+	} {
+		changed := in.file(strings.Replace(c.object, c.from, c.to, 1))
+		applied := in.spawn(filepath.Join(in.Bin, "kubectl"), "apply", "--dry-run=server", "-f", changed).result()
+		warnings := in.succeeds(in.run("plan", "-n", in.ns, "--add", changed, "--add", in.file(pod))).stderr
+		if c.field == "" {
+			assert.Zero(t, applied.code, applied.stderr)
+			assert.NotContains(t, warnings, "does not let change", c.to)
+		} else {
+			assert.Contains(t, applied.stderr, "is invalid", c.to)
+			assert.Contains(t, warnings, "exists with another "+c.field+",", c.to)
+		}
+	}
 }

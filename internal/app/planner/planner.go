@@ -227,9 +227,14 @@ func (r *Request) read(ctx context.Context, src *source.Source, waiting []*v1.Po
 func (r *Request) highestPriority(src *source.Source, pods []*v1.Pod) int32 {
 	objects := (*store.Store)(src.Cluster().Objects())
 	for _, object := range r.added.All() {
-		if class, isClass := object.(*schedulingv1.PriorityClass); isClass {
-			objects.Set(class)
+		class, isClass := object.DeepCopyObject().(*schedulingv1.PriorityClass)
+		if !isClass {
+			continue
 		}
+		if stored, exists := store.Get[*schedulingv1.PriorityClass](objects, "", class.Name); exists { // These fields are immutable.
+			class.Value, class.PreemptionPolicy = stored.Value, stored.PreemptionPolicy
+		}
+		objects.Set(class)
 	}
 	server, highest := admission.NewServer(objects, admission.Traits{}), int32(math.MinInt32)
 	for _, pod := range pods {

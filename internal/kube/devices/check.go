@@ -53,7 +53,8 @@ func NewCheck(allocator Allocator, inventory *Inventory, objects *store.Store, c
 	c := &Check{allocator: allocator, inventory: inventory, objects: objects, rules: allocator.TaintRules(objects), steps: stepsPerPod}
 	c.answers, c.selections = map[string]*Answer{}, map[selection]bool{}
 	for _, claim := range claims {
-		claim.ResourceClaim = withDefaults(claim.ResourceClaim)
+		claim.ResourceClaim = new(*claim.ResourceClaim)
+		claim.Spec = WithDefaults(claim.Spec)
 		c.claims = append(c.claims, claim)
 		c.reading.addConstraints(claim.Spec.Devices.Constraints)
 		for _, r := range slices.Concat(claim.Requests()...) {

@@ -123,8 +123,8 @@ func (c Claim) Requests() [][]Request {
 	return all
 }
 
-// withDefaults returns a copy of a claim with what the API server fills in, which a manifest lacks.
-func withDefaults(claim *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
+// WithDefaults returns a copy of a claim's spec with what the API server fills in, which a manifest lacks.
+func WithDefaults(spec resourcev1.ResourceClaimSpec) resourcev1.ResourceClaimSpec {
 	fillIn := func(mode *resourcev1.DeviceAllocationMode, count *int64, tolerations []resourcev1.DeviceToleration) {
 		if *mode = cmp.Or(*mode, resourcev1.DeviceAllocationModeExactCount); *mode == resourcev1.DeviceAllocationModeExactCount {
 			*count = cmp.Or(*count, 1)
@@ -133,8 +133,8 @@ func withDefaults(claim *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 			tolerations[i].Operator = cmp.Or(tolerations[i].Operator, resourcev1.DeviceTolerationOpEqual)
 		}
 	}
-	claim = claim.DeepCopy()
-	for _, r := range claim.Spec.Devices.Requests {
+	spec = *spec.DeepCopy()
+	for _, r := range spec.Devices.Requests {
 		if r.Exactly != nil {
 			fillIn(&r.Exactly.AllocationMode, &r.Exactly.Count, r.Exactly.Tolerations)
 		}
@@ -143,7 +143,7 @@ func withDefaults(claim *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 			fillIn(&sub.AllocationMode, &sub.Count, sub.Tolerations)
 		}
 	}
-	return claim
+	return spec
 }
 
 // IsImplicit reports whether a resource has the name that every DeviceClass has without asking for it.
