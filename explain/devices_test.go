@@ -69,12 +69,12 @@ func TestDevices(t *testing.T) {
 			"DeviceClaim(gpu.example.com) no [FixDevice] verified", sayings("again with the selector " + pt.OfModel("a100")),
 		},
 		"a slip in the name of an attribute": {
-			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].modle == "a100"`}, node("a"), pt.GPUs("a", "a100", 2)),
+			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].modal == "a100"`}, node("a"), pt.GPUs("a", "a100", 2)),
 			"DeviceClaim(gpu.example.com) no [FixDevice] verified", sayings("did you mean model", "again with the selector "+pt.OfModel("a100")),
 		},
 		"a slip towards a value that no device has": {
-			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].modle == "mi300x"`}, node("a"), pt.GPUs("a", "a100", 2)),
-			"DeviceClaim(gpu.example.com) no [FixDevice]", sayings("no such key: modle", "the attributes: model, uuid"),
+			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].modal == "mi300x"`}, node("a"), pt.GPUs("a", "a100", 2)),
+			"DeviceClaim(gpu.example.com) no [FixDevice]", sayings("no such key: modal", "the attributes: model, uuid"),
 		},
 		"a selector that cannot be evaluated": {
 			wantsGPUs(1, []string{`device.attributes["gpu.example.com"].product == "a100"`}, node("a"), pt.GPUs("a", "a100", 2)),
