@@ -67,6 +67,7 @@ type NewNodes struct {
 
 // Change is a [Fix] in terms of objects. They are made from those in the model, which
 // may have been trimmed, so they are for showing and testing and not for an update.
+// What controllers then do, such as releasing the devices of a deleted pod, is left out.
 type Change struct {
 	// Pod is the pod as it would have to be, or nil if it stays as it is.
 	Pod *v1.Pod

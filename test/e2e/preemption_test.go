@@ -37,7 +37,7 @@ func TestSchedulerPreemptsAsPlanned(t *testing.T) {
 			seed := uint64(*firstSeed + i)
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 				e := onOwnCluster(t)
-				generated := clustergen.New(clustergen.Options{Seed: seed, Nodes: 12, Running: 84, Waiting: 250, Minor: e.Minor, IsQueued: true, Preempts: true})
+				generated := clustergen.New(clustergen.Options{Seed: seed, Nodes: 12, Running: 84, Waiting: 400, Minor: e.Minor, IsQueued: true, Preempts: true})
 				for _, pod := range generated.Waiting {
 					podtest.Gated(pod)
 				}

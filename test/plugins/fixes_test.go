@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -100,6 +101,7 @@ func feasibleAfter(ctx context.Context, objects []runtime.Object, pod *v1.Pod, f
 	}
 	changed := slices.DeleteFunc(slices.Clone(objects), func(object runtime.Object) bool { return replaced[identity(object)] })
 	changed = append(changed, fix.Change.Set...)
+	releaseDevices(changed, fix.Change.Delete)
 	for _, add := range fix.Add {
 		for i := range add.Count {
 			changed = append(changed, remedy.NewNodeLike(objects, add.Like, fmt.Sprint(add.Like, "-added-", i))...)
@@ -116,4 +118,27 @@ func feasibleAfter(ctx context.Context, objects []runtime.Object, pod *v1.Pod, f
 		return 0, err
 	}
 	return scheduler.Feasible(ctx, pod)
+}
+
+// releaseDevices stands in for the controller manager. That takes a deleted pod off the
+// claims that are reserved for it, and deallocates a claim that has lost its last user.
+func releaseDevices(objects, deleted []runtime.Object) {
+	for i, object := range objects {
+		claim, isClaim := object.(*resourcev1.ResourceClaim)
+		if !isClaim || len(claim.Status.ReservedFor) == 0 {
+			continue
+		}
+		claim = claim.DeepCopy()
+		for _, gone := range deleted {
+			if pod, isPod := gone.(*v1.Pod); isPod && pod.Namespace == claim.Namespace {
+				claim.Status.ReservedFor = slices.DeleteFunc(claim.Status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool {
+					return user.Name == pod.Name
+				})
+			}
+		}
+		if len(claim.Status.ReservedFor) == 0 {
+			claim.Status.Allocation = nil
+		}
+		objects[i] = claim
+	}
 }
