@@ -3,7 +3,6 @@ package fit
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -23,6 +22,9 @@ type Options struct {
 	// kube-scheduler's that need newer API types than this package may use, and dra
 	// has the one for devices.
 	Rules []Rule
+	// KeepSpecs has the model keep what it takes to make each running pod again, for [Occupant.Pod].
+	// The package scenario needs that. The pods of a workload share the memory.
+	KeepSpecs bool
 }
 
 // Cluster is a model of what the scheduler knows. It is safe for concurrent use.
@@ -34,7 +36,7 @@ type Cluster struct {
 
 // New returns a model that knows nothing: see [Cluster.MarkComplete].
 func New(options Options) *Cluster {
-	return &Cluster{model: newModel(slices.Clone(options.Rules))}
+	return &Cluster{model: newModel(options)}
 }
 
 // Set adds an object, or replaces its namesake. It takes the [Kinds], and for [Objects]
@@ -70,6 +72,19 @@ func (c *Cluster) Evict(pod types.NamespacedName) {
 	c.model.removePod(pod)
 	for _, claim := range c.model.inventory.Released(pod) {
 		c.model.set(claim)
+	}
+}
+
+// Terminate makes a pod one that has been deleted and never ends, as on a node that has failed. It keeps all
+// that it holds, but no longer counts in a spread. Like [Cluster.Evict], it is for trying something out.
+func (c *Cluster) Terminate(pod types.NamespacedName) {
+	c = c.locked()
+	defer c.mu.Unlock()
+	if r, takesRoom := c.model.pods.Get(pod); takesRoom {
+		ending, node := *r, c.model.hosts[r.slot].name
+		ending.terminating = true
+		c.model.removePod(pod)
+		c.model.addResident(&ending, node)
 	}
 }
 
@@ -139,7 +154,7 @@ func (c *Cluster) FirstFit(pod *v1.Pod, nodes []string) int {
 	return newQuery(m, pod, true).firstFit(nodes)
 }
 
-// Place puts pod on a node as the scheduler would, whether or not it fits. Its
+// Place puts pod on a node as the scheduler would, whether or not it fits, and takes it to start. Its
 // claims that bind late take the volumes that they would get there, and keep them
 // if the pod is deleted. Its ResourceClaims are allocated if they can be, until [Cluster.Evict].
 //
@@ -158,6 +173,9 @@ func (c *Cluster) Place(pod *v1.Pod, node string) error {
 	}
 	bound := *pod
 	bound.Spec.NodeName = node
+	if bound.Status.Phase == v1.PodPending {
+		bound.Status.Phase = v1.PodRunning
+	}
 	c.model.bindLate(pod, h.node)
 	c.model.allocate(pod, h.node)
 	c.model.set(&bound)

@@ -20,6 +20,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 )
 
 // model is a cluster's state. A copy that is given a new epoch is independent.
@@ -27,8 +28,9 @@ type model struct {
 	now   *cow.Epoch
 	rules []Rule
 	// allocator is the one of rules that the package dra has made, if any is.
-	allocator devices.Allocator
-	counting  resourcehelper.PodResourcesOptions
+	allocator  devices.Allocator
+	counting   resourcehelper.PodResourcesOptions
+	keepsSpecs bool
 	// objects has all kinds but nodes and pods, and says of every kind whether it is complete.
 	// The fields below hold the nodes and pods, and index some of the other objects.
 	objects store.Store
@@ -57,9 +59,9 @@ type model struct {
 	tallies []*tally
 }
 
-func newModel(rules []Rule) model {
-	rules = slices.DeleteFunc(rules, func(rule Rule) bool { return rule == nil })
-	m := model{volumeIndex: volumeIndex{supplies: &supplyMemo{}}, now: &cow.Epoch{}, rules: rules, counting: countResizedPods()}
+func newModel(options Options) model {
+	rules := slices.DeleteFunc(slices.Clone(options.Rules), func(rule Rule) bool { return rule == nil })
+	m := model{volumeIndex: volumeIndex{supplies: &supplyMemo{}}, now: &cow.Epoch{}, rules: rules, counting: countResizedPods(), keepsSpecs: options.KeepSpecs}
 	m.allocator = devices.AllocatorAmong(rules)
 	return m
 }
@@ -154,6 +156,9 @@ func (m *model) addPod(pod *v1.Pod) {
 		return
 	}
 	r := newResident(pod, m.counting)
+	if m.keepsSpecs {
+		r.spec = trim.SpecOf(pod)
+	}
 	if nominated {
 		r.nominated, r.scheduler = true, unique.Make(needs.Scheduler(pod))
 	}

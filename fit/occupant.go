@@ -7,7 +7,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 )
 
 // Occupant is what a model keeps of a pod that is bound to a node or nominated for one.
@@ -20,7 +23,10 @@ type Occupant struct {
 	Labels                 map[string]string
 	Priority               int32
 	Nominated, Terminating bool
+	// Pending is set while that is its phase, and Unready until its condition Ready is true.
+	Pending, Unready bool
 
+	spec          trim.Spec
 	requests      *amounts
 	deadline, uid uint32
 }
@@ -39,6 +45,20 @@ func (o Occupant) HasUID(uid types.UID) bool { return uid != "" && o.uid == chec
 // Requests returns the room that the pod takes, including 1 of the resource "pods".
 func (o Occupant) Requests() v1.ResourceList { return cmp.Or(o.requests, &amounts{}).asList() }
 
+// Pod returns the pod with its name, its labels, its controller, and as much of its spec as bears on admission and scheduling,
+// but with no node. The caller may change all but the labels. It is nil unless the model has [Options.KeepSpecs].
+func (o Occupant) Pod() *v1.Pod {
+	pod := o.spec.Pod()
+	if pod == nil {
+		return nil
+	}
+	pod.Namespace, pod.Name, pod.Labels = o.Namespace, o.Name, o.Labels
+	if o.OwnerKind != "" {
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: o.OwnerKind, Name: o.OwnerName, Controller: new(true)}}
+	}
+	return pod
+}
+
 // IsPerNode reports whether the pod belongs to its node, as a DaemonSet's pod or a static one does.
 func (o Occupant) IsPerNode() bool {
 	return o.OwnerKind == daemonPodOwner || o.OwnerKind == staticPodOwner
@@ -48,7 +68,8 @@ func (m *model) occupant(r *resident) Occupant {
 	owner := r.owner.Value()
 	return Occupant{
 		NamespacedName: r.name, Node: m.hosts[r.slot].name, OwnerKind: owner.kind, OwnerName: owner.name, Labels: r.labels.value,
-		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, requests: &r.requests, deadline: r.deadline, uid: r.uid,
+		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, Pending: r.pending, Unready: r.unready,
+		spec: r.spec, requests: &r.requests, deadline: r.deadline, uid: r.uid,
 	}
 }
 

@@ -15,8 +15,10 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/base/record"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 )
 
 // resident is what the rules need of a pod that takes up room on a node. It does
@@ -30,6 +32,9 @@ type resident struct {
 	// uid is a checksum, which is enough to tell the pods of one node apart.
 	uid                    uint32
 	nominated, terminating bool
+	pending, unready       bool
+	// spec is zero unless the model keeps them.
+	spec trim.Spec
 	// scheduler is set for a nominated pod only.
 	scheduler unique.Handle[string]
 	owner     unique.Handle[owner]
@@ -82,6 +87,8 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 		owner:        unique.Make(ownerOf(pod)),
 		priority:     corev1helper.PodPriority(pod),
 		terminating:  pod.DeletionTimestamp != nil,
+		pending:      pod.Status.Phase == v1.PodPending,
+		unready:      isUnready(pod),
 		started:      secondsOf(pod.Status.StartTime),
 		deadline:     secondsOf(pod.DeletionTimestamp),
 		requests:     amountsOf(resourcehelper.PodRequests(pod, counting)),
@@ -94,6 +101,12 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 		r.holds = &holdings{ports, claims, disks}
 	}
 	return r
+}
+
+// isUnready takes a running pod that lacks the condition to be ready, since a snapshot keeps that only if it is not.
+func isUnready(pod *v1.Pod) bool {
+	ready, isStated := conditions.Get(pod, v1.PodReady)
+	return pod.Status.Phase == v1.PodPending || (isStated && ready.Status != v1.ConditionTrue)
 }
 
 func checksumOf(uid types.UID) uint32 { return crc32.ChecksumIEEE([]byte(uid)) }

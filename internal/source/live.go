@@ -115,7 +115,10 @@ func (l *live) Load(ctx context.Context, cluster *fit.Cluster, query Query) (*fi
 func (l *live) collectionsOf(query Query) []feed.Collection {
 	if query.Kind == catalog.Pods {
 		// In this order, a nominated pod that is bound meanwhile is not missed.
-		return []feed.Collection{feed.RunningPods(l.client, "spec.nodeName=,status.nominatedNodeName!="), feed.RunningPods(l.client, "spec.nodeName!=")}
+		return []feed.Collection{
+			feed.RunningPods(l.client, l.Fit.KeepSpecs, "spec.nodeName=,status.nominatedNodeName!="),
+			feed.RunningPods(l.client, l.Fit.KeepSpecs, "spec.nodeName!="),
+		}
 	}
 	selecting := feed.Trimmed
 	if query.Untrimmed || l.Untrimmed {

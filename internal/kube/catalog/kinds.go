@@ -292,10 +292,10 @@ func rows() []*Entry {
 			},
 		},
 		{
-			Kind: PodDisruptionBudgets, example: &policyv1.PodDisruptionBudget{}, Uses: ForFixes,
+			Kind: PodDisruptionBudgets, example: &policyv1.PodDisruptionBudget{}, Uses: ForFixes | InManifests,
 			fields: slices.Concat(
 				wire.Under("Spec", "Selector", "MinAvailable", "MaxUnavailable", "UnhealthyPodEvictionPolicy"),
-				wire.Under("Status", "DisruptionsAllowed", "CurrentHealthy", "DesiredHealthy", "ExpectedPods"),
+				wire.Under("Status", "ObservedGeneration", "DisruptionsAllowed", "CurrentHealthy", "DesiredHealthy", "ExpectedPods"),
 			),
 			Client: func(c clientset, ns string) Client {
 				return clientOf(c.PolicyV1(), c.PolicyV1().PodDisruptionBudgets(ns))
@@ -318,9 +318,9 @@ func annotations(keys ...string) (paths []string) {
 	return paths
 }
 
-// workloadFields has a workload's owner, and all that decides whether and where its pods may run.
+// workloadFields has a workload's owner, the checks that it skips, and all that decides whether and where its pods may run.
 func workloadFields() []string {
-	return append(wire.Under("Spec.Template", trim.TemplateFields()...), "ObjectMeta.OwnerReferences")
+	return slices.Concat(wire.Under("Spec.Template", trim.TemplateFields()...), []string{"ObjectMeta.OwnerReferences"}, annotations(workload.SkipChecksAnnotation))
 }
 
 func rolloutConditions() []string {

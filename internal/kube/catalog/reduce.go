@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -36,13 +35,20 @@ func reduceNode(node *v1.Node) bool {
 	return true
 }
 
-// reducePod keeps the verdict of a pod that has no node and the time at which it was written, and of
-// any pod whether a resize was refused. The rest of managedFields could name the pod's variables.
+// reducePod keeps the verdict of a pod that has no node and the time at which it was written, that one which has
+// a node is not ready, and of any pod whether a resize was refused. The rest of managedFields could name the pod's variables.
 func reducePod(pod *v1.Pod) bool {
 	isBound := pod.Spec.NodeName != ""
-	pod.Status.Conditions = slices.DeleteFunc(pod.Status.Conditions, func(c v1.PodCondition) bool {
-		return c.Type != v1.PodResizePending && (c.Type != v1.PodScheduled || isBound)
-	})
+	var kept []v1.PodCondition
+	for _, c := range pod.Status.Conditions {
+		switch {
+		case c.Type == v1.PodResizePending, c.Type == v1.PodScheduled && !isBound:
+			kept = append(kept, c)
+		case c.Type == v1.PodReady && isBound && c.Status != v1.ConditionTrue:
+			kept = append(kept, v1.PodCondition{Type: c.Type, Status: c.Status})
+		}
+	}
+	pod.Status.Conditions = kept
 	entries := []metav1.ManagedFieldsEntry(nil)
 	if !isBound {
 		if at, known := record.VerdictWrittenAt(pod); known {

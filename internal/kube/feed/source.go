@@ -57,10 +57,11 @@ func Trimmed(client kubernetes.Interface, kind catalog.Kind, namespace string) C
 }
 
 // RunningPods selects the unfinished pods that match all of some field selectors, with what a model reads of them.
-func RunningPods(client kubernetes.Interface, fieldSelectors ...string) Collection {
+// withSpecs is for a model that keeps their specs.
+func RunningPods(client kubernetes.Interface, withSpecs bool, fieldSelectors ...string) Collection {
 	c := Untouched(client, catalog.Pods, metav1.NamespaceAll)
 	c.FieldSelector = strings.Join(append(fieldSelectors, unfinished), ",")
-	c.Decode = trim.NewRunningPods().Decode
+	c.Decode = trim.NewRunningPods(withSpecs).Decode
 	return c
 }
 

@@ -45,7 +45,7 @@ func (d diary) take() (calls []string) {
 
 func (s *server) stream(t *testing.T) (*feed.Stream, diary) {
 	calls := make(diary, 100)
-	stream := feed.NewOptionalStream(feed.RunningPods(s), calls)
+	stream := feed.NewOptionalStream(feed.RunningPods(s, false), calls)
 	assert.ErrorIs(t, stream.State().Err, feed.ErrNotListed)
 	go stream.Run(t.Context())
 	return stream, calls
@@ -125,7 +125,7 @@ func TestStreamFollowsAServerThatSpeaksOnlyJSON(t *testing.T) {
 	calls := make(diary, 100)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	running.Go(func() { feed.NewStream(feed.RunningPods(client), calls).Run(t.Context()) })
+	running.Go(func() { feed.NewStream(feed.RunningPods(client, false), calls).Run(t.Context()) })
 	assert.Equal(t, []string{"begin", "set a", "end", "delete a"}, []string{<-calls, <-calls, <-calls, <-calls})
 }
 

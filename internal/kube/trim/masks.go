@@ -34,7 +34,7 @@ func runningTemplate() []string {
 	return slices.Concat(
 		wire.Under("ObjectMeta", "Namespace", "Labels", "OwnerReferences.Kind", "OwnerReferences.Name", "OwnerReferences.Controller"),
 		occupyingSpec(),
-		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions.Type", "Conditions.Reason", "AllocatedResources", "Resources"),
+		wire.Under("Status", "Phase", "NominatedNodeName", "Conditions.Type", "Conditions.Status", "Conditions.Reason", "AllocatedResources", "Resources"),
 		wire.Under("Status.ContainerStatuses", status...),
 		wire.Under("Status.InitContainerStatuses", status...),
 	)
@@ -61,19 +61,24 @@ func PodMask() *wire.Mask {
 
 // PodFields has all that is read of a pod, whether it waits or runs.
 func PodFields() []string {
-	return slices.Concat(waitingTemplate(), waitingOwn(), runningTemplate(), runningOwn())
+	return slices.Concat(waitingTemplate(), waitingOwn(), runningTemplate(), runningOwn(), specFields())
 }
 
-// TemplateFields has all that is read of a workload's pod template. Admission turns
-// a limit, a class or a container's port into a request, a priority or a host port.
+// TemplateFields has all that is read of a workload's pod template.
 func TemplateFields() []string {
 	return slices.Concat(
-		waitingSpec(),
-		[]string{"ObjectMeta.Labels", "Spec.NodeName", "Spec.ActiveDeadlineSeconds", "Spec.Volumes.VolumeSource.EmptyDir"},
+		admittedSpec(),
+		[]string{"ObjectMeta.Labels", "Spec.NodeName"},
 		// A patch that adds a preferred term must repeat the others.
 		wire.Under("Spec.Affinity", "PodAffinity", "PodAntiAffinity"),
-		ofContainers("Resources.Limits", "Ports.ContainerPort"),
+		// Under hostNetwork, admission makes a host port of it.
+		ofContainers("Ports.ContainerPort"),
 	)
+}
+
+// admittedSpec adds to waitingSpec what admission and the quotas read, and the volumes that an eviction empties.
+func admittedSpec() []string {
+	return slices.Concat(waitingSpec(), []string{"Spec.ActiveDeadlineSeconds", "Spec.Volumes.VolumeSource.EmptyDir"}, ofContainers("Resources.Limits"))
 }
 
 // ClaimSpecFields has all that is read of the spec of a PersistentVolumeClaim.

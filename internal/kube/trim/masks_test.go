@@ -46,7 +46,7 @@ func TestTrimmingChangesNoAnswerOfTheModel(t *testing.T) {
 	for _, pod := range rarePods() {
 		assert.NotEqual(t, fit.Fits, clustergen.Model(pt.Node("node", "1", noon)).Check(pod).State(), pod.Name)
 	}
-	trimmer, running := trim.NewPods(), trim.NewRunningPods().Decode
+	trimmer, running := trim.NewPods(), trim.NewRunningPods(false).Decode
 	for seed := range uint64(20) {
 		generated := clustergen.Small(seed)
 		objects := generated.Objects()

@@ -6,12 +6,16 @@ import "k8s.io/apimachinery/pkg/runtime"
 // up room on a node. The results must not be modified. It is for one goroutine.
 type RunningPods struct{ decoder }
 
-// NewRunningPods returns a RunningPods that has seen no pod.
-func NewRunningPods() *RunningPods {
+// NewRunningPods returns a RunningPods that has seen no pod. If withSpecs is set, the pods also have what [SpecOf] keeps.
+func NewRunningPods(withSpecs bool) *RunningPods {
 	// A model keeps nothing of a template, so each one that is remembered costs memory.
 	// A few are enough, since a list has a workload's pods together.
 	const templates = 256
-	return &RunningPods{newDecoder(templateMask(runningTemplate()), runningOwnMask(), templates)}
+	fields := runningTemplate()
+	if withSpecs {
+		fields = append(fields, specFields()...)
+	}
+	return &RunningPods{newDecoder(templateMask(fields), runningOwnMask(), templates)}
 }
 
 // Decode decodes a pod in protobuf.

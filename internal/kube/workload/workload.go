@@ -26,6 +26,13 @@ const (
 	CronJob     = "CronJob"
 )
 
+const (
+	// SkipChecksAnnotation, on a workload or on its pods, lists the checks whose risk it accepts.
+	SkipChecksAnnotation = "unschedwatch.io/skip-checks"
+	// VerticalScalerAnnotation is on the pods whose requests a VerticalPodAutoscaler sets.
+	VerticalScalerAnnotation = "vpaObservedContainers"
+)
+
 // Key names a workload.
 type Key struct{ Kind, Namespace, Name string }
 

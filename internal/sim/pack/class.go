@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/storage/volume"
 
@@ -24,13 +25,23 @@ import (
 // member is one pod that is to be placed.
 type member struct {
 	pod *v1.Pod
-	// named is the pod under a name that no other member has, as the model needs.
-	named *v1.Pod
+	// name is the pod's own, unless it has none or another member has that.
+	name types.NamespacedName
 	// turn is the pod's position among those that were given.
 	turn  int
 	class *class
 	// replaces is set if the pod was made for a victim of preemption.
 	replaces *Victim
+}
+
+// named returns the pod under the member's name, as the model needs it. Many members may share one pod.
+func (m *member) named() *v1.Pod {
+	if m.name.Name == m.pod.Name {
+		return m.pod
+	}
+	renamed := *m.pod
+	renamed.Name = m.name.Name
+	return &renamed
 }
 
 // class is pods that agree in what decides where they may run.

@@ -9,6 +9,7 @@
 //   - That is done for the room that exists (room.go), and then for new nodes (growth.go),
 //     each of the kind that suits the pods which are left (offer.go).
 //   - A pod that finds no room may preempt. Its victims' replacements then wait like other pods (preempt.go).
+//   - A session (session.go) goes on from there, as pods are evicted and nodes come and go.
 //   - The scheduler packs less tightly. A request can ask for its way (scatter.go), and
 //     a packing can estimate the spare nodes that it calls for (spare.go).
 package pack
@@ -30,6 +31,10 @@ type Request struct {
 	// Pods may lack names of their own. Rollouts are played after those have taken what room they can.
 	Pods     []*v1.Pod
 	Rollouts []Rollout
+	// Closed are nodes that replace their namesakes, and take no pod, whatever that tolerates.
+	Closed []*v1.Node
+	// Observer, if set, hears of each pod that comes or goes.
+	Observer Observer
 	// Arrivals has the kind of each new node that is there from the start.
 	Arrivals []fit.NodeKind
 	// Kinds may be added, in any number. Of two that are as good, the first is chosen.
@@ -40,6 +45,8 @@ type Request struct {
 	Replace Replacer
 	// Seed, unless it is 0, has pods placed as the scheduler might, and not tightly.
 	Seed uint64
+	// Noise, with a seed, is how much of a node's score is left to chance, if not the usual share.
+	Noise float64
 	// OneByOne, with a seed, has each new node filled before the next one comes, by the pods in the order given.
 	OneByOne bool
 }
@@ -82,21 +89,10 @@ type Packing struct {
 
 // Pack carries out a request on a clone of its model.
 func (r *Room) Pack(request Request) *Packing {
-	p := newPacker(r, request)
-	p.load(request.Cluster, request.Pods)
-	var rollouts []*rollout
-	for _, from := range request.Rollouts {
-		rollouts = append(rollouts, p.newRollout(from))
-	}
-	p.fillRoom()
-	p.roll(rollouts)
-	p.replace = nil // Whoever could preempt has done so before any node comes.
-	if len(request.Kinds) > 0 && p.isShort(rollouts) {
-		p.growth = newGrowth(p.scale, request.Kinds, p.helpedByNodes(request.GrowsFor))
-		p.roll(rollouts)
-		p.addNodes()
-	}
-	return p.packing(rollouts)
+	s := r.Begin(request)
+	s.Settle()
+	s.grow()
+	return s.packer.packing(s.rollouts)
 }
 
 func (p *packer) isShort(rollouts []*rollout) bool {
@@ -117,12 +113,19 @@ func (p *packer) helpedByNodes(growsFor func(*v1.Pod) bool) []*class {
 		} else if growsFor != nil && !growsFor(c.sample) {
 			return true
 		}
-		return !c.isPlaced() && len(p.cluster.Check(c.waiting[0].named).OnAnyNewNode()) > 0
+		return !c.isPlaced() && len(p.cluster.Check(c.waiting[0].named()).OnAnyNewNode()) > 0
 	})
 }
 
+func (p *packer) added() (nodes []NewNode) {
+	for _, b := range p.bins[p.existing:] {
+		nodes = append(nodes, NewNode{b.name, b.offer.position})
+	}
+	return nodes
+}
+
 func (p *packer) packing(rollouts []*rollout) *Packing {
-	packing := &Packing{Cluster: p.cluster, packer: p, Victims: p.victims}
+	packing := &Packing{Cluster: p.cluster, packer: p, Victims: p.victims, Added: p.added()}
 	for _, placed := range p.placed {
 		placement := Placement{Pod: placed.pod, Node: placed.bin.name, ThanksTo: -1}
 		if placed.thanksTo != nil {
@@ -134,15 +137,12 @@ func (p *packer) packing(rollouts []*rollout) *Packing {
 			packing.Placed = append(packing.Placed, placement)
 		}
 	}
-	for _, b := range p.bins[p.existing:] {
-		packing.Added = append(packing.Added, NewNode{b.name, b.offer.position})
-	}
 	leave := func(waiting []*member) {
 		waiting = slices.DeleteFunc(slices.Clone(waiting), func(m *member) bool { return m.replaces != nil })
 		if len(waiting) == 0 {
 			return
 		}
-		left := Leftover{First: waiting[0].named}
+		left := Leftover{First: waiting[0].named()}
 		for _, m := range waiting {
 			left.Pods = append(left.Pods, m.pod)
 		}

@@ -24,10 +24,11 @@ type packer struct {
 	*Room
 	cluster *fit.Cluster
 
-	members []*member
+	// members is by name. joined also counts those that a [Session] has removed.
+	members map[types.NamespacedName]*member
+	joined  int
 	classes []*class
 	byKey   map[string]*class
-	names   sets.Set[types.NamespacedName]
 
 	// bins has the nodes that exist, and then those that the packer has added. It
 	// shares the room's until they change.
@@ -43,12 +44,16 @@ type packer struct {
 	growth *growth
 	// random is nil unless pods are to be scattered.
 	random   *rand.Rand
+	noise    float64
 	oneByOne bool
 
 	// replace is nil if no pod may preempt. leaving has the old pods of the rollouts, which need no replacement.
 	replace Replacer
 	leaving sets.Set[types.NamespacedName]
 	victims []*Victim
+
+	// observer may be nil.
+	observer Observer
 }
 
 // bin is a node's room.
@@ -62,6 +67,8 @@ type bin struct {
 	isShared bool
 	// isChanged is set if the node's labels and taints may no longer be those of node.
 	isChanged bool
+	// isClosed is set while the node takes no pod. It then has nothing free.
+	isClosed bool
 	// offer is nil for a node that exists.
 	offer *offer
 }
@@ -78,11 +85,13 @@ func newPacker(r *Room, request Request) *packer {
 		Room:         r,
 		cluster:      request.Cluster.Clone(),
 		byKey:        map[string]*class{},
-		names:        sets.New[types.NamespacedName](),
+		members:      map[types.NamespacedName]*member{},
 		bins:         slices.Clone(r.measured),
 		newPositions: map[string]int{},
 		oneByOne:     request.OneByOne,
+		noise:        cmp.Or(request.Noise, scoreNoise),
 		replace:      request.Replace,
+		observer:     request.Observer,
 		leaving:      sets.New[types.NamespacedName](),
 	}
 	if request.Seed != 0 {
@@ -92,6 +101,9 @@ func newPacker(r *Room, request Request) *packer {
 		if b := p.measureAgain(name); b != nil {
 			b.isChanged = true
 		}
+	}
+	for _, node := range request.Closed {
+		p.setNode(node, true)
 	}
 	for _, kind := range request.Arrivals {
 		b := p.newBin(newOffer(p.scale, kind))
@@ -104,20 +116,23 @@ func newPacker(r *Room, request Request) *packer {
 
 // join makes pod a member of its class, in which it does not wait yet.
 func (p *packer) join(pod *v1.Pod) *member {
-	m := &member{pod: pod, named: pod, turn: len(p.members)}
-	if pod.Name == "" || p.names.Has(nameOf(pod)) {
-		renamed := *pod
-		renamed.Name = fmt.Sprintf("%s #%d", cmp.Or(pod.Name, pod.GenerateName), m.turn)
-		m.named = &renamed
+	m := &member{pod: pod, name: nameOf(pod), turn: p.joined}
+	p.joined++
+	namesake := p.members[m.name]
+	if pod.Name == "" || namesake != nil {
+		m.name.Name = fmt.Sprintf("%s #%d", cmp.Or(pod.Name, pod.GenerateName), m.turn)
 	}
-	p.names.Insert(nameOf(m.named))
-	p.members = append(p.members, m)
+	p.members[m.name] = m
+	if namesake != nil && namesake.pod == pod {
+		m.class = namesake.class
+		return m
+	}
 
 	objects := p.objectsFor(pod)
 	key := classKey(pod, objects)
 	if p.byKey[key] == nil {
 		c := newClass(pod, p.scale, p.reachOf(pod), devices.AreAskedBy(objects, pod))
-		c.isInDoubt = c.asksForDevices && slices.ContainsFunc(p.cluster.Check(m.named).Unchecked(), devices.IsAboutAnError)
+		c.isInDoubt = c.asksForDevices && slices.ContainsFunc(p.cluster.Check(m.named()).Unchecked(), devices.IsAboutAnError)
 		p.byKey[key] = c
 		p.classes = append(p.classes, c)
 	}
@@ -162,9 +177,23 @@ func (p *packer) measureAgain(name string) *bin {
 		return nil
 	}
 	b = p.writable(b)
+	if b.isClosed {
+		clear(b.free)
+		p.searching.noteChanged()
+		return b
+	}
 	b.free = p.scale.of(p.cluster.Free(name))
 	p.searching.noteFreed(b)
 	return b
+}
+
+// setNode replaces a node, and closes or opens its bin.
+func (p *packer) setNode(node *v1.Node, isClosed bool) {
+	if b := p.binNamed(node.Name); b != nil {
+		p.cluster.Set(node)
+		p.writable(b).isClosed = isClosed
+		p.measureAgain(node.Name)
+	}
 }
 
 // newBin adds a node to the model, and returns its bin, which is not in use yet.
@@ -185,13 +214,17 @@ func (p *packer) addBin(b *bin) {
 
 // fits asks the model.
 func (p *packer) fits(m *member, b *bin) bool {
-	return !m.class.isInDoubt && p.cluster.FirstFit(m.named, []string{b.name}) == 0
+	return !m.class.isInDoubt && p.cluster.FirstFit(m.named(), []string{b.name}) == 0
 }
 
 func (p *packer) occupy(m *member, b *bin) {
-	_ = p.cluster.Place(m.named, b.name) // The pod has a name, and the node is in the model.
+	_ = p.cluster.Place(m.named(), b.name) // The pod has a name, and the node is in the model.
 	p.writable(b).free.add(m.class.size, -1)
 	p.searching.changes++
+	if p.observer != nil {
+		placed, _ := p.cluster.Pod(m.name)
+		p.observer.Came(placed)
+	}
 }
 
 func (p *packer) place(m *member, b *bin) {
@@ -217,6 +250,9 @@ func (p *packer) evict(name types.NamespacedName) {
 	if old, takesRoom := p.cluster.Pod(name); takesRoom {
 		p.cluster.Evict(name)
 		p.measureAgain(old.Node)
+		if p.observer != nil {
+			p.observer.Went(old)
+		}
 	}
 }
 

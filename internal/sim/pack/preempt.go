@@ -50,7 +50,7 @@ func (p *packer) preemptFor(m *member) *bin {
 	if p.replace == nil || c.isInDoubt || c.hasNoVictimsAt == p.searching.changes+1 || !p.cluster.HasPodsBelow(c.level.priority) {
 		return nil
 	}
-	preemption, found := p.cluster.Preemption(m.named, p.nodesToPreemptOn(c))
+	preemption, found := p.cluster.Preemption(m.named(), p.nodesToPreemptOn(c))
 	if !found {
 		c.hasNoVictimsAt = p.searching.changes + 1
 		return nil
@@ -70,29 +70,38 @@ func (p *packer) preemptFor(m *member) *bin {
 // It leaves out the new nodes, whose DaemonSet pods only stand for those to come.
 func (p *packer) nodesToPreemptOn(c *class) []string {
 	if pinned := p.binsNamed(c.pins); pinned != nil {
-		return c.pins
+		return openNames(pinned)
 	}
-	start := p.searching.preemptedAt
+	start := min(p.searching.preemptedAt, len(p.measured))
 	if p.random != nil {
 		start = p.random.IntN(max(1, len(p.measured)))
 	}
-	names := make([]string, len(p.measured))
-	for i := range names {
-		names[i] = p.bins[(start+i)%len(p.measured)].name
+	return openNames(p.bins[start:len(p.measured)], p.bins[:start])
+}
+
+// openNames leaves out the bins that are closed. It is never nil, which would stand for all nodes.
+func openNames(lists ...[]*bin) []string {
+	names := make([]string, 0, len(lists[0]))
+	for _, bins := range lists {
+		for _, b := range bins {
+			if !b.isClosed {
+				names = append(names, b.name)
+			}
+		}
 	}
 	return names
 }
 
 // requeue takes back the placement of a victim that the packer has placed itself. It returns false for any other.
 func (p *packer) requeue(name types.NamespacedName) bool {
-	if !p.names.Has(name) {
+	m := p.members[name]
+	if m == nil {
 		return false
 	}
-	i := slices.IndexFunc(p.placed, func(placed placement) bool { return nameOf(placed.named) == name })
+	i := slices.IndexFunc(p.placed, func(placed placement) bool { return placed.member == m })
 	if i < 0 {
 		return false
 	}
-	m := p.placed[i].member
 	p.placed = slices.Delete(p.placed, i, i+1)
 	m.class.waiting = append(m.class.waiting, m)
 	return true

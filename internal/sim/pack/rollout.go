@@ -53,7 +53,7 @@ func (p *packer) newRollout(from Rollout) *rollout {
 	for _, pod := range podset.WithoutNil(from.OldWaiting) {
 		m := p.join(pod)
 		r.oldWaiting = append(r.oldWaiting, m)
-		p.leaving.Insert(nameOf(m.named))
+		p.leaving.Insert(m.name)
 	}
 	return r
 }
@@ -131,7 +131,7 @@ func (p *packer) placeOldWaiting(r *rollout) (placed bool) {
 			break
 		}
 		p.occupy(m, b)
-		r.old = slices.Insert(r.old, 0, nameOf(m.named))
+		r.old = slices.Insert(r.old, 0, m.name)
 		r.oldWaiting = r.oldWaiting[1:]
 		r.surplus++
 		placed = true

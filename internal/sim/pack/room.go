@@ -24,11 +24,13 @@ type Room struct {
 	// most has the most that any node has free of each resource.
 	most    size
 	reaches map[string]*reach
+	// reclaimable has the answers of [Room.reclaimableBy].
+	reclaimable map[int32]map[int]size
 }
 
 // NewRoom takes the kinds that the cluster has, and any that will be on offer.
 func NewRoom(cluster *fit.Cluster, kinds []fit.NodeKind) *Room {
-	r := &Room{positions: map[string]int{}, reaches: map[string]*reach{}}
+	r := &Room{positions: map[string]int{}, reaches: map[string]*reach{}, reclaimable: map[int32]map[int]size{}}
 	for _, kind := range kinds {
 		r.samples = append(r.samples, kind.NewNode("sample"))
 	}
@@ -81,12 +83,12 @@ func (p *packer) load(before *fit.Cluster, pods []*v1.Pod) {
 	var nominated []*member
 	for _, pod := range pods {
 		m := p.join(pod)
-		if m.named == pod && isOnItsWay(before, pod) {
+		if m.name == nameOf(pod) && isOnItsWay(before, pod) {
 			nominated = append(nominated, m)
 		} else {
 			m.class.waiting = append(m.class.waiting, m)
 		}
-		p.evict(nameOf(m.named)) // Any room that it holds is its own to use.
+		p.evict(m.name) // Any room that it holds is its own to use.
 	}
 	markFollowed(p.classes)
 	for _, m := range nominated {
@@ -120,7 +122,8 @@ func (p *packer) fillRoom() {
 	byLevel, sorted := map[level][]*class{}, 0
 	for {
 		for ; sorted < len(p.classes); sorted++ { // A preemption can add a class.
-			byLevel[p.classes[sorted].level] = append(byLevel[p.classes[sorted].level], p.classes[sorted])
+			c := p.classes[sorted]
+			byLevel[c.level] = append(byLevel[c.level], c)
 		}
 		if len(byLevel) == 0 {
 			break

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -12,6 +13,9 @@ import (
 // scoreNoise is how much of a node's score is left to chance. It stands for the scheduler's
 // other scores, such as for soft spreading and for images, and for its random choice among equals.
 const scoreNoise = 0.3
+
+// sampleSize is how many nodes the scheduler compares at least.
+const sampleSize = 100
 
 // scatter places the pods that wait as the scheduler might: by priority, otherwise in any
 // order, and each on one of the emptiest nodes that take it.
@@ -43,22 +47,42 @@ func (p *packer) scatter() {
 	}
 }
 
-// byScore returns the bins that have room for a pod of c, about as the scheduler would rank them.
-func (p *packer) byScore(c *class) []*bin {
-	var bins []*bin
-	scores := make([]float64, len(p.bins))
-	for _, b := range p.bins {
-		if !b.free.holds(c.size) {
-			continue
+// byScore yields the bins that have room for a pod of c, about as the scheduler would rank them.
+// Like the scheduler, it compares only a sample of a large cluster's nodes at a time.
+func (p *packer) byScore(c *class) iter.Seq[*bin] {
+	type scored struct {
+		*bin
+		score float64
+	}
+	return func(yield func(*bin) bool) {
+		start := 0
+		if len(p.bins) > sampleSize && !p.oneByOne {
+			start = p.random.IntN(len(p.bins))
 		}
-		bins = append(bins, b)
-		scores[b.position] = shareLeft(b.free, b.capacity, c.size) + scoreNoise*p.random.Float64()
-		if p.oneByOne && b.position >= len(p.measured) {
-			scores[b.position] = -float64(b.position)
+		var memory [sampleSize]scored
+		for i := 0; i < len(p.bins); {
+			sample := memory[:0]
+			for ; i < len(p.bins) && (len(sample) < sampleSize || p.oneByOne); i++ {
+				if b := p.bins[(start+i)%len(p.bins)]; b.free.holds(c.size) {
+					sample = append(sample, scored{b, p.scoreOf(b, c)})
+				}
+			}
+			slices.SortFunc(sample, func(a, b scored) int { return cmp.Compare(b.score, a.score) })
+			for _, next := range sample {
+				if !yield(next.bin) {
+					return
+				}
+			}
 		}
 	}
-	slices.SortFunc(bins, func(a, b *bin) int { return cmp.Compare(scores[b.position], scores[a.position]) })
-	return bins
+}
+
+func (p *packer) scoreOf(b *bin, c *class) float64 {
+	score := shareLeft(b.free, b.capacity, c.size) + p.noise*p.random.Float64()
+	if p.oneByOne && b.position >= len(p.measured) {
+		return -float64(b.position)
+	}
+	return score
 }
 
 // shareLeft is the scheduler's main score: the mean share of a node's cpu and memory that a pod would leave free.

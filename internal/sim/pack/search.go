@@ -25,9 +25,14 @@ type searching struct {
 	batch []string
 }
 
-func (s *searching) noteFreed(b *bin) {
+// noteChanged is for a change that may let in a class which has been refused.
+func (s *searching) noteChanged() {
 	s.changes++
 	s.evictions++
+}
+
+func (s *searching) noteFreed(b *bin) {
+	s.noteChanged()
 	s.freed = slices.Insert(s.freed[:min(len(s.freed), recentBins-1)], 0, b.position)
 }
 
@@ -41,7 +46,7 @@ func (p *packer) findBin(m *member) *bin {
 		return p.firstFit(m, slices.Values(pinned))
 	}
 	if p.random != nil {
-		return p.firstFit(m, slices.Values(p.byScore(c)))
+		return p.firstFit(m, p.byScore(c))
 	}
 	from, isSure := p.firstUnrefused(c)
 	b := p.firstFit(m, p.binsToTry(c, from))
@@ -119,7 +124,7 @@ func (p *packer) firstFit(m *member, bins iter.Seq[*bin]) *bin {
 		if len(batch) == 0 || m.class.isInDoubt {
 			return nil
 		}
-		if i := p.cluster.FirstFit(m.named, batch); i >= 0 {
+		if i := p.cluster.FirstFit(m.named(), batch); i >= 0 {
 			return p.binNamed(batch[i])
 		}
 		return nil

@@ -48,7 +48,7 @@ func New(client kubernetes.Interface, options fit.Options) *Mirror {
 	for _, entry := range catalog.Used(catalog.ForModel | catalog.ForExplain | catalog.ForFixes) {
 		stream := feed.NewOptionalStream(feed.Trimmed(client, entry.Kind, metav1.NamespaceAll), newObjectSink(entry, m.cluster, &m.changes))
 		if entry.Kind == catalog.Pods {
-			stream = feed.NewOptionalStream(feed.RunningPods(client), &podSink{cluster: m.cluster, changes: &m.changes})
+			stream = feed.NewOptionalStream(feed.RunningPods(client, options.KeepSpecs), &podSink{cluster: m.cluster, changes: &m.changes})
 		}
 		m.kinds = append(m.kinds, followed{entry, stream})
 		if entry.SecondSelector != "" {

@@ -44,12 +44,14 @@ func (s *podSink) Set(object runtime.Object) {
 
 func (s *podSink) Delete(object runtime.Object) { s.apply(object, s.cluster.Delete) }
 
-// apply notes a change only if the model sees one. Most writes to a pod, such as of its readiness, make none.
+// apply notes a change only if it bears on where pods fit. Most writes to a pod, such as of its readiness, do not.
 func (s *podSink) apply(object runtime.Object, change func(runtime.Object)) {
 	name := nameOf(object.(metav1.Object))
 	before, _ := s.cluster.Pod(name)
 	change(object)
-	if after, _ := s.cluster.Pod(name); !reflect.DeepEqual(before, after) {
+	after, _ := s.cluster.Pod(name)
+	after.Pending, after.Unready = before.Pending, before.Unready
+	if !reflect.DeepEqual(before, after) {
 		s.changes.Note(catalog.Routine)
 	}
 }
