@@ -44,26 +44,27 @@ linters:
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/explain, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/demand, desc: it is in a later layer}
+            - {pkg: github.com/unschedwatch/unschedwatch/scenario, desc: it is in a later layer}
         source:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,scenario}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/source, desc: it is in a later layer}
         clients:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,scenario,internal/source}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/lister, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/reset, desc: it is in a later layer}
             - {pkg: github.com/unschedwatch/unschedwatch/await, desc: it is in a later layer}
         app:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source,lister,reset,await}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,scenario,internal/source,lister,reset,await}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/app, desc: it is in a later layer}
         cli:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,scenario,internal/source,lister,reset,await,internal/app}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/cli, desc: it is in a later layer}
         testing:
-          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
+          files: ["!$test", "${base-path}/{internal/base,conditions,internal/kube,fit,recent,dra,internal/sim,explain,demand,scenario,internal/source,lister,reset,await,internal/app,internal/cli}/**"]
           deny:
             - {pkg: github.com/unschedwatch/unschedwatch/internal/testing, desc: it is in a later layer}
         # Embedders must not inherit the command's dependencies.
@@ -71,7 +72,7 @@ linters:
           list-mode: strict
           files:
             - "!$test"
-            - "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,lister,reset,await}/**"
+            - "${base-path}/{internal/base,conditions,internal/kube,fit,recent,internal/sim,explain,demand,scenario,lister,reset,await}/**"
             - "${base-path}/internal/source/*.go"
           allow:
             - $gostd

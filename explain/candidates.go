@@ -10,9 +10,10 @@ import (
 )
 
 // examine returns the answers for the closest of the eligible nodes,
-// and for some of those that are out of use, which rank behind all full ones.
+// and for some of those that are out of use, which rank behind all full ones. It leaves out those that are withdrawn.
 func examine(facts *podFacts, result *fit.Result) []fit.NodeResult {
 	examined := result.Closest(min(maxExamined, len(facts.eligible)))
+	examined = slices.DeleteFunc(examined, func(r fit.NodeResult) bool { return facts.view.withdrawn.Has(r.Name) })
 	for _, node := range facts.view.unavailable {
 		isListed := func(r fit.NodeResult) bool { return r.Name == node.Name }
 		if len(examined) < 2*maxExamined && facts.isEligible(node) && !slices.ContainsFunc(examined, isListed) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
@@ -28,8 +29,11 @@ type clusterView struct {
 	clock   *clock
 	// asIfRefused is [Options.AsIfRefused].
 	asIfRefused bool
-	// kubectlFlags say which cluster a command is for.
-	kubectlFlags []string
+	// isPreventive and withdrawn are [Options.Preventive] and [Options.Withdrawn].
+	isPreventive bool
+	withdrawn    sets.Set[string]
+	// commandsFor says which cluster a command is for.
+	commandsFor kubectl.Cluster
 	// world simulates fixes, with at most budgetPerGroup of work for one group.
 	world          *sim.World
 	budgetPerGroup sim.Budget
@@ -59,12 +63,8 @@ type clusterView struct {
 
 func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *clusterView {
 	view := &clusterView{related: newRelatedIndex(options.Related), waiting: waiting, clock: newClock(options.Now), asIfRefused: options.AsIfRefused}
-	if options.Kubeconfig != "" {
-		view.kubectlFlags = append(view.kubectlFlags, "--kubeconfig="+options.Kubeconfig)
-	}
-	if options.Context != "" {
-		view.kubectlFlags = append(view.kubectlFlags, "--context="+options.Context)
-	}
+	view.isPreventive, view.withdrawn = options.Preventive, sets.New(options.Withdrawn...)
+	view.commandsFor = kubectl.Cluster{Kubeconfig: options.Kubeconfig, Context: options.Context}
 	view.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
 	view.budgets = sync.OnceValue(func() map[string][]*policyv1.PodDisruptionBudget {
 		return store.ByNamespace[*policyv1.PodDisruptionBudget](view.related.objects())
@@ -100,7 +100,7 @@ func (view *clusterView) look(cluster *fit.Cluster) {
 		view.byName[node.Name] = node
 	}
 	view.index = nodeset.NewIndex(view.nodes)
-	view.unavailable = slices.DeleteFunc(slices.Clone(view.nodes), func(node *v1.Node) bool { return !isUnavailable(node) })
+	view.unavailable = slices.DeleteFunc(slices.Clone(view.nodes), func(node *v1.Node) bool { return !isUnavailable(node) || view.withdrawn.Has(node.Name) })
 	view.eligibleBuffer = make([]*v1.Node, 0, len(nodes))
 
 	view.firstUnclaimed = sync.OnceValue(func() map[string]*v1.PersistentVolume { return firstUnclaimedByClass(view.objects) })

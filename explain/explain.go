@@ -58,6 +58,7 @@ func explainRefusal(facts *podFacts, rep *report, fixes *fixList) {
 // chooseFixes drops the fixes that the report speaks against, and returns the best
 // of the rest. There is at least one.
 func chooseFixes(facts *podFacts, rep *report, fixes *fixList) []Fix {
+	fixes.drop(facts.view.comesTooLate)
 	if rep.newNode.isRuledOut() {
 		fixes.drop(proposal.onlyAddsNode)
 	}

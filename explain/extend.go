@@ -112,6 +112,7 @@ func (c *completer) withNextFix(a attempt) (attempt, bool) {
 	s := search{facts: facts, report: &report{}, fixes: &fixList{}}
 	s.run()
 	s.fixes.drop(func(p proposal) bool { return !p.isTried || p.addsNode() || p.has(ChangeReplicas) || !c.isReal(p) })
+	s.fixes.drop(c.view.comesTooLate)
 	slices.SortStableFunc(s.fixes.proposals, func(a, b proposal) int { return cmp.Compare(a.cost(), b.cost()) })
 	for _, p := range s.fixes.proposals[:min(len(s.fixes.proposals), maxNextFixes)] {
 		if next, ok := c.settle(a.then(p), a.kinds); ok && next.isBetterThan(a) {

@@ -19,6 +19,7 @@ const (
 	ChangeReplicas    Action = "ChangeReplicas"
 	ChangeRollout     Action = "ChangeRollout"
 	ChangePriority    Action = "ChangePriority"
+	ChangeBudget      Action = "ChangeBudget"
 	FreeNode          Action = "FreeNode"
 	FixNode           Action = "FixNode"
 	FixVolume         Action = "FixVolume"

@@ -85,6 +85,11 @@ type Options struct {
 	// AsIfRefused explains a pod that has no verdict, and that fits no node, as if the
 	// scheduler had refused it. It is for pods that have yet to be created.
 	AsIfRefused bool
+	// Preventive, with AsIfRefused, asks for fixes that can be made before the pods are stuck.
+	// None then waits, scales the workload down, or moves or deletes a pod.
+	Preventive bool
+	// Withdrawn names nodes that are out of use on purpose, as for a drain. A cause says why the other nodes will not do, and no fix uses these.
+	Withdrawn []string
 	// Kubeconfig and Context, if set, are named in [Fix.Commands].
 	Kubeconfig, Context string
 }

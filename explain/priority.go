@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
@@ -72,7 +73,7 @@ func offerPreemptingClass(facts *podFacts, fixes *fixList, preemption fit.Preemp
 		return
 	}
 	creation := newStep(ChangePriority, costCompletion, "create the PriorityClass "+class.Name+" with the same value")
-	creation = creation.running(kubectl("", "create", "priorityclass", class.Name, fmt.Sprint("--value=", priority)))
+	creation = creation.running(kubectl.Command("", "create", "priorityclass", class.Name, fmt.Sprint("--value=", priority)))
 	creation.created = class
 	offerClass(facts, fixes, t.taking(creation), class, costRelax, preemption)
 }

@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -17,12 +16,7 @@ import (
 
 // raiseStep lifts some limits of a quota.
 func raiseStep(raise admission.Raise) step {
-	var phrases []string
-	for _, name := range slices.Sorted(maps.Keys(raise.Hard)) {
-		phrases = append(phrases, fmt.Sprintf("%s from %s to %s", name, new(raise.Quota.Spec.Hard[name]), new(raise.Hard[name])))
-	}
-	text := fmt.Sprintf("in the ResourceQuota %s, raise %s", raise.Quota.Name, units.List(phrases))
-	return newStep(RaiseQuota, costCompletion, text).editing(func(e *edits) { maps.Copy(edited(e, raise.Quota).Spec.Hard, raise.Hard) })
+	return newStep(RaiseQuota, costCompletion, raise.Order()).editing(func(e *edits) { maps.Copy(edited(e, raise.Quota).Spec.Hard, raise.Hard) })
 }
 
 // quotaMessage is the API server's refusal by a quota. A controller may keep it long after the figures have changed.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
@@ -138,8 +139,8 @@ func (t *target) instruct(r *recipe, p proposal, e *edits, stale []*v1.Pod) {
 	}
 	r.commands = append(r.commands, patches...)
 
-	// A pod whose name has a # is one that a plan foresees.
-	stale = slices.DeleteFunc(slices.Clone(stale), func(pod *v1.Pod) bool { return strings.Contains(pod.Name, "#") })
+	// A pod whose name has a # is one that a plan foresees. Under a preventive fix, one with any other name still runs.
+	stale = slices.DeleteFunc(slices.Clone(stale), func(pod *v1.Pod) bool { return t.view.isPreventive || strings.Contains(pod.Name, "#") })
 	last := func(order string) {
 		if len(patches) > 0 {
 			order = "once the commands have run, " + order
@@ -157,7 +158,7 @@ func (t *target) instruct(r *recipe, p proposal, e *edits, stale []*v1.Pod) {
 	case isEdited && t.stored == nil && t.key.Kind != podKind:
 		last("delete the pods that wait, if their controller does not replace them")
 	case len(stale) > 0:
-		command := kubectl(t.key.Namespace, "delete", "--ignore-not-found", "--wait=false") // kubectl may wait for ever on a pod that is made again.
+		command := kubectl.Command(t.key.Namespace, "delete", "--ignore-not-found", "--wait=false") // kubectl may wait for ever on a pod that is made again.
 		for _, pod := range stale {
 			command = append(command, "pod/"+pod.Name)
 		}

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 )
 
@@ -79,7 +80,7 @@ func (r *repairs) widened(pods int) *repairs {
 
 func (r *repairs) steps() (steps []step) {
 	var names []string
-	uncordon := kubectl("", "uncordon")
+	uncordon := kubectl.Command("", "uncordon")
 	for _, node := range r.nodes {
 		names = append(names, node.Name)
 		uncordon = append(uncordon, "node/"+node.Name)

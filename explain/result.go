@@ -49,7 +49,7 @@ func (c *completer) resultOf(a attempt) result {
 	}
 	r.Text = sentence(orders...)
 	for _, command := range recipe.commands {
-		r.Commands = append(r.Commands, slices.Concat(command[:1], c.view.kubectlFlags, command[1:]))
+		r.Commands = append(r.Commands, c.view.commandsFor.Direct(command))
 	}
 	for _, added := range outcome.Add {
 		r.Add = append(r.Add, NewNodes{added.Kind.Nodes[0].Name, added.Count})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
@@ -144,10 +145,10 @@ func (f *podFacts) drain(t trial, pods []fit.Occupant) (evicted []fit.Occupant, 
 			}
 			evicted = append(evicted, o)
 		}
-		commands = append(commands, kubectl("", "drain", node, "--pod-selector="+selector.String()))
+		commands = append(commands, kubectl.Command("", "drain", node, "--pod-selector="+selector.String()))
 	}
 	if !f.view.byName[pods[0].Node].Spec.Unschedulable || t.has(FixNode) {
-		commands = append(commands, kubectl("", "uncordon", node))
+		commands = append(commands, kubectl.Command("", "uncordon", node))
 	}
 	return evicted, commands
 }

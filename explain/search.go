@@ -41,6 +41,10 @@ func (s *search) run() {
 	}
 
 	examined := examine(s.facts, result)
+	if len(examined) == 0 {
+		s.explainConfinement(base, result)
+		return
+	}
 	offerRollout(s.facts, s.report, s.fixes, base)
 	for _, candidate := range s.candidates(base, examined) {
 		s.explore(candidate, new(maxTrials))

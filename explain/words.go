@@ -10,13 +10,7 @@ import (
 // maxListed bounds the names in one sentence.
 const maxListed = 5
 
-// listOf writes "a, b and c", or the first few "and 7 more".
-func listOf(names []string) string {
-	if len(names) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
-	}
-	return units.List(names)
-}
+func listOf(names []string) string { return units.ListFirst(names, maxListed) }
 
 // oneAndOthers writes "a", or "a (and 2 more nodes)".
 func oneAndOthers(name string, total int) string {

@@ -20,7 +20,7 @@ type ClusterOptions struct {
 	Fit fit.Options
 	// Only, if set, has the kinds that may be read. The others stay incomplete.
 	Only []fit.Kind
-	// Also has kinds to read even if the pods do not call for them.
+	// Also has kinds to read even if the pods do not call for them, such as those of the package scenario.
 	Also []fit.Kind
 	// Nodes, if not nil, are all of the cluster's nodes, which then are not listed.
 	Nodes []*v1.Node
@@ -46,6 +46,11 @@ func FetchCluster(ctx context.Context, client kubernetes.Interface, pods []*v1.P
 		return nil, nil, fmt.Errorf("%w: a client is required", ErrInvalidOptions)
 	}
 	sourceOptions := source.Options{Fit: options.Fit, Untrimmed: true, Kinds: source.KindsFor(catalog.ForModel)}
+	for _, kind := range options.Also {
+		if catalog.Kind(kind).Entry() != nil {
+			sourceOptions.Kinds = append(sourceOptions.Kinds, catalog.Kind(kind))
+		}
+	}
 	if len(options.Only) > 0 {
 		sourceOptions.Kinds = slices.DeleteFunc(sourceOptions.Kinds, func(kind catalog.Kind) bool { return !slices.Contains(options.Only, fit.Kind(kind)) })
 	}

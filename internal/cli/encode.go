@@ -16,7 +16,7 @@ type document func(w io.Writer, f format) error
 
 type (
 	envelope interface {
-		report.List | report.Explanation | report.Plan | passReport | waitReport
+		report.List | report.Explanation | report.Plan | report.Scenario | report.Check | passReport | waitReport
 	}
 	item interface {
 		report.Pod | report.Group | passItem | waitItem

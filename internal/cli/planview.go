@@ -14,13 +14,9 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/planner"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
-	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/sim/admission"
 )
-
-// refusedByAdmission is the code of the pods that would never be created.
-const refusedByAdmission = demand.Reason(explain.Admission)
 
 // planView shows a plan.
 type planView struct{ *planner.Answer }
@@ -57,7 +53,7 @@ func (v planView) withRefused(items []report.Unplaced) []report.Unplaced {
 		item := report.Unplaced{Code: demand.Unknown, Reason: r.Err.Error()}
 		item.WorkloadPods = report.WorkloadPods{Namespace: r.Namespace, Workload: explain.Workload{Kind: r.Kind, Name: r.Name}, Count: r.Count}
 		if !errors.Is(r.Err, admission.ErrUnknown) {
-			item.Code, item.Reason = refusedByAdmission, "the API server would refuse it: "+item.Reason
+			item.Code, item.Reason = report.RefusedByAdmission, "the API server would refuse it: "+item.Reason
 		}
 		items = append(items, item)
 	}
@@ -66,7 +62,7 @@ func (v planView) withRefused(items []report.Unplaced) []report.Unplaced {
 }
 
 func (v planView) write(w io.Writer, r report.Plan, wide bool) {
-	line := func(text string) { _, _ = fmt.Fprintln(w, escape.Line(text)) }
+	line := func(text string) { writeLine(w, text) }
 	line(r.Summary())
 	if total := v.Added.Len() + v.refusedCount(); v.HasManifests {
 		line(fmt.Sprintf("Of the %s that the manifests add, %d found a place on the nodes that exist.", units.Count(total, "pod"), total-len(v.ShortPods())-v.refusedCount()))
@@ -74,15 +70,7 @@ func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 	if doubt := r.Doubt(); doubt != "" {
 		line(doubt)
 	}
-	if len(r.Add) > 0 {
-		line("")
-		t := newTable(w, true, wide, 1)
-		t.row("ADD", "LIKE", "POOL", "ZONE", "PODS", "FOR", "LABELS")
-		for _, nodes := range r.Add {
-			t.row(describeCount(nodes), nodes.Like, nodes.Pool, nodes.Zone, strconv.Itoa(nodes.Pods), describeWorkloads(nodes), labels.Set(nodes.Labels).String())
-		}
-		t.flush()
-	}
+	writeNewNodes(w, "ADD", r.Add, wide)
 	if r.AtRisk > 0 {
 		line(fmt.Sprintf("The scheduler packs less tightly, and may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod")))
 	}
@@ -95,20 +83,38 @@ func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 		}
 		t.flush()
 	}
-	if len(r.Preempted) > 0 {
-		line("")
-		t := newTable(w, true, wide, 0)
-		t.row("NAMESPACE", "PREEMPTED", "PODS", "BY", "THEN")
-		for _, p := range r.Preempted {
-			t.row(p.Namespace, p.Workload.String(), strconv.Itoa(p.Count), p.By, p.Fate())
-		}
-		t.flush()
-	}
+	writePreempted(w, r.Preempted, wide)
 	for _, g := range r.Explained {
 		line("")
 		line(fmt.Sprintf("%s in %s: %s without a place", g.Workload, g.Namespace, units.Count(g.Count, "pod")))
 		describeGroup(w, g, wide)
 	}
+}
+
+func writeNewNodes(w io.Writer, heading string, all []report.NewNodes, wide bool) {
+	if len(all) == 0 {
+		return
+	}
+	writeLine(w, "")
+	t := newTable(w, true, wide, 1)
+	t.row(heading, "LIKE", "POOL", "ZONE", "PODS", "FOR", "LABELS")
+	for _, nodes := range all {
+		t.row(describeCount(nodes), nodes.Like, nodes.Pool, nodes.Zone, strconv.Itoa(nodes.Pods), describeWorkloads(nodes), labels.Set(nodes.Labels).String())
+	}
+	t.flush()
+}
+
+func writePreempted(w io.Writer, all []report.Preempted, wide bool) {
+	if len(all) == 0 {
+		return
+	}
+	writeLine(w, "")
+	t := newTable(w, true, wide, 0)
+	t.row("NAMESPACE", "PREEMPTED", "PODS", "BY", "THEN")
+	for _, p := range all {
+		t.row(p.Namespace, p.Workload.String(), strconv.Itoa(p.Count), p.By, p.Fate())
+	}
+	t.flush()
 }
 
 func describeCount(n report.NewNodes) string {

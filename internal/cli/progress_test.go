@@ -39,7 +39,7 @@ func TestLongReadShowsProgressAndErasesIt(t *testing.T) {
 			time.Sleep(readTime)
 			return false, nil, nil
 		})
-		require.NoError(t, source.FromCluster(client, a.sourceOptions(explainer.Kinds())).ReadModel(t.Context(), []*v1.Pod{pt.Pod("pod")}))
+		require.NoError(t, source.FromCluster(client, a.sourceOptions(sourceNeeds{kinds: explainer.Kinds()})).ReadModel(t.Context(), []*v1.Pod{pt.Pod("pod")}))
 		a.note("A note.")
 		a.endProgress()
 		assert.Contains(t, stderr.String(), "Reading the input")

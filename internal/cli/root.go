@@ -83,7 +83,7 @@ Only "reset" and "monitor --reset" write to the cluster.
 
 Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 2 bad flags or input; 3 the check did not hold.`,
-		Example:       a.examples("explain -A", "plan -A", "snapshot cluster.json.gz", "list -A --fail-if-stale", "reset -A --dry-run"),
+		Example:       a.examples("explain -A", "plan -A", "plan --drain node-7", "check -A", "snapshot cluster.json.gz", "list -A --fail-if-stale", "reset -A --dry-run"),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: a.name()},
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -102,7 +102,7 @@ Exit codes: 0 done; 1 the cluster could not be read, or a write failed;
 	root.PersistentFlags().IntVarP(&verbosity, "v", "v", 0, "Log verbosity; 6 shows each request")
 	a.cluster.bind(root)
 	a.completeClusterFlags(root)
-	root.AddCommand(a.listCommand(), a.explainCommand(), a.planCommand(), a.snapshotCommand(), a.resetCommand(), a.monitorCommand(), a.waitCommand(), a.versionCommand())
+	root.AddCommand(a.listCommand(), a.explainCommand(), a.planCommand(), a.checkCommand(), a.snapshotCommand(), a.resetCommand(), a.monitorCommand(), a.waitCommand(), a.versionCommand())
 
 	// Left alone, cobra answers an unknown shell with help and exit code 0.
 	root.InitDefaultCompletionCmd()

@@ -57,6 +57,8 @@ type sourceNeeds struct {
 	untrimmed func(catalog.Kind, types.NamespacedName) bool
 	// needsCluster is set if the answer for manifests alone would pass for "all is well".
 	needsCluster bool
+	// keepsSpecs is [fit.Options.KeepSpecs].
+	keepsSpecs bool
 	// whyNotFiles, if set, says why the command can only use a cluster.
 	whyNotFiles string
 	// isGate is set if the exit code will be taken for a verdict on all that was given.
@@ -69,8 +71,10 @@ type openSource struct {
 	selection podset.Selection
 }
 
-func (a *app) sourceOptions(kinds []catalog.Kind) source.Options {
-	return source.Options{Fit: fitOptions(), Kinds: kinds, Note: a.note, Progress: a.countObjects}
+func (a *app) sourceOptions(needs sourceNeeds) source.Options {
+	options := source.Options{Fit: fitOptions(), Kinds: needs.kinds, Note: a.note, Progress: a.countObjects}
+	options.Fit.KeepSpecs = needs.keepsSpecs
+	return options
 }
 
 // open turns the flags into a source. From here on, no command can tell files from a cluster.
@@ -84,7 +88,7 @@ func (f *sourceFlags) open(ctx context.Context, a *app, needs sourceNeeds) (*ope
 			return nil, badInputf("%s", needs.whyNotFiles)
 		}
 		files := dump.Files{Paths: f.files, Stdin: a.stdin, PodNames: needs.podNames, Untrimmed: needs.untrimmed}
-		src, err := dump.Open(ctx, files, a.sourceOptions(needs.kinds))
+		src, err := dump.Open(ctx, files, a.sourceOptions(needs))
 		if err != nil {
 			return nil, err
 		}
@@ -97,7 +101,7 @@ func (f *sourceFlags) open(ctx context.Context, a *app, needs sourceNeeds) (*ope
 	if err != nil {
 		return nil, err
 	}
-	return &openSource{source.FromCluster(c, a.sourceOptions(needs.kinds)), f.within(c, selected)}, c.probe(ctx)
+	return &openSource{source.FromCluster(c, a.sourceOptions(needs)), f.within(c, selected)}, c.probe(ctx)
 }
 
 // defaultNamespace returns that of the manifests which name none, as kubectl apply would choose it.

@@ -111,7 +111,7 @@ func (c *waitCommand) diagnose(ctx context.Context, client *cluster, namespace s
 		return nil, explanationView{}
 	}
 	defer c.showProgress("Looking for the root cause")()
-	src := source.FromCluster(client, c.sourceOptions(explainer.Kinds()))
+	src := source.FromCluster(client, c.sourceOptions(sourceNeeds{kinds: explainer.Kinds()}))
 	answer, err := c.newExplainer(src, podset.Selection{Namespace: namespace}, c.explainOptions(time.Time{})).Explain(ctx, s)
 	if err != nil {
 		c.notef("The root cause is not known: %v", err)

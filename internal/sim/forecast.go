@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,6 +41,11 @@ type Change struct {
 	Deleted, Evicted []types.NamespacedName
 	// Replaced are pods that wait, as they would be made again. It is for workloads that have no stored template.
 	Replaced []*v1.Pod
+	// Scaled gives workloads a number of replicas, and Restarted has their pods rolled. Each must be stored or applied.
+	Scaled    map[workload.Key]int
+	Restarted []workload.Key
+	// RaisesQuotas lets all workloads exceed the quotas, for [Result.Raises].
+	RaisesQuotas bool
 }
 
 // Forecast is what the controllers and admission make of a [Change].
@@ -109,11 +115,15 @@ type forecaster struct {
 // Forecast plays the workloads that a change applies, and those of which it removes a pod.
 // It fails if they want more than [MaxPods].
 func (w *World) Forecast(change Change) (*Forecast, error) {
-	return w.forecast(change, nil, nil)
+	f, err := w.forecast(change, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &f.Forecast, nil
 }
 
 // forecast plays some further workloads first.
-func (w *World) forecast(change Change, watched []workload.Key, roles map[workload.Key]quotaRole) (*Forecast, error) {
+func (w *World) forecast(change Change, watched []workload.Key, roles map[workload.Key]quotaRole) (*forecaster, error) {
 	f := &forecaster{
 		Forecast:   Forecast{Cluster: w.cluster.Clone()},
 		world:      w,
@@ -130,6 +140,7 @@ func (w *World) forecast(change Change, watched []workload.Key, roles map[worklo
 			applied[KeyOfObject(object)] = object
 		}
 	}
+	keys = slices.Concat(keys, slices.SortedFunc(maps.Keys(change.Scaled), workload.Key.Compare), change.Restarted)
 	f.setObjects()
 
 	played := sets.New[workload.Key]()
@@ -146,7 +157,26 @@ func (w *World) forecast(change Change, watched []workload.Key, roles map[worklo
 		f.play(s)
 	}
 	f.admitSequences()
-	return &f.Forecast, nil
+	return f, nil
+}
+
+func (f *Forecast) podsToPlace() int {
+	count := len(f.Pods)
+	for _, r := range f.Rollouts {
+		count += len(r.New)
+	}
+	return count
+}
+
+// scales returns the replicas of the workloads that were played, and that have a scale.
+func (f *Forecast) scales() map[workload.Key]int {
+	scales := map[workload.Key]int{}
+	for _, s := range f.subjects {
+		if workload.Replicas(s.object) != nil {
+			scales[s.Key] = s.wanted
+		}
+	}
+	return scales
 }
 
 // KeyOfObject returns the key of an object of the catalog.

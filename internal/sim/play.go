@@ -40,7 +40,7 @@ type Goal struct {
 type player struct {
 	*World
 	Goal
-	forecast *Forecast
+	forecast *forecaster
 	budget   *Budget
 	// arrivals has the position in Kinds of each node that has been found to be needed.
 	arrivals []int
@@ -104,7 +104,7 @@ func (w *World) Play(change Change, goal Goal, budget *Budget) (Outcome, error) 
 // rivals go first, and then with all there from the start. It starts over after any that needs more of them,
 // and ends at the first that fails.
 func (p *player) rehearse(outcome Outcome) Outcome {
-	cost := p.podsToPlace() * (1 + 10*p.room().Nodes()/nodesPerUnit)
+	cost := p.forecast.podsToPlace() * (1 + 10*p.room().Nodes()/nodesPerUnit)
 	if !p.dependsOnChoices() && len(outcome.Victims) == 0 {
 		return outcome
 	}
@@ -123,14 +123,6 @@ func (p *player) rehearse(outcome Outcome) Outcome {
 		seed = 0
 	}
 	return outcome
-}
-
-func (p *player) podsToPlace() int {
-	count := len(p.forecast.Pods)
-	for _, r := range p.forecast.Rollouts {
-		count += len(r.New)
-	}
-	return count
 }
 
 // dependsOnChoices is false if the same number of pods get a place wherever each one goes.
@@ -178,7 +170,7 @@ func (p *player) addForRivals() {
 
 // packWith completes a request with the forecast, and remembers the nodes that its packing adds.
 func (p *player) packWith(request pack.Request) *pack.Packing {
-	*p.budget -= Budget(p.podsToPlace() + p.room().Nodes()/nodesPerUnit)
+	*p.budget -= Budget(p.forecast.podsToPlace() + p.room().Nodes()/nodesPerUnit)
 	request.Cluster, request.Changed = p.forecast.Cluster, p.forecast.changedNodes
 	request.Pods, request.Rollouts = p.forecast.Pods, p.forecast.Rollouts
 	for _, position := range p.arrivals {

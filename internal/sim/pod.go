@@ -164,10 +164,13 @@ func keepOff(spec *v1.PodSpec, node string) {
 	requireNodes(spec, terms...)
 }
 
-// copiesOf names the pods so that no real one is their namesake.
+// copiesOf names the pods so that no real one is their namesake, nor one that an earlier forecast has placed.
 func (f *forecaster) copiesOf(prototype *v1.Pod, prefix string, count int) (pods []*v1.Pod) {
-	for i := range count {
-		pods = append(pods, f.copyOf(prototype, fmt.Sprintf("%s-#%d", prefix, i+1)))
+	for i := 1; len(pods) < count; i++ {
+		name := types.NamespacedName{Namespace: prototype.Namespace, Name: fmt.Sprintf("%s-#%d", prefix, i)}
+		if _, isTaken := f.world.cluster.Pod(name); !isTaken {
+			pods = append(pods, f.copyOf(prototype, name.Name))
+		}
 	}
 	return pods
 }

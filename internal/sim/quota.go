@@ -66,7 +66,7 @@ func (f *forecaster) create(s *subject, pod *v1.Pod) error {
 		return err
 	}
 	for len(c.charges) > 0 {
-		if err := f.charge(s, c.charges[0]); err != nil {
+		if err := book(f.ledger, c.charges[0], s.quotaRole); err != nil {
 			return err
 		}
 		c.charges = c.charges[1:]
@@ -77,19 +77,20 @@ func (f *forecaster) create(s *subject, pod *v1.Pod) error {
 
 // createObject books an object that is only counted.
 func (f *forecaster) createObject(s *subject, kind catalog.Kind) error {
-	return f.charge(s, admission.ObjectCharge(kind, s.Namespace))
+	return book(f.ledger, admission.ObjectCharge(kind, s.Namespace), s.quotaRole)
 }
 
-func (f *forecaster) charge(s *subject, c admission.Charge) error {
-	err, role := f.ledger.Check(c), s.quotaRole
+// book enters a charge in a ledger, or says why it is refused.
+func book(ledger *admission.Ledger, c admission.Charge, role quotaRole) error {
+	err := ledger.Check(c)
 	quotaErr, _ := errors.AsType[*admission.QuotaError](err)
 	switch {
 	case err != nil && (role == 0 || len(quotaErr.Unstated) > 0):
 		return err
 	case role == raisesQuota:
-		f.ledger.Overdraw(c)
+		ledger.Overdraw(c)
 	default:
-		f.ledger.Take(c)
+		ledger.Take(c)
 	}
 	return nil
 }

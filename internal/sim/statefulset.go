@@ -20,10 +20,7 @@ import (
 // playStatefulSet creates the missing ordinals. Once they all have a place, it removes
 // those beyond the last, and replaces the old ones, the highest first.
 func (f *forecaster) playStatefulSet(s *subject, set *appsv1.StatefulSet) {
-	start, partition := 0, 0
-	if set.Spec.Ordinals != nil {
-		start = int(set.Spec.Ordinals.Start)
-	}
+	start, partition := firstOrdinal(set), 0
 	if update := set.Spec.UpdateStrategy.RollingUpdate; update != nil {
 		partition = int(ptr.Deref(update.Partition, 0))
 	}

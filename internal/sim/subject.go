@@ -32,7 +32,7 @@ type subject struct {
 	// latest is the revision of the stored template. isChanged is set if the change replaces that template.
 	latest    revision
 	isChanged bool
-	// storedPod is what the stored template makes now, and sample a pod that waits and was made from it. Each may be nil.
+	// storedPod is what the stored template makes now, and sample a pod that was made from it. Each may be nil.
 	storedPod, sample *v1.Pod
 	quotaRole         quotaRole
 	// avoids has the nodes that its new pods may not use.
@@ -72,13 +72,18 @@ func (f *forecaster) newSubject(key workload.Key, applied catalog.Object) *subje
 	s.waiting = slices.Clone(f.world.waiting[key])
 	s.ranBefore = len(s.running)
 	s.latest = latestRevision(s.stored, s.running, s.waiting)
-	s.isChanged = applied != nil && key.CanRollOut() && f.changesTemplate(s)
+	s.isChanged = slices.Contains(f.change.Restarted, key) || (applied != nil && key.CanRollOut() && f.changesTemplate(s))
 	s.wanted = f.wantedOf(s)
+	if f.change.RaisesQuotas {
+		s.quotaRole = raisesQuota
+	}
 	if s.stored != nil {
 		s.storedPod = newPod(key, s.stored, s.latest.hash)
 		_ = f.world.server().AdmitPod(s.storedPod) // One that would be refused still shows what admission adds.
 		if i := slices.IndexFunc(s.waiting, func(pod *v1.Pod) bool { return s.latest.has(pod.Labels) }); i >= 0 {
 			s.sample = s.waiting[i]
+		} else if i := slices.IndexFunc(s.running, func(o fit.Occupant) bool { return s.latest.has(o.Labels) }); i >= 0 {
+			s.sample = sampleFrom(s.running[i], &workload.Template(s.stored).Spec)
 		}
 	}
 	f.dropGonePods(s)
@@ -121,6 +126,9 @@ func (s *subject) revision() string {
 
 // wantedOf returns how many pods s has at a time. A DaemonSet's controller counts them itself.
 func (f *forecaster) wantedOf(s *subject) int {
+	if replicas, isScaled := f.change.Scaled[s.Key]; isScaled {
+		return replicas
+	}
 	switch object := s.object.(type) {
 	case nil:
 		return len(s.running) + len(s.waiting)

@@ -12,7 +12,11 @@
 // The package pack places what is left. [World.Play] does both, in several of the ways
 // that the scheduler might, and says what became of some workloads (play.go).
 //
-// Each pod that has a place is taken to become ready. A pod that is preempted is made again from its template (victim.go).
+// A [Scenario] goes on from a change to nodes that are drained or lost. Each run of one (run.go) evicts pods as their
+// budgets allow (disruptionbudget.go), has them replaced (creator.go), and records what is lacking (result.go).
+// Where there is room to spare, slack.go proves a drain safe without a run. headroom.go counts further replicas.
+//
+// Each pod that has a place is taken to become ready. A pod that goes is made again from its template (replacement.go).
 package sim
 
 import (
@@ -48,11 +52,13 @@ type World struct {
 	objects *store.Store
 	waiting map[workload.Key][]*v1.Pod
 
-	traits func() admission.Traits
-	server func() *admission.Server
-	kinds  func() []fit.NodeKind
-	room   func() *pack.Room
-	rivals func() []rival
+	traits     func() admission.Traits
+	server     func() *admission.Server
+	kinds      func() []fit.NodeKind
+	room       func() *pack.Room
+	rivals     func() []rival
+	successors func() *successors
+	budgets    *disruptionBudgets
 	// occupants has the names of the pods that take up room, by namespace and workload.
 	occupants map[string]map[workload.Key][]string
 	// last has the pods of the workload that was last asked about, since it is played several times in a row.
@@ -84,8 +90,16 @@ func New(options Options) *World {
 	w.kinds = sync.OnceValue(func() []fit.NodeKind { return w.withDaemonSets(present()) })
 	w.room = sync.OnceValue(func() *pack.Room { return pack.NewRoom(w.cluster, present()) })
 	w.rivals = sync.OnceValue(w.listRivals)
+	w.successors = sync.OnceValue(func() *successors { return newSuccessors(w, w.server()) })
+	w.budgets = newDisruptionBudgets(w, w.objects)
 	return w
 }
+
+// Cluster returns the model, which must not be changed.
+func (w *World) Cluster() *fit.Cluster { return w.cluster }
+
+// Objects returns the workloads and what admission reads, which must not be changed.
+func (w *World) Objects() *store.Store { return w.objects }
 
 // Server returns the stand-in for the API server.
 func (w *World) Server() *admission.Server { return w.server() }
@@ -124,6 +138,16 @@ func (w *World) Occupants(key workload.Key) []fit.Occupant {
 		w.last.key, w.last.occupants = key, w.findOccupants(key)
 	}
 	return w.last.occupants
+}
+
+// RunningPods counts those of a workload that have a node, and are not terminating.
+func (w *World) RunningPods(key workload.Key) (count int) {
+	for _, o := range w.Occupants(key) {
+		if !o.Nominated && !o.Terminating {
+			count++
+		}
+	}
+	return count
 }
 
 func (w *World) findOccupants(key workload.Key) []fit.Occupant {

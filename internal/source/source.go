@@ -3,7 +3,7 @@
 //
 // A [Source] fills one model, [Source.Cluster], and marks a kind as complete there only if it has
 // read all of it. Any other kind is partial or unread: [Source.Gaps] says why, and answers that
-// depend on it are unknown. model.go, devices.go, victims.go and related.go decide what a question calls for.
+// depend on it are unknown. model.go, devices.go, workloads.go and related.go decide what a question calls for.
 // An [Origin] gets it: live.go from an API server, and the package dump from files.
 //
 // Beside dump, snapshot writes a file, and mirror keeps a model current from watches. This

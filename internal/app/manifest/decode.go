@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -59,7 +60,7 @@ func Decode(kind string, raw []byte) (object runtime.Object, warning string, err
 		wanted = entry.GroupVersionKind.GroupVersion()
 	}
 	given, _ := schema.ParseGroupVersion(head.APIVersion)
-	if !wanted.Empty() && given.Group == resourcev1.GroupName && given != wanted { // A cluster may serve such a version too.
+	if !wanted.Empty() && (given.Group == resourcev1.GroupName || given.Group == policyv1.GroupName) && given != wanted { // A cluster may serve such a version too.
 		return nil, fmt.Sprintf("%s is left out: only %s is read", name, wanted), nil
 	}
 	hasContainers := bytes.Contains(raw, []byte(`"containers"`)) && kind != "CustomResourceDefinition"

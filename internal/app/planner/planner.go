@@ -1,5 +1,5 @@
-// Package planner does the work of the command plan. It reads manifests and node types,
-// asks a source for what they need of the cluster, and packs the pods.
+// Package planner does the work of the commands plan and check. It reads manifests and node types, asks
+// a source for what they need of the cluster, and packs the pods or plays a scenario (scenario.go).
 package planner
 
 import (
@@ -160,10 +160,11 @@ func (r *Request) ask(ctx context.Context, src *source.Source, selection podset.
 		return nil, err
 	}
 	cluster := src.Cluster()
-	if err := checkTypeNames(cluster, r.nodeTypes); err != nil {
+	world := sim.New(sim.Options{Cluster: cluster, Waiting: waiting})
+	kinds, err := r.nodeKinds(world)
+	if err != nil {
 		return nil, err
 	}
-	world := sim.New(sim.Options{Cluster: cluster, Waiting: waiting})
 	forecast, err := world.Forecast(sim.Change{Applied: r.added.All(), TemplatesAreTrimmed: src.Facts().LacksTemplateDetails})
 	if err != nil {
 		return nil, source.BadInput(err)
@@ -176,15 +177,25 @@ func (r *Request) ask(ctx context.Context, src *source.Source, selection podset.
 		src.Notef("%s", note)
 	}
 
-	q := &question{cluster: forecast.Cluster, forecast: forecast, kinds: demand.Kinds(cluster)}
+	q := &question{cluster: forecast.Cluster, forecast: forecast, kinds: kinds}
 	q.waiting = slices.DeleteFunc(waiting, func(pod *v1.Pod) bool { return r.added.Has(workload.Of(pod)) })
-	for _, template := range r.nodeTypes {
-		q.kinds = append(q.kinds, cluster.KindLike(withPlatformOf(cluster, template)).WithDaemons(world.DaemonPods()...))
-	}
 	for i := range q.kinds {
 		q.kinds[i] = q.kinds[i].WithDaemons(forecast.Daemons...)
 	}
 	return q, nil
+}
+
+// nodeKinds returns those that the cluster has, and then the node types.
+func (r *Request) nodeKinds(world *sim.World) ([]fit.NodeKind, error) {
+	cluster := world.Cluster()
+	if err := checkTypeNames(cluster, r.nodeTypes); err != nil {
+		return nil, err
+	}
+	kinds := demand.Kinds(cluster)
+	for _, template := range r.nodeTypes {
+		kinds = append(kinds, cluster.KindLike(withPlatformOf(cluster, template)).WithDaemons(world.DaemonPods()...))
+	}
+	return kinds, nil
 }
 
 func (r *Request) read(ctx context.Context, src *source.Source, waiting []*v1.Pod) error {

@@ -117,17 +117,24 @@ func NewPlan(plan *demand.Plan, groups []explain.Group) Plan {
 		}
 	}
 	for _, add := range plan.Add {
-		const name = "new node"
-		like := add.Kind.Nodes[0]
-		nodes := NewNodes{
-			Like: like.Name, Count: add.Count, Spare: add.Spare, Pods: len(add.Pods), Labels: map[string]string{},
-			Workloads: countByWorkload(add.Pods), Pool: nodeset.Pool(like), Zone: nodeset.Zone(like),
-		}
-		maps.Copy(nodes.Labels, add.Kind.NewNode(name).Labels)
-		maps.DeleteFunc(nodes.Labels, func(_, value string) bool { return value == name })
-		r.Add = append(r.Add, nodes)
+		r.Add = append(r.Add, newNodes(add.Kind, add.Count, add.Spare, countByWorkload(add.Pods)))
 	}
 	return r
+}
+
+func newNodes(kind fit.NodeKind, count, spare int, workloads []WorkloadPods) NewNodes {
+	const name = "new node"
+	like := kind.Nodes[0]
+	nodes := NewNodes{
+		Like: like.Name, Count: count, Spare: spare, Labels: map[string]string{},
+		Workloads: append([]WorkloadPods{}, workloads...), Pool: nodeset.Pool(like), Zone: nodeset.Zone(like),
+	}
+	for _, w := range workloads {
+		nodes.Pods += w.Count
+	}
+	maps.Copy(nodes.Labels, kind.NewNode(name).Labels)
+	maps.DeleteFunc(nodes.Labels, func(_, value string) bool { return value == name })
+	return nodes
 }
 
 // PlacedDespiteVerdict returns the pods that the scheduler has refused, and that plan places on the nodes that exist.

@@ -136,3 +136,11 @@ func List(names []string) string {
 	}
 	return strings.Join(names, "")
 }
+
+// ListFirst is like [List], but of more names than most it writes the first ones "and 7 more".
+func ListFirst(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return List(names)
+}

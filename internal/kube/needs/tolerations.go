@@ -28,9 +28,12 @@ func (p *Pod) Untolerated(node *v1.Node) []v1.Taint {
 
 // Tolerates reports whether the pod has a toleration for taint.
 func (p *Pod) Tolerates(taint v1.Taint) bool {
-	return slices.ContainsFunc(p.pod.Spec.Tolerations, func(t v1.Toleration) bool {
-		return (t.Key == "" || t.Key == taint.Key) && (t.Effect == "" || t.Effect == taint.Effect) && acceptsValue(t, taint.Value)
-	})
+	return slices.ContainsFunc(p.pod.Spec.Tolerations, func(t v1.Toleration) bool { return Matches(t, taint) })
+}
+
+// Matches reports whether a toleration is for taint.
+func Matches(t v1.Toleration, taint v1.Taint) bool {
+	return (t.Key == "" || t.Key == taint.Key) && (t.Effect == "" || t.Effect == taint.Effect) && acceptsValue(t, taint.Value)
 }
 
 // acceptsValue always honours the comparison operators, because a pod can carry

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,6 +37,11 @@ func ObjectCharge(kind catalog.Kind, namespace string) Charge {
 
 // Usage returns the amounts, by their names in a quota. It must not be modified.
 func (c Charge) Usage() v1.ResourceList { return c.usage }
+
+// IsLike reports whether two pods count for the same, in the same scopes.
+func (c Charge) IsLike(other Charge) bool {
+	return c.pod.Spec.PriorityClassName == other.pod.Spec.PriorityClassName && maps.EqualFunc(c.usage, other.usage, resource.Quantity.Equal)
+}
 
 func one() resource.Quantity { return *resource.NewQuantity(1, resource.DecimalSI) }
 

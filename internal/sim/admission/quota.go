@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
 // QuotaError is a refusal by a ResourceQuota.
@@ -30,6 +33,15 @@ type Raise struct {
 	Hard  v1.ResourceList
 }
 
+// Order says to make the raise, with no capital and no full stop.
+func (r Raise) Order() string {
+	var phrases []string
+	for _, name := range namesIn(r.Hard) {
+		phrases = append(phrases, fmt.Sprintf("%s from %s to %s", name, new(r.Quota.Spec.Hard[name]), new(r.Hard[name])))
+	}
+	return fmt.Sprintf("in the ResourceQuota %s, raise %s", r.Quota.Name, units.List(phrases))
+}
+
 // Ledger keeps the accounts of the ResourceQuotas while objects come and go.
 type Ledger struct {
 	server *Server
@@ -47,6 +59,29 @@ type account struct {
 // NewLedger starts from each quota's status. For a limit that has none yet, it adds up what existing returns.
 func (s *Server) NewLedger(existing func(namespace string) []Charge) *Ledger {
 	return &Ledger{server: s, existing: existing, accounts: map[*v1.ResourceQuota]*account{}}
+}
+
+// Clone returns a ledger that changes independently of l.
+func (l *Ledger) Clone() *Ledger {
+	clone := l.server.NewLedger(l.existing)
+	for quota, a := range l.accounts {
+		clone.accounts[quota] = &account{used: maps.Clone(a.used), overdrawn: maps.Clone(a.overdrawn)}
+	}
+	return clone
+}
+
+// Store puts the server's quotas among some objects, each with the usage that the ledger has for it.
+func (l *Ledger) Store(objects *store.Store) {
+	for quota := range store.All[*v1.ResourceQuota](l.server.objects) {
+		booked := *quota
+		if a := l.accounts[quota]; a != nil {
+			booked.Status.Used = a.used
+		}
+		objects.Set(&booked)
+	}
+	if l.server.objects.IsWhole(catalog.ResourceQuotas, "") {
+		objects.MarkWhole(catalog.ResourceQuotas, "")
+	}
 }
 
 // HasQuota reports whether anything is counted in a namespace.
@@ -124,6 +159,23 @@ func (l *Ledger) Check(c Charge) error {
 		}
 	}
 	return nil
+}
+
+// Allows returns how many objects with one charge would be created before one is refused.
+func (l *Ledger) Allows(c Charge) int {
+	if l.Check(c) != nil {
+		return 0
+	}
+	times := int64(math.MaxInt32)
+	for quota, a := range l.accountsOf(c) {
+		for name, hard := range quota.Spec.Hard {
+			if each := c.usage[name]; !each.IsZero() {
+				left := units.Minus(hard, a.used[name])
+				times = min(times, left.MilliValue()/each.MilliValue())
+			}
+		}
+	}
+	return int(times)
 }
 
 // Take books an object's creation, whether or not it would be refused.

@@ -17,15 +17,17 @@ import (
 // the model that the room was measured in. It returns false unless sums decide that, and not volumes, devices or other pods.
 func (r *Room) Capacity(cluster *fit.Cluster, pod *v1.Pod) (inFreeRoom, withPreemption int, isKnown bool) {
 	c := newClass(pod, r.scale, r.reachOf(pod), devices.AreAskedBy((*store.Store)(cluster.Objects()), pod))
-	mayPreempt := ptr.Deref(pod.Spec.PreemptionPolicy, "") != v1.PreemptNever && cluster.HasPodsBelow(c.level.priority)
 	if c.dependence != onNothing {
 		return 0, 0, false
 	}
 	result := cluster.Check(pod)
+	if len(result.Unchecked()) > 0 {
+		return 0, 0, false
+	}
 	for node := range result.Nodes(fit.Fits) {
 		inFreeRoom += int(math.Floor(r.measured[r.positions[node.Name]].free.timesHeld(c.size)))
 	}
-	if !mayPreempt {
+	if ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever || !cluster.HasPodsBelow(c.level.priority) {
 		return inFreeRoom, inFreeRoom, true
 	}
 

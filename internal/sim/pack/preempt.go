@@ -13,6 +13,9 @@ import (
 // It may add that pod's claims to cluster.
 type Replacer func(victim fit.Occupant, cluster *fit.Cluster) *v1.Pod
 
+// NoReplacement is a [Replacer] for a request that is not about the victims.
+func NoReplacement(fit.Occupant, *fit.Cluster) *v1.Pod { return nil }
+
 // Victim is a running pod that was preempted.
 type Victim struct {
 	fit.Occupant

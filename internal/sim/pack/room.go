@@ -2,6 +2,7 @@ package pack
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -59,6 +60,17 @@ func (r *Room) Node(name string) *v1.Node {
 		return r.measured[i].node
 	}
 	return nil
+}
+
+// EmptiestFirst yields the nodes.
+func (r *Room) EmptiestFirst() iter.Seq[*v1.Node] {
+	return func(yield func(*v1.Node) bool) {
+		for _, b := range slices.Backward(r.measured) {
+			if !yield(b.node) {
+				return
+			}
+		}
+	}
 }
 
 // Nodes returns how many there are.

@@ -70,6 +70,9 @@ func (s *Session) Open(node *v1.Node) { s.packer.setNode(node, false) }
 
 // Add has a pod wait for a node. One pod may be added many times, unless it has claims of its own.
 func (s *Session) Add(pod *v1.Pod) {
+	if _, isTaken := s.packer.cluster.Pod(nameOf(pod)); isTaken && s.packer.members[nameOf(pod)] == nil {
+		s.packer.members[nameOf(pod)] = &member{} // An earlier session has placed a namesake.
+	}
 	m := s.packer.join(pod)
 	m.class.waiting = append(m.class.waiting, m)
 }
