@@ -182,6 +182,22 @@ func (c *Cluster) Place(pod *v1.Pod, node string) error {
 	return nil
 }
 
+// PlaceLike is like [Cluster.Place] for one more pod that differs only in its name from one which the model has, at a
+// fraction of the cost. It binds no claim and allocates no device. It returns false if the model lacks that pod or the node.
+func (c *Cluster) PlaceLike(sibling types.NamespacedName, name, node string) bool {
+	c = c.locked()
+	defer c.mu.Unlock()
+	r, takesRoom := c.model.pods.Get(sibling)
+	if h := c.model.hostNamed(node); !takesRoom || h == nil || h.node == nil {
+		return false
+	}
+	copied := *r
+	copied.name.Name, copied.nominated, copied.terminating = name, false, false
+	c.model.removePod(copied.name)
+	c.model.addResident(&copied, node)
+	return true
+}
+
 // locked returns c with its lock held. For nil it returns a model that knows nothing, and that nobody else has.
 func (c *Cluster) locked() *Cluster {
 	if c == nil {

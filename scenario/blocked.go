@@ -31,7 +31,7 @@ type Blocked struct {
 	Workload
 	Node  string
 	Count int
-	// AtRisk is set if they go in some of the ways that were tried.
+	// AtRisk is set if the workload blocks no drain like this in some of the ways that were tried.
 	AtRisk bool
 	Code   explain.Code
 	// Object is what is in the way, as "Kind/namespace/name" or "Kind/name".
@@ -43,13 +43,9 @@ type Blocked struct {
 }
 
 func (a *adviser) blocked(r *rehearsal) (all []Blocked) {
-	type problem struct {
-		workload.Key
-		obstacle sim.Obstacle
-	}
 	fixes := map[problem][]explain.Fix{} // They are the same on each node.
 	for _, key := range r.blockKeys() {
-		blocked, p := describeBlock(r, key), problem{key.Key, key.obstacle}
+		blocked, p := describeBlock(r, key), key.problem
 		if fixes[p] == nil {
 			fixes[p] = a.fixesForBlock(r, key)
 		}
@@ -61,7 +57,7 @@ func (a *adviser) blocked(r *rehearsal) (all []Blocked) {
 
 func describeBlock(r *rehearsal, key blockKey) Blocked {
 	b := r.blocks[key]
-	blocked := Blocked{Workload: workloadAt(key.Key), Node: key.node, Count: b.count, AtRisk: b.seen < r.runs}
+	blocked := Blocked{Workload: workloadAt(key.Key), Node: key.node, Count: b.count, AtRisk: r.blockedRuns[key.problem] < r.runs}
 	var names []string
 	for _, pdb := range b.Budgets {
 		names = append(names, pdb.Name)

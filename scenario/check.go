@@ -90,7 +90,7 @@ type checker struct {
 	gaps     *gaps
 	slack    *sim.Slack
 	report   *Report
-	// runs is how often each scenario is run.
+	// runs is how often a scenario is run at most.
 	runs      int
 	diagnoses diagnoses
 	failures  map[question]*failure
@@ -112,8 +112,8 @@ type failure struct {
 	rank Shortage
 }
 
-// checkWork is the work for all runs of one check, in pods placed.
-const checkWork = 100_000
+// checkWork is the work for all runs of one check, in pods placed. Each of its scenarios may have minCheckRuns even so.
+const checkWork, minCheckRuns = 100_000, 2
 
 // Check plays the standing scenarios, each by itself. It fails if ctx ends, and with [ErrInvalid] or [ErrUnread].
 func (s *Simulator) Check(ctx context.Context, options CheckOptions) (*Report, error) {
@@ -195,7 +195,7 @@ func (c *checker) record(check Check, where string, r *rehearsal, among map[work
 	}
 	for _, key := range r.blockKeys() {
 		if found[key.Key] == nil {
-			found[key.Key] = &failure{rank: Shortage{Running: c.world.RunningPods(key.Key), AtRisk: r.blocks[key].seen < r.runs}}
+			found[key.Key] = &failure{rank: Shortage{Running: c.world.RunningPods(key.Key), AtRisk: r.blockedRuns[key.problem] < r.runs}}
 		}
 		found[key.Key].block = &key
 	}

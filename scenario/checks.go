@@ -29,10 +29,11 @@ func (c *checker) runningPods(s *subject) []fit.Occupant {
 	return slices.DeleteFunc(slices.Clone(c.world.Occupants(s.Key)), func(o fit.Occupant) bool { return o.Nominated || o.Terminating })
 }
 
-// checkRestarts tries only one pod of a DaemonSet, since each goes back to its own node.
+// checkRestarts leaves out Jobs, whose authors choose how many failures they survive.
+// It tries only one pod of a DaemonSet, since each goes back to its own node.
 func (c *checker) checkRestarts() {
 	for _, s := range c.inOrder(Restart) {
-		if s.Kind == workload.Pod || s.hasFreeRoomFor(1) {
+		if s.Kind == workload.Pod || s.Kind == workload.Job || s.hasFreeRoomFor(1) {
 			continue
 		}
 		pods := c.runningPods(s)

@@ -3,24 +3,22 @@ package scenario
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/unschedwatch/unschedwatch/explain"
-	"github.com/unschedwatch/unschedwatch/fit"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
-	"github.com/unschedwatch/unschedwatch/internal/sim/admission"
 )
 
-// A scenario is run in at least minRuns of the scheduler's ways, and in up to maxRuns while that costs little.
-const minRuns, maxRuns = 2, 48
+// maxRuns is in how many of the scheduler's ways a scenario is run, while that costs little.
+const maxRuns = 48
 
 // runsWithin returns how many runs of some size take about so much work. Both are in pods placed.
-func runsWithin(work, size int) int { return min(maxRuns, max(minRuns, work/max(1, size))) }
+func runsWithin(work, size int) int { return min(maxRuns, max(1, work/max(1, size))) }
 
 // rehearsal is what several runs of one scenario have shown.
 type rehearsal struct {
@@ -29,6 +27,8 @@ type rehearsal struct {
 	runs     int
 	short    map[workload.Key]*shortfall
 	blocks   map[blockKey]*block
+	// blockedRuns counts the runs in which a problem has come up, on whichever node.
+	blockedRuns map[problem]int
 	// failures counts the runs in which something is known to have broken.
 	failures int
 	// leastShort and mostShort are the pods that were lacking in the best run and in the worst.
@@ -40,31 +40,39 @@ type rehearsal struct {
 // shortfall is the worst that a workload has had.
 type shortfall struct {
 	sim.Shortfall
-	// seed is that of the run. seen counts the runs in which it has lacked any pod.
-	seed uint64
+	// seen counts the runs in which it has lacked any pod, and seed is that of the first.
 	seen int
+	seed uint64
+	// turn is [sim.Shortfall.Worst] in that run.
+	turn string
 	// lasting is the most that it lacked when all nodes were back.
 	lasting int
 	// doubt is set if the pods may be placed after all, and says what was not checked.
 	doubt string
 }
 
-type blockKey struct {
+// problem is an obstacle to the eviction of a workload's pods, and blockKey one on a node.
+type problem struct {
 	workload.Key
-	node     string
 	obstacle sim.Obstacle
+}
+
+type blockKey struct {
+	problem
+	node string
 }
 
 // block is the pods of a workload that one obstacle keeps on a node.
 type block struct {
 	sim.Block
-	count, seen int
+	count int
 }
 
 // rehearse runs a scenario as the scheduler might. It hands each run to inspect, if that is not nil.
 // If anything breaks, it also makes a run with all luck, which only shows whether that can be avoided.
 func rehearse(ctx context.Context, w *sim.World, prepared *sim.Prepared, runs int, known diagnoses, inspect func(*sim.Result)) (*rehearsal, error) {
-	r := &rehearsal{world: w, prepared: prepared, short: map[workload.Key]*shortfall{}, blocks: map[blockKey]*block{}, leastShort: math.MaxInt, diagnoses: known}
+	r := &rehearsal{world: w, prepared: prepared, short: map[workload.Key]*shortfall{}, leastShort: math.MaxInt, diagnoses: known}
+	r.blocks, r.blockedRuns = map[blockKey]*block{}, map[problem]int{}
 	for seed := uint64(1); r.runs < runs; seed++ {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -92,7 +100,7 @@ func (r *rehearsal) record(result *sim.Result, seed uint64) {
 		doubt := r.diagnoses.of(r, result, key, now).doubt
 		hasFailed = hasFailed || doubt == ""
 		if r.short[key] == nil && seed != 0 {
-			r.short[key] = &shortfall{}
+			r.short[key] = &shortfall{seed: seed}
 		}
 		worst := r.short[key]
 		if worst == nil {
@@ -100,7 +108,7 @@ func (r *rehearsal) record(result *sim.Result, seed uint64) {
 		}
 		worst.seen++
 		if seed != 0 {
-			worst.absorb(now, seed, doubt)
+			worst.absorb(now, doubt)
 			worst.lasting = max(worst.lasting, result.Lacks(key))
 		}
 	}
@@ -114,10 +122,13 @@ func (r *rehearsal) record(result *sim.Result, seed uint64) {
 	}
 }
 
-func (s *shortfall) absorb(now *sim.Shortfall, seed uint64, doubt string) {
+func (s *shortfall) absorb(now *sim.Shortfall, doubt string) {
 	nodes := s.Nodes
+	if s.Count == 0 {
+		s.turn = now.Worst
+	}
 	if now.Count > s.Count {
-		s.Shortfall, s.seed, s.doubt = *now, seed, doubt
+		s.Shortfall, s.doubt = *now, doubt
 	}
 	s.Nodes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(nodes, now.Nodes))))
 }
@@ -125,7 +136,7 @@ func (s *shortfall) absorb(now *sim.Shortfall, seed uint64, doubt string) {
 func (r *rehearsal) recordBlocks(result *sim.Result, seed uint64) (hasAny bool) {
 	inThisRun := map[blockKey]*block{}
 	for _, b := range result.Blocks {
-		key := blockKey{sim.KeyOf(b.Pod), b.Pod.Node, b.Obstacle}
+		key := blockKey{problem{sim.KeyOf(b.Pod), b.Obstacle}, b.Pod.Node}
 		if s := r.short[key.Key]; b.Obstacle == sim.AwaitsReplacement && s != nil && s.doubt != "" {
 			continue
 		}
@@ -134,14 +145,18 @@ func (r *rehearsal) recordBlocks(result *sim.Result, seed uint64) (hasAny bool) 
 		}
 		inThisRun[key].count++
 	}
+	problems := sets.New[problem]()
 	for key, now := range inThisRun {
+		problems.Insert(key.problem)
 		if r.blocks[key] == nil && seed != 0 {
 			r.blocks[key] = now
 		}
 		if worst := r.blocks[key]; worst != nil {
-			worst.seen++
 			worst.count = max(worst.count, now.count)
 		}
+	}
+	for p := range problems {
+		r.blockedRuns[p]++
 	}
 	return len(inThisRun) > 0
 }
@@ -164,43 +179,4 @@ func (r *rehearsal) withdrawn(during string) (names []string) {
 		}
 	}
 	return names
-}
-
-// diagnosis is a first look at why a pod has no place, which takes a pass over the nodes.
-type diagnosis struct {
-	// doubt is as in [shortfall]. If it is not set, cause has the blockers of the closest node.
-	doubt string
-	cause explain.RootCause
-}
-
-// diagnoses has one for each workload whose pod has had no place.
-type diagnoses map[workload.Key]diagnosis
-
-func (known diagnoses) of(r *rehearsal, result *sim.Result, key workload.Key, s *sim.Shortfall) diagnosis {
-	switch {
-	case s.Cause == sim.Unread:
-		return diagnosis{doubt: "what would replace its pod is not known"}
-	case s.Cause == sim.Refused && errors.Is(s.Refusal, admission.ErrUnknown):
-		return diagnosis{doubt: s.Refusal.Error()}
-	case s.Cause != sim.NoPlace:
-		return diagnosis{}
-	}
-	if _, isKnown := known[key]; !isKnown {
-		known[key] = diagnose(result.Cluster().Check(s.Pod), r.withdrawn(s.Worst))
-	}
-	return known[key]
-}
-
-func diagnose(result *fit.Result, withdrawn []string) diagnosis {
-	if result.State() == fit.Unknown {
-		return diagnosis{doubt: "not checked: " + strings.Join(result.Unchecked(), "; ")}
-	}
-	const few = 8
-	for _, node := range result.Closest(few) {
-		if len(node.Blockers) > 0 && !slices.Contains(withdrawn, node.Name) {
-			b := node.Blockers[0]
-			return diagnosis{cause: explain.RootCause{Code: explain.Code(b.Code), Text: "no node takes its pod; on " + node.Name + ": " + b.String()}}
-		}
-	}
-	return diagnosis{cause: explain.RootCause{Code: explain.NodeUnschedulable, Text: "only nodes that would be out of use take its pod"}}
 }

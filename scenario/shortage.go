@@ -30,6 +30,9 @@ const (
 // maxExplained bounds the pods of a workload that are handed to the search for fixes, which makes the others from the template.
 const maxExplained = 10
 
+// explainingWork bounds the runs that are made again to explain one scenario, in pods placed.
+const explainingWork = 10_000
+
 // Shortage is a workload that would lack pods.
 type Shortage struct {
 	Workload
@@ -93,13 +96,16 @@ func (a *adviser) describe(shortage *Shortage, r *rehearsal, s *shortfall, group
 		shortage.NewNodeHelps = explain.Unknown
 		return
 	case s.Cause == sim.NoPlace:
-		cause := r.diagnoses[key].cause
-		say(cause.Code, cause.Text, byHand(explain.AddNode, "make room for it on a node that stays in use"))
+		first := r.diagnoses[key]
+		say(first.cause.Code, first.cause.Text, first.fix)
 		shortage.NewNodeHelps = explain.Unknown
 	case s.Cause == sim.Refused:
 		a.describeRefusal(shortage, r, s.Refusal)
 	case s.Cause == sim.NoController:
-		say(NoController, "the pod has no controller, so nothing would make it again", byHand(explain.OtherAction, "run it from a Deployment or a Job, or accept that it is lost"))
+		say(NoController, "the pod has no controller that would make it again", byHand(explain.OtherAction, "run it from a Deployment or a Job, or accept that it is lost"))
+	case s.Cause == sim.JobFails:
+		say(NotReplaced, "the Job counts an evicted pod as a failure, and would fail for good",
+			byHand(explain.OtherAction, "let the Job finish first, or create it with a podFailurePolicy that ignores the condition DisruptionTarget"))
 	case s.Cause == sim.NeverEvicted:
 		say(NotReplaced, "its pods tolerate an unreachable node for ever, so they would stay on "+s.Gone.Node,
 			byHand(explain.OtherAction, "give it a toleration of "+v1.TaintNodeUnreachable+" that has tolerationSeconds, ahead of any that has none"))
@@ -166,17 +172,15 @@ func (a *adviser) explain(r *rehearsal, keys []workload.Key) map[workload.Key]*e
 		if s.doubt != "" || (s.Cause != sim.NoPlace && s.Cause != sim.NeverEnds) {
 			continue
 		}
-		at := moment{s.seed, s.Worst}
-		if s.seen == r.runs { // Any run will do, so it can share one.
-			at.seed = 1
-		}
+		at := moment{s.seed, s.turn}
 		if keysAt[at] == nil {
 			moments = append(moments, at)
 		}
 		keysAt[at] = append(keysAt[at], key)
 	}
 	groups := map[workload.Key]*explain.Group{}
-	for _, at := range moments {
+	slices.SortStableFunc(moments, func(a, b moment) int { return len(keysAt[b]) - len(keysAt[a]) })
+	for _, at := range moments[:min(len(moments), max(1, explainingWork/r.prepared.Size()))] {
 		if a.searches == 0 || a.ctx.Err() != nil {
 			break
 		}

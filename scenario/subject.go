@@ -54,7 +54,7 @@ func (c *checker) selectWorkloads(options CheckOptions, applied []catalog.Object
 			samples[key] = &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, Labels: o.Labels}}
 		}
 	}
-	c.runs = runsWithin(checkWork, pods)
+	c.runs = max(minCheckRuns, runsWithin(checkWork, pods))
 	appliedObjects := map[workload.Key]catalog.Object{}
 	for _, object := range applied {
 		if key := sim.KeyOfObject(object); workload.Template(object) != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim/admission"
+	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
 // creator stands in for the controllers that replace the pods which a run removes.
@@ -34,17 +35,27 @@ type vacancy struct {
 	awaited string
 }
 
+func (v vacancy) isFinal() bool { return v.next.prototype == nil || v.cause == JobFails }
+
 func newCreator(r *run) *creator {
 	return &creator{run: r, maker: r.world.podMaker(r.forecast.server, r.session.Cluster()), ledger: r.forecast.ledger.Clone()}
 }
 
 // replace has a pod that has gone replaced, as soon as its controller and admission let that happen.
-func (c *creator) replace(o fit.Occupant) {
-	v := c.vacate(o)
-	if v.next.prototype == nil {
+func (c *creator) replace(o fit.Occupant, next *successor) {
+	v := c.vacate(o, next)
+	if v.isFinal() {
 		c.abandoned = append(c.abandoned, v)
 	} else if pod := c.create(&v); pod == nil {
 		c.due = append(c.due, v)
+	} else {
+		c.add(v, pod)
+	}
+}
+
+func (c *creator) add(v vacancy, pod *v1.Pod) {
+	if pod == v.next.prototype {
+		c.run.session.AddLike(pod)
 	} else {
 		c.run.session.Add(pod)
 	}
@@ -52,14 +63,16 @@ func (c *creator) replace(o fit.Occupant) {
 
 // replaceVictim is like replace, but returns the replacement if there is one at once.
 func (c *creator) replaceVictim(o fit.Occupant) *v1.Pod {
-	v := c.vacate(o)
+	v := c.vacate(o, c.run.successors.of(o))
 	var pod *v1.Pod
-	if v.next.prototype != nil {
+	if !v.isFinal() {
 		pod = c.create(&v)
 	}
 	switch {
-	case pod != nil, o.Priority < 0:
-	case v.next.prototype == nil:
+	case pod != nil && pod == v.next.prototype:
+		return c.maker.replacementOf(o, v.next)
+	case pod != nil, pack.IsExpendable(o):
+	case v.isFinal():
 		c.abandoned = append(c.abandoned, v)
 	default:
 		c.due = append(c.due, v)
@@ -68,19 +81,21 @@ func (c *creator) replaceVictim(o fit.Occupant) *v1.Pod {
 }
 
 // abandon is for a pod that has gone, and that its controller does not replace.
-func (c *creator) abandon(o fit.Occupant, cause Cause) {
-	v := vacancy{old: o, next: c.run.successors.of(o), cause: cause}
-	c.run.result.noteDeparture(o, v.next)
-	c.abandoned = append(c.abandoned, v)
+func (c *creator) abandon(o fit.Occupant, next *successor, cause Cause) {
+	c.run.result.noteDeparture(o, next)
+	c.abandoned = append(c.abandoned, vacancy{old: o, next: next, cause: cause})
 }
 
 // vacate books the end of a pod.
-func (c *creator) vacate(o fit.Occupant) vacancy {
-	v := vacancy{old: o, next: c.run.successors.of(o), cause: Unread}
-	if o.OwnerKind == "" {
-		v.cause = NoController
-	}
+func (c *creator) vacate(o fit.Occupant, next *successor) vacancy {
+	v := vacancy{old: o, next: next, cause: Unread}
 	c.run.result.noteDeparture(o, v.next)
+	switch key := KeyOf(o); {
+	case o.OwnerKind == "":
+		v.cause = NoController
+	case c.run.result.Departures[key].Count > c.run.world.evictionsSurvivedBy(key):
+		v.cause = JobFails
+	}
 	if c.maker.server.HasQuota(o.Namespace) {
 		c.ledger.Release(v.next.chargeOfOld(o))
 	}
@@ -99,7 +114,7 @@ func (c *creator) createDue() {
 	stillDue := c.due[:0]
 	for _, v := range c.due {
 		if pod := c.create(&v); pod != nil {
-			c.run.session.Add(pod)
+			c.add(v, pod)
 		} else {
 			stillDue = append(stillDue, v)
 		}
@@ -107,9 +122,9 @@ func (c *creator) createDue() {
 	c.due = stillDue
 }
 
-// create returns the replacement, or else nil and says in v why there is none.
+// create returns the replacement, which may be the prototype itself, or else nil and says in v why there is none.
 func (c *creator) create(v *vacancy) *v1.Pod {
-	if v.awaited = c.awaitedBy(v.old); v.awaited != "" && !c.run.IsForced {
+	if v.awaited = c.run.world.awaitedBy(v.old, c.run.session.Cluster()); v.awaited != "" && !c.run.IsForced {
 		v.cause = OutOfTurn
 		return nil
 	}
@@ -145,10 +160,6 @@ func (c *creator) admit(next *successor) error {
 }
 
 // awaitedBy returns the name of a pod that is not ready, and that an ordered StatefulSet waits for before it replaces o. It returns "" if there is none.
-func (c *creator) awaitedBy(o fit.Occupant) string {
-	return c.run.world.awaitedBy(o, c.run.session.Cluster())
-}
-
 func (w *World) awaitedBy(o fit.Occupant, cluster *fit.Cluster) string {
 	if o.OwnerKind != workload.StatefulSet {
 		return ""
@@ -168,8 +179,8 @@ func (w *World) awaitedBy(o fit.Occupant, cluster *fit.Cluster) string {
 }
 
 // whyNotReplacedOnLostNode returns 0 for a pod that its controller replaces by itself.
-func (c *creator) whyNotReplacedOnLostNode(o fit.Occupant) Cause {
-	switch old := c.run.successors.of(o).old; {
+func whyNotReplacedOnLostNode(o fit.Occupant, next *successor) Cause {
+	switch old := next.old; {
 	case o.OwnerKind == "":
 		return 0
 	case old != nil && outlastsItsNode(old):

@@ -79,7 +79,7 @@ func (s *successors) of(o fit.Occupant) *successor {
 	}
 	if s.known[id] == nil {
 		next := s.fromTemplate(o, stored)
-		next.prototype.Name, next.isOfMany = key.Name+"-#again", true
+		next.prototype.Name, next.isOfMany = key.Name+"-#next", true
 		s.known[id] = next
 	}
 	return s.known[id]

@@ -27,6 +27,8 @@ const (
 	// Refused is a pod that the API server does not create.
 	Refused
 	NoController
+	// JobFails is a pod whose eviction takes its Job over the backoffLimit.
+	JobFails
 	// NeverEvicted is a pod that tolerates its lost node. NeverEnds is one of a StatefulSet, which waits for the node to confirm its end.
 	NeverEvicted
 	NeverEnds

@@ -201,21 +201,21 @@ func (r *run) each(pods []fit.Occupant, displace func(fit.Occupant)) {
 
 func (r *run) evict(o fit.Occupant) {
 	r.session.Evict(o.NamespacedName)
-	r.creator.replace(o)
+	r.creator.replace(o, r.successors.of(o))
 }
 
 // lose is for a pod whose node has failed. It is deleted if its tolerations run out, but no kubelet confirms its end.
 func (r *run) lose(o fit.Occupant) {
-	cause := r.creator.whyNotReplacedOnLostNode(o)
-	switch {
+	next := r.successors.of(o)
+	switch cause := whyNotReplacedOnLostNode(o, next); {
 	case cause == 0:
 		r.session.Terminate(o)
-		r.creator.replace(o)
+		r.creator.replace(o, next)
 	case r.IsForced:
 		r.evict(o)
 	default:
 		r.session.Terminate(o)
-		r.creator.abandon(o, cause)
+		r.creator.abandon(o, next, cause)
 	}
 }
 

@@ -89,7 +89,7 @@ func (p *Prepared) NewPods() int {
 
 // Size is about how many pods a run has to place.
 func (p *Prepared) Size() int {
-	size := p.forecast.podsToPlace() + len(p.Killed) + len(p.Rivals) + p.world.room().Nodes()/nodesPerUnit
+	size := 1 + p.forecast.podsToPlace() + len(p.Killed) + len(p.Rivals) + p.world.room().Nodes()/nodesPerUnit
 	for _, node := range slices.Concat(p.Lost, p.Drained) {
 		size += len(p.world.cluster.PodsOn(node.Name))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim/admission"
 )
 
@@ -44,6 +45,9 @@ func (s *Slack) ProvesReplacement(pods ...fit.Occupant) bool {
 	for _, o := range pods {
 		next := s.world.successors().of(o)
 		if next.prototype == nil || next.old == nil || next.refusal != nil || s.world.awaitedBy(o, s.world.cluster) != "" {
+			return false
+		}
+		if o.OwnerKind == workload.Job && s.world.evictionsSurvivedBy(KeyOf(o)) < len(pods) {
 			return false
 		}
 		if server.HasQuota(o.Namespace) && !fitsInItsPlace(ledger, o, next) {

@@ -30,6 +30,8 @@ type service struct {
 	options             []pt.Option
 	// maxUnavailable is for a Deployment, and is "" for the default, or "Recreate".
 	maxUnavailable string
+	// backoffLimit is for a Job.
+	backoffLimit *int32
 	// The rest is for a StatefulSet.
 	partition  int32
 	isParallel bool
@@ -77,7 +79,7 @@ func (v service) object() ctrlclient.Object {
 		return &appsv1.DaemonSet{TypeMeta: apps, ObjectMeta: named(v.name), Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pod}}
 	default:
 		pod.Spec.RestartPolicy = v1.RestartPolicyNever
-		spec := batchv1.JobSpec{Parallelism: &v.replicas, Completions: new(2 * v.replicas), Template: pod}
+		spec := batchv1.JobSpec{Parallelism: &v.replicas, Completions: new(2 * v.replicas), BackoffLimit: v.backoffLimit, Template: pod}
 		return &batchv1.Job{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: named(v.name), Spec: spec}
 	}
 }

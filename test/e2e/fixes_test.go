@@ -26,9 +26,10 @@ import (
 )
 
 var (
-	incidents = flag.Int("incidents", 12, "generated incidents whose fixes are carried out")
-	manifests = flag.Int("manifests", 8, "generated manifests that are planned, and then applied")
-	firstSeed = flag.Int("first-seed", 0, "the seed of the first of those")
+	incidents    = flag.Int("incidents", 12, "generated incidents whose fixes are carried out")
+	manifests    = flag.Int("manifests", 8, "generated manifests that are planned, and then applied")
+	mostClusters = flag.Int("clusters", 5, "how many control planes may play those side by side")
+	firstSeed    = flag.Int("first-seed", 0, "the seed of the first of those")
 )
 
 // controllerBackoff is how long a controller may take to try again, after it has been refused for as long as an incident takes to stage.

@@ -30,6 +30,9 @@ import (
 // diskClass provisions a volume in the zone of the node that the scheduler chooses.
 const diskClass = "zonal-disk"
 
+// failingAnnotation keeps a pod from being ready.
+const failingAnnotation = "example.com/failing"
+
 // livingCluster is a control plane on which pods become ready and end, and claims get volumes.
 type livingCluster struct {
 	*env
@@ -50,6 +53,7 @@ func withKubelets(t *testing.T) livingCluster {
 
 	factory := informers.NewSharedInformerFactory(c.Client, 0)
 	pods, claims := factory.Core().V1().Pods(), factory.Core().V1().PersistentVolumeClaims().Lister()
+	nodes := factory.Core().V1().Nodes().Lister()
 	note := func() { c.changed.Store(time.Now().UnixNano()) }
 	must(pods.Informer().AddEventHandler(feed.Handler[*v1.Pod]{Set: func(*v1.Pod) { note() }, Delete: func(*v1.Pod, bool) { note() }}))(t)
 	c.background(func(ctx context.Context) error {
@@ -58,7 +62,9 @@ func withKubelets(t *testing.T) livingCluster {
 		wait.UntilWithContext(ctx, func(ctx context.Context) { // A request that fails is made again in the next round.
 			allPods, _ := pods.Lister().List(labels.Everything())
 			for _, pod := range allPods {
-				c.runPod(ctx, pod)
+				if node, err := nodes.Get(pod.Spec.NodeName); err != nil || !isLost(node) {
+					c.runPod(ctx, pod)
+				}
 			}
 			allClaims, _ := claims.List(labels.Everything())
 			for _, claim := range allClaims {
@@ -75,16 +81,29 @@ func isReady(pod *v1.Pod) bool {
 	return ready.Status == v1.ConditionTrue && pod.DeletionTimestamp == nil
 }
 
+func isLost(node *v1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool { return t.Key == v1.TaintNodeUnreachable })
+}
+
+// hasStarted reports whether a kubelet has no more to do for a pod.
+func hasStarted(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodRunning && pod.DeletionTimestamp == nil && isReady(pod) != metav1.HasAnnotation(pod.ObjectMeta, failingAnnotation)
+}
+
 func (c livingCluster) runPod(ctx context.Context, pod *v1.Pod) {
 	pods := c.Client.CoreV1().Pods(pod.Namespace)
 	switch {
-	case pod.Spec.NodeName == "" || isReady(pod):
+	case pod.Spec.NodeName == "" || hasStarted(pod):
 	case pod.DeletionTimestamp != nil:
 		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	default:
 		pod = pod.DeepCopy()
 		pod.Status.Phase = v1.PodRunning
-		pod.Status.Conditions = append(pod.Status.Conditions, v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()})
+		ready := v1.PodCondition{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: metav1.Now()}
+		if metav1.HasAnnotation(pod.ObjectMeta, failingAnnotation) {
+			ready.Status = v1.ConditionFalse
+		}
+		pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodReady }), ready)
 		_, _ = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	}
 }
@@ -127,12 +146,13 @@ func (c livingCluster) site(t *testing.T) *site {
 
 // sweep removes all that would affect the next incident.
 func (s *site) sweep() {
+	s.deleteAll(&v1.Node{}) // The pods of one that is lost would never end.
 	s.until("its pods are gone", func() bool {
 		s.deleteAll(&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &appsv1.DaemonSet{}, &batchv1.CronJob{}, &batchv1.Job{}, &v1.Pod{}, &v1.PersistentVolumeClaim{})
 		return len(s.allPods()) == 0
 	})
 	s.removeEquipment()
-	s.deleteAll(&v1.Node{}, &v1.PersistentVolume{}, &nodev1.RuntimeClass{})
+	s.deleteAll(&v1.PersistentVolume{}, &nodev1.RuntimeClass{})
 }
 
 // deleteAll deletes the objects of some kinds, in both namespaces for those that have one.
@@ -166,14 +186,27 @@ func (s *site) within(stillness time.Duration, holds func() bool) (held bool) {
 	s.until("the pods are still", func() bool {
 		held = holds()
 		isStill := min(time.Since(start), time.Since(time.Unix(0, s.changed.Load()))) > stillness
-		return held || (isStill && !slices.ContainsFunc(s.allPods(), isUnderWay))
+		return held || (isStill && !s.hasPodsUnderWay())
 	})
 	return held
 }
 
-// isUnderWay reports whether a kubelet or the scheduler has yet to act on a pod.
-func isUnderWay(pod v1.Pod) bool {
-	return !isReady(&pod) && (pod.DeletionTimestamp != nil || conditions.StateOf(&pod) != conditions.Unschedulable)
+// hasPodsUnderWay reports whether a kubelet or the scheduler has yet to act on a pod.
+func (s *site) hasPodsUnderWay() bool {
+	lost := s.nodesWhere(isLost)
+	return slices.ContainsFunc(s.allPods(), func(pod v1.Pod) bool {
+		isRefused := pod.DeletionTimestamp == nil && conditions.StateOf(&pod) == conditions.Unschedulable
+		return !hasStarted(&pod) && !isRefused && !slices.Contains(lost, pod.Spec.NodeName)
+	})
+}
+
+func (s *site) nodesWhere(isWanted func(*v1.Node) bool) (names []string) {
+	for _, node := range must(s.Client.CoreV1().Nodes().List(s.ctx, metav1.ListOptions{}))(s.t).Items {
+		if isWanted(&node) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
 }
 
 // runsWhole reports whether each of some workloads has all of its pods ready, at its latest revision.
@@ -206,7 +239,7 @@ func isWhole(workload ctrlclient.Object) bool {
 func inParallel(t *testing.T, count int, play func(s *site, seed int)) {
 	var next atomic.Int64
 	t.Run("clusters", func(t *testing.T) {
-		for range min(5, 1+count/8) {
+		for range min(*mostClusters, 1+count/8) {
 			t.Run("cluster", func(t *testing.T) {
 				c := withKubelets(t)
 				for seed := int(next.Add(1) - 1); seed < count; seed = int(next.Add(1) - 1) {

@@ -225,8 +225,9 @@ func rows() []*Entry {
 			Kind: Jobs, example: &batchv1.Job{}, Uses: ForExplain | InManifests,
 			fields: slices.Concat(
 				workloadFields(),
-				wire.Under("Spec", "Parallelism", "Completions", "Suspend"),
-				wire.Under("Status", "Active", "Succeeded", "CompletionTime", "Conditions.Type", "Conditions.Status"),
+				wire.Under("Spec", "Parallelism", "Completions", "Suspend", "BackoffLimit", "BackoffLimitPerIndex"),
+				wire.Under("Spec.PodFailurePolicy.Rules", "Action", "OnPodConditions"),
+				wire.Under("Status", "Active", "Succeeded", "Failed", "CompletionTime", "Conditions.Type", "Conditions.Status"),
 			),
 			Client: func(c clientset, ns string) Client { return clientOf(c.BatchV1(), c.BatchV1().Jobs(ns)) },
 		},

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
@@ -39,12 +40,22 @@ func (c Cluster) Direct(command []string) []string {
 
 // Patch returns the command that changes an object. It fails if no patch can say that.
 func Patch(before, after catalog.Object) ([]string, error) {
-	patch, err := patchBetween(before, after)
+	patch, err := patchBetween(withoutSelector(before), withoutSelector(after))
 	if err != nil {
 		return nil, err
 	}
 	entry, _ := catalog.Of(before)
 	return Command(before.GetNamespace(), "patch", strings.ToLower(entry.Name())+"/"+before.GetName(), "--patch", patch), nil
+}
+
+// withoutSelector is for a PodDisruptionBudget, whose selector no fix changes, and a patch would always repeat.
+func withoutSelector(object catalog.Object) catalog.Object {
+	if pdb, isBudget := object.(*policyv1.PodDisruptionBudget); isBudget {
+		bare := *pdb
+		bare.Spec.Selector = nil
+		return &bare
+	}
+	return object
 }
 
 var errAmbiguousPatch = errors.New("a list has two items with one key")

@@ -27,6 +27,8 @@ type member struct {
 	pod *v1.Pod
 	// name is the pod's own, unless it has none or another member has that.
 	name types.NamespacedName
+	// twins is set if the pod stands for many, and has no claims of its own. None of those then has its name.
+	twins *twins
 	// turn is the pod's position among those that were given.
 	turn  int
 	class *class
@@ -34,7 +36,22 @@ type member struct {
 	replaces *Victim
 }
 
-// named returns the pod under the member's name, as the model needs it. Many members may share one pod.
+// twins is the members that share one pod.
+type twins struct {
+	class *class
+	// placed is the name of one that has been placed, if any has.
+	placed types.NamespacedName
+}
+
+// asked returns the pod to ask the model about.
+func (m *member) asked() *v1.Pod {
+	if m.twins != nil {
+		return m.pod
+	}
+	return m.named()
+}
+
+// named returns the pod under the member's name, as the model needs it.
 func (m *member) named() *v1.Pod {
 	if m.name.Name == m.pod.Name {
 		return m.pod

@@ -118,16 +118,16 @@ func newPacker(r *Room, request Request) *packer {
 func (p *packer) join(pod *v1.Pod) *member {
 	m := &member{pod: pod, name: nameOf(pod), turn: p.joined}
 	p.joined++
-	namesake := p.members[m.name]
-	if pod.Name == "" || namesake != nil {
+	if pod.Name == "" || p.members[m.name] != nil {
 		m.name.Name = fmt.Sprintf("%s #%d", cmp.Or(pod.Name, pod.GenerateName), m.turn)
 	}
 	p.members[m.name] = m
-	if namesake != nil && namesake.pod == pod {
-		m.class = namesake.class
-		return m
-	}
+	m.class = p.classOf(m)
+	return m
+}
 
+func (p *packer) classOf(m *member) *class {
+	pod := m.pod
 	objects := p.objectsFor(pod)
 	key := classKey(pod, objects)
 	if p.byKey[key] == nil {
@@ -136,8 +136,7 @@ func (p *packer) join(pod *v1.Pod) *member {
 		p.byKey[key] = c
 		p.classes = append(p.classes, c)
 	}
-	m.class = p.byKey[key]
-	return m
+	return p.byKey[key]
 }
 
 // objectsFor returns the model's objects if pod may have claims among them.
@@ -214,11 +213,16 @@ func (p *packer) addBin(b *bin) {
 
 // fits asks the model.
 func (p *packer) fits(m *member, b *bin) bool {
-	return !m.class.isInDoubt && p.cluster.FirstFit(m.named(), []string{b.name}) == 0
+	return !m.class.isInDoubt && p.cluster.FirstFit(m.asked(), []string{b.name}) == 0
 }
 
 func (p *packer) occupy(m *member, b *bin) {
-	_ = p.cluster.Place(m.named(), b.name) // The pod has a name, and the node is in the model.
+	if m.twins == nil || !p.cluster.PlaceLike(m.twins.placed, m.name.Name, b.name) {
+		_ = p.cluster.Place(m.named(), b.name) // The pod has a name, and the node is in the model.
+	}
+	if m.twins != nil {
+		m.twins.placed = m.name
+	}
 	p.writable(b).free.add(m.class.size, -1)
 	p.searching.changes++
 	if p.observer != nil {

@@ -14,8 +14,11 @@ import (
 // other scores, such as for soft spreading and for images, and for its random choice among equals.
 const scoreNoise = 0.3
 
-// sampleSize is how many nodes the scheduler compares at least.
-const sampleSize = 100
+// The scheduler compares all nodes of a cluster that has up to allCompared, and beyond that a sample. Here one of sampleSize will do.
+const allCompared, sampleSize = 100, 2 * recentBins
+
+// maxShuffled bounds the parts of a queue that are shuffled. In a longer one some pods of a class stay together, which costs the model less.
+const maxShuffled = 2000
 
 // scatter places the pods that wait as the scheduler might: by priority, otherwise in any
 // order, and each on one of the emptiest nodes that take it.
@@ -26,7 +29,9 @@ func (p *packer) scatter() {
 			queue = append(queue, slices.Repeat([]*class{c}, len(c.waiting))...)
 		}
 		if !p.oneByOne && p.random.IntN(2) == 0 { // Otherwise one workload goes after another.
-			p.random.Shuffle(len(queue), func(i, j int) { queue[i], queue[j] = queue[j], queue[i] })
+			parts := slices.Collect(slices.Chunk(queue, 1+len(queue)/maxShuffled))
+			p.random.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
+			queue = slices.Concat(parts...)
 		}
 		slices.SortStableFunc(queue, func(a, b *class) int { return a.level.compare(b.level) })
 
@@ -55,14 +60,14 @@ func (p *packer) byScore(c *class) iter.Seq[*bin] {
 		score float64
 	}
 	return func(yield func(*bin) bool) {
-		start := 0
-		if len(p.bins) > sampleSize && !p.oneByOne {
-			start = p.random.IntN(len(p.bins))
+		start, most := 0, len(p.bins)
+		if len(p.bins) > allCompared && !p.oneByOne {
+			start, most = p.random.IntN(len(p.bins)), sampleSize
 		}
-		var memory [sampleSize]scored
+		var memory [allCompared]scored
 		for i := 0; i < len(p.bins); {
 			sample := memory[:0]
-			for ; i < len(p.bins) && (len(sample) < sampleSize || p.oneByOne); i++ {
+			for ; i < len(p.bins) && len(sample) < most; i++ {
 				if b := p.bins[(start+i)%len(p.bins)]; b.free.holds(c.size) {
 					sample = append(sample, scored{b, p.scoreOf(b, c)})
 				}

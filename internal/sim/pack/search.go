@@ -124,7 +124,7 @@ func (p *packer) firstFit(m *member, bins iter.Seq[*bin]) *bin {
 		if len(batch) == 0 || m.class.isInDoubt {
 			return nil
 		}
-		if i := p.cluster.FirstFit(m.named(), batch); i >= 0 {
+		if i := p.cluster.FirstFit(m.asked(), batch); i >= 0 {
 			return p.binNamed(batch[i])
 		}
 		return nil

@@ -3,6 +3,7 @@ package pack
 import (
 	"iter"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,11 +23,12 @@ type Session struct {
 	packer   *packer
 	request  Request
 	rollouts []*rollout
+	twins    map[*v1.Pod]*twins
 }
 
 // Begin takes in a request, on a clone of its model. It places only the pods for which the scheduler is making room.
 func (r *Room) Begin(request Request) *Session {
-	s := &Session{packer: newPacker(r, request), request: request}
+	s := &Session{packer: newPacker(r, request), request: request, twins: map[*v1.Pod]*twins{}}
 	s.packer.load(request.Cluster, request.Pods)
 	for _, from := range request.Rollouts {
 		s.rollouts = append(s.rollouts, s.packer.newRollout(from))
@@ -68,12 +70,24 @@ func (s *Session) Close(node *v1.Node) { s.packer.setNode(node, true) }
 // Open replaces a node that was closed, which then takes pods again.
 func (s *Session) Open(node *v1.Node) { s.packer.setNode(node, false) }
 
-// Add has a pod wait for a node. One pod may be added many times, unless it has claims of its own.
+// Add has a pod wait for a node.
 func (s *Session) Add(pod *v1.Pod) {
-	if _, isTaken := s.packer.cluster.Pod(nameOf(pod)); isTaken && s.packer.members[nameOf(pod)] == nil {
-		s.packer.members[nameOf(pod)] = &member{} // An earlier session has placed a namesake.
-	}
 	m := s.packer.join(pod)
+	m.class.waiting = append(m.class.waiting, m)
+}
+
+// AddLike is like [Session.Add] for one of many pods that are like a prototype, and that have no claims of their own.
+// No pod of the model may have the prototype's name.
+func (s *Session) AddLike(prototype *v1.Pod) {
+	p := s.packer
+	m := &member{pod: prototype, name: nameOf(prototype), turn: p.joined, twins: s.twins[prototype]}
+	p.joined++
+	m.name.Name += "-" + strconv.Itoa(m.turn)
+	if m.twins == nil {
+		m.twins = &twins{class: p.classOf(m)}
+		s.twins[prototype] = m.twins
+	}
+	m.class, p.members[m.name] = m.twins.class, m
 	m.class.waiting = append(m.class.waiting, m)
 }
 
