@@ -5,7 +5,7 @@ PINNED ?= v0.34.2 v0.35.4 v0.36.4
 SUITES ?= ./e2e ./soak
 FUZZTIME ?= 3m
 
-.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement incidents preemptions mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
+.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement incidents drains preemptions mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
@@ -55,6 +55,9 @@ agreement:
 
 incidents: controlplane
 	cd test && go test -count=1 -v -parallel 10 -timeout 90m ./e2e -run 'VerifiedFixes|WhatApplyingBrings' -args -incidents 200 -manifests 200
+
+drains: controlplane
+	cd test && go test -count=1 -v -parallel 8 -timeout 120m ./e2e -run 'PlanForesees|ItemsOfCheck' -args -clusters 8 -drains 200 -losses 30 -upgrades 30 -checks 16
 
 preemptions: controlplane
 	cd test && go test -count=1 -v -parallel 4 -timeout 30m ./e2e -run PreemptsAsPlanned -args -preemptions 200

@@ -112,6 +112,9 @@ func (c *completer) settle(p proposal, kinds []fit.NodeKind) (attempt, bool) {
 	}
 	if pace, canChange := c.paceStep(costCompletion); canChange {
 		if faster, ok := c.play(p.with(pace), kinds); ok && faster.isDone() {
+			if c.view.isPreventive && len(c.view.withdrawn) > 0 { // The rollout comes first, while those nodes are still in use.
+				faster.proposal = p
+			}
 			return faster, true
 		}
 	}

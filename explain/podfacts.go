@@ -22,6 +22,7 @@ type podFacts struct {
 	result  *fit.Result
 	// eligible has, by name, the nodes that suit the pod best, whether or not they are healthy
 	// and have room. They are those of [fit.Result.MeantFor], once the pod's typos are corrected.
+	// Nodes that are withdrawn are among them only if all are.
 	eligible []*v1.Node
 	// partners has the answers of partnersFor, by term.
 	partners map[string]partners
@@ -36,6 +37,10 @@ func newPodFacts(s *clusterView, g *Group, pod *v1.Pod, clauses []clause) *podFa
 
 func (f *podFacts) setEligible(result *fit.Result) {
 	f.eligible = slices.AppendSeq(f.view.eligibleBuffer[:0], result.MeantFor())
+	isWithdrawn := func(node *v1.Node) bool { return f.view.withdrawn.Has(node.Name) }
+	if len(f.view.withdrawn) > 0 && slices.ContainsFunc(f.eligible, func(node *v1.Node) bool { return !isWithdrawn(node) }) {
+		f.eligible = slices.DeleteFunc(f.eligible, isWithdrawn)
+	}
 }
 
 func (f *podFacts) isEligible(node *v1.Node) bool {

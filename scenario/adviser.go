@@ -88,7 +88,9 @@ func (r *rehearsal) troubles(key workload.Key) bool {
 	return r.short[key] != nil || slices.ContainsFunc(r.blockKeys(), func(b blockKey) bool { return b.Key == key })
 }
 
-// isNoWorseThan reports whether only workloads that lacked pods before do so now.
+// isNoWorseThan reports whether no workload lacks more pods than before.
 func (r *rehearsal) isNoWorseThan(before *rehearsal) bool {
-	return !slices.ContainsFunc(r.shortKeys(), func(key workload.Key) bool { return before.short[key] == nil })
+	return !slices.ContainsFunc(r.shortKeys(), func(key workload.Key) bool {
+		return before.short[key] == nil || r.short[key].Count > before.short[key].Count
+	})
 }

@@ -46,14 +46,19 @@ func TestGolden(t *testing.T) {
 		if filepath.Ext(file) == ".txt" && stderr != "" {
 			stdout += "--- stderr\n" + stderr
 		}
-		path := testdata + "golden/" + file
-		if *update {
-			require.NoError(t, os.WriteFile(path, []byte(stdout), 0o600))
-		}
-		want, err := os.ReadFile(path)
-		require.NoError(t, err)
-		assert.Equal(t, string(want), stdout, "after a deliberate change, run go test ./internal/cli -update")
+		expectGolden(t, file, stdout)
 	}
+}
+
+func expectGolden(t *testing.T, file, output string) {
+	t.Helper()
+	path := testdata + "golden/" + file
+	if *update {
+		require.NoError(t, os.WriteFile(path, []byte(output), 0o600))
+	}
+	want, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, string(want), output, "after a deliberate change, run go test ./internal/cli -update")
 }
 
 func TestExitCodes(t *testing.T) {

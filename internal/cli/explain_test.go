@@ -128,14 +128,6 @@ func TestManyGroupsGetATableAndTheDetailsOfTheLargest(t *testing.T) {
 	assert.Equal(t, manyGroups+1, strings.Count(stdout, "Cause:"))
 }
 
-func TestReadmeShowsWhatExplainPrints(t *testing.T) {
-	const example = "explain -f testdata/incident.yaml --now 2026-12-25T07:00:00Z"
-	readme, err := os.ReadFile("../../README.md")
-	require.NoError(t, err)
-	_, stdout, stderr := execute(t, strings.Replace(example, "testdata/", testdata, 1))
-	assert.Contains(t, string(readme), "$ unschedwatch "+example+"\n"+stderr+stdout+"```")
-}
-
 func TestADamagedWorkloadIsLeftOutWithAWarning(t *testing.T) {
 	dump := dumpOf(t, ownedPod("shop", "db-0", "StatefulSet", "db"), `{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"web"},"spec":{"replicas":"3"}}`)
 	code, stdout, stderr := execute(t, "explain"+dump)

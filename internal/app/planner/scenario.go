@@ -102,6 +102,9 @@ func (r *Request) simulator(ctx context.Context, src *source.Source, options exp
 	if err := src.ReadWorkloads(ctx, further...); err != nil {
 		return nil, err
 	}
+	if errors.Is(src.Gaps()[catalog.Namespaces], dump.ErrNotSaved) { // Few have a node selector. If a rule needs them, it asks again.
+		delete(src.Gaps(), catalog.Namespaces)
+	}
 	src.TryRead(ctx, source.Query{Kind: catalog.DaemonSets}) // A new node gets their pods.
 	if err := r.read(ctx, src, waiting); err != nil {
 		return nil, err

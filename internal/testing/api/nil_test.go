@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
+	k8sruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/fake"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/recent"
 	"github.com/unschedwatch/unschedwatch/reset"
+	"github.com/unschedwatch/unschedwatch/scenario"
 )
 
 func newCluster() *fit.Cluster {
@@ -45,6 +47,7 @@ func choicesFor(t *testing.T, parameter reflect.Type) []reflect.Value {
 		reflect.ValueOf([]*v1.Pod{nil, pod}), reflect.ValueOf([]*v1.Node{nil}), reflect.ValueOf([]string{"node"}),
 		reflect.ValueOf(newCluster()), reflect.ValueOf(kubernetes.Interface(fake.NewClientset())),
 		reflect.ValueOf(reset.OlderThan(time.Minute)), reflect.ValueOf(reset.Options{DryRun: true, Policy: reset.OnNewNodes(reset.NodesOptions{})}),
+		reflect.ValueOf(scenario.Scenario{Drain: []string{"node"}, Apply: []k8sruntime.Object{nil, (*v1.Pod)(nil)}}), reflect.ValueOf(scenario.CheckOptions{Apply: []k8sruntime.Object{nil}}),
 		reflect.ValueOf(lister.ClusterOptions{Nodes: []*v1.Node{nil}}),
 		reflect.ValueOf(demand.PlanOptions{Kinds: []fit.NodeKind{{}}, Rollouts: []demand.Rollout{{New: []*v1.Pod{nil}, OldWaiting: []*v1.Pod{nil}}}}),
 	} {
@@ -74,7 +77,7 @@ func TestNilArgumentsCauseNoPanic(t *testing.T) {
 	of := reflect.ValueOf
 	for _, f := range []reflect.Value{
 		of(conditions.Get), of(conditions.Set), of(conditions.StateOf), of(conditions.Count), of(conditions.TransitionTime), of(conditions.Since), of(conditions.Slice),
-		of(explain.Groups), of(explain.GroupsIn), of(explain.WorkloadOf), of(explain.Requests), of(demand.Kinds), of(demand.NewPlan),
+		of(explain.Groups), of(explain.GroupsIn), of(explain.WorkloadOf), of(explain.Requests), of(demand.Kinds), of(demand.NewPlan), of(scenario.New),
 		of(lister.New), of(lister.Fetch), of(lister.FetchCluster), of(lister.FetchRelated), of(lister.FollowCluster), of(lister.FollowKind),
 		of(reset.NewLoop), of(reset.Once), of(reset.IsStale), of(reset.NewNodeTracker), of(await.Pods), of(await.Workloads),
 	} {
@@ -88,6 +91,7 @@ func TestNilArgumentsCauseNoPanic(t *testing.T) {
 	for _, receiver := range []reflect.Value{
 		of(newCluster()), of((*fit.Cluster)(nil)), of(&fit.Cluster{}), of(newCluster().Check(nil)), of(newCluster().NodeKinds()[0]), of(fit.NodeKind{}),
 		of(fit.Occupant{}), of((*fit.Objects)(nil)), of(&explain.Related{}), of((*explain.Related)(nil)), of(filter), of(tracker), of(recent.Rules()[0]), of(recent.Rules()[1]),
+		of(scenario.New(nil, scenario.Options{})), of(scenario.New(newCluster(), scenario.Options{Waiting: []*v1.Pod{nil}, NodeKinds: []fit.NodeKind{{}}})),
 		of(reset.OlderThan(time.Minute)), of(reset.Before(time.Now())), of(reset.OnNewNodes(reset.NodesOptions{})),
 	} {
 		for method, f := range receiver.Methods() {

@@ -51,6 +51,9 @@ func run() error {
 	if err := d.play(ctx); err != nil {
 		return err
 	}
+	if err := d.playDrain(ctx); err != nil {
+		return err
+	}
 	if keep := os.Getenv("KEEP"); keep != "" && keep != "0" {
 		say("The cluster stays up until Ctrl-C. In another terminal:")
 		fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\n", cluster.Kubeconfig, cluster.Dir)
@@ -97,7 +100,7 @@ func (d *demo) play(ctx context.Context) error {
 	d.show(ctx, "unschedwatch", "plan", "--node-type", nodeTypeFile)
 
 	say("The nodes of that plan join, and the scheduler places the pods.")
-	if err := d.addPlannedNodes(ctx); err != nil {
+	if err := d.addPlannedNodes(ctx, "--node-type", nodeTypeFile); err != nil {
 		return err
 	}
 	d.quietly(ctx, "unschedwatch", "wait", "-l", "app", "--for", "scheduled", "--timeout", "1m")
@@ -144,7 +147,7 @@ func (d *demo) quietly(ctx context.Context, name string, args ...string) (output
 
 func (d *demo) show(ctx context.Context, name string, args ...string) {
 	if output := d.quietly(ctx, name, args...); d.err == nil {
-		fmt.Printf("\n$ %s %s\n%s", name, strings.ReplaceAll(strings.Join(args, " "), columns, "custom-columns=..."), output)
+		fmt.Printf("\n$ %s %s\n%s", name, strings.NewReplacer(columns, "custom-columns=...", nodeColumns, "custom-columns=...").Replace(strings.Join(args, " ")), output)
 	}
 }
 

@@ -18,9 +18,9 @@ import (
 
 const nodeTypeFile = "testdata/demo/node-type.yaml"
 
-// addPlannedNodes stands in for a provider: it creates the nodes that plan asks for.
-func (d *demo) addPlannedNodes(ctx context.Context) error {
-	output := d.quietly(ctx, "unschedwatch", "plan", "--node-type", nodeTypeFile, "-o", "json")
+// addPlannedNodes stands in for a provider: it creates the nodes that plan asks for with some flags.
+func (d *demo) addPlannedNodes(ctx context.Context, flags ...string) error {
+	output := d.quietly(ctx, "unschedwatch", append([]string{"plan", "-o", "json"}, flags...)...)
 	if d.err != nil {
 		return d.err
 	}
