@@ -290,3 +290,17 @@ func TestInvalidScenarios(t *testing.T) {
 	_, err = simulator.Play(ended, drain("a"))
 	assert.ErrorIs(t, err, context.Canceled)
 }
+
+// Only b takes picky, and has no room for both. The emptier c would get web, but for what the scheduler weighs more.
+func TestTheSchedulersPreferencesDecideWhatIsAtRisk(t *testing.T) {
+	prefers := func(pod *v1.Pod) {
+		pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []v1.PreferredSchedulingTerm{{Weight: 1}}}}
+	}
+	pool := pt.NodeLabel("pool", "picky")
+	cluster := also(node("a", "4", "zone-a", pool), node("b", "2", "zone-b", pool), node("c", "16", "zone-c"))
+	picky := deployment("picky", on("a"), pt.CPU("2"), func(pod *v1.Pod) { pod.Spec.NodeSelector = map[string]string{"pool": "picky"} })
+
+	assert.Equal(t, scenario.Safe, play(t, drain("a"), cluster, picky, deployment("web", on("a"))).Verdict)
+	assert.Equal(t, scenario.AtRisk, play(t, drain("a"), cluster, picky, deployment("web", on("ac"))).Verdict, "replicas are spread")
+	assert.Equal(t, scenario.AtRisk, play(t, drain("a"), cluster, picky, deployment("web", on("a"), prefers)).Verdict, "a preference may be for any node")
+}

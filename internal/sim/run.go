@@ -11,12 +11,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
-const (
-	// wideNoise leaves the choice of a node mostly to chance. The scheduler prefers a node without siblings of the pod to an empty one.
-	wideNoise = 1.5
-	// maxTrickle bounds the pods whose replacements may come one by one, and not together.
-	maxTrickle = 200
-)
+// maxTrickle bounds the pods whose replacements may come one by one, and not together.
+const maxTrickle = 200
 
 // RunOptions say how a scenario is run.
 type RunOptions struct {
@@ -49,14 +45,15 @@ type run struct {
 	// creator makes the replacements.
 	creator *creator
 	// gained has by how many each workload's running pods have changed. made counts the placements.
-	gained map[workload.Key]int
-	made   int
+	gained   map[workload.Key]int
+	made     int
+	siblings *siblings
 }
 
 // Run plays the scenario once.
 func (p *Prepared) Run(options RunOptions) *Result {
 	r := &run{Prepared: p, RunOptions: options, random: rand.New(rand.NewPCG(options.Seed, 1)), gained: map[workload.Key]int{}}
-	r.result = newResult(r)
+	r.result, r.siblings = newResult(r), newSiblings(p.world)
 	if len(p.Drained) > 0 {
 		r.evictions = &evictionAPI{budgets: p.budgets, scales: p.forecast.scales(), changes: map[*disruptionBudget]*census{}}
 	}
@@ -117,14 +114,11 @@ func (r *run) end(drained []*v1.Node) {
 func (r *run) begin() {
 	request := pack.Request{
 		Cluster: r.forecast.Cluster, Changed: r.forecast.changedNodes, Pods: slices.Concat(r.Rivals, r.forecast.Pods), Rollouts: r.forecast.Rollouts,
-		Arrivals: r.Arrivals, Kinds: r.Kinds, Seed: r.Seed, Observer: r,
+		Arrivals: r.Arrivals, Kinds: r.Kinds, Seed: r.Seed, Observer: r, Siblings: r.siblings.byNode, ScoresWidely: r.Seed%2 == 0,
 		Replace: func(victim fit.Occupant, _ *fit.Cluster) *v1.Pod { return r.creator.replaceVictim(victim) },
 	}
 	if r.IgnoresRivals {
 		request.Pods = r.forecast.Pods
-	}
-	if r.Seed%2 == 0 {
-		request.Noise = wideNoise
 	}
 	if !r.GrowsForRivals {
 		request.GrowsFor = func(pod *v1.Pod) bool { return !r.isRival.Has(pod) }
@@ -153,6 +147,7 @@ func (r *run) Went(o fit.Occupant) { r.count(o, -1) }
 func (r *run) count(o fit.Occupant, sign int) {
 	if !o.Terminating && !o.Nominated {
 		r.gained[KeyOf(o)] += sign
+		r.siblings.add(o, sign)
 	}
 	if r.evictions != nil {
 		r.evictions.note(o, sign)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -13,11 +14,15 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	v1 "k8s.io/api/core/v1"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 var checks = flag.Int("checks", 1, "generated clusters in which the items of check are brought about")
 
-// maxTries is how often a scenario is played for an item that is only at risk.
+// maxTries is how often a scenario is played again for an item that is only at risk.
 const maxTries = 4
 
 type printedItem struct {
@@ -65,9 +70,9 @@ func (s *site) scale(v service, replicas int) {
 	s.kubectl("scale", v.kind+"/"+v.name, fmt.Sprint("--replicas=", replicas))
 }
 
-// bringAbout returns the workloads that end up short, or that block the drain. The pods of last, if that is set, leave their nodes after all others.
-func (s *site) bringAbout(e *estate, before layout, what event, last string) (troubled []string) {
-	var without []string
+// bringAbout returns the workloads that end up short, or that block the drain. A drain or a loss begins with the course, if there is one.
+func (s *site) bringAbout(e *estate, before layout, what event, c course) (troubled []string) {
+	without := e.nodesOutOfUse(what)
 	switch what.check {
 	case "Restart":
 		s.kubectl("delete", "pods", "--wait=false", s.podOn(what.where, what.app))
@@ -87,24 +92,32 @@ func (s *site) bringAbout(e *estate, before layout, what event, last string) (tr
 		s.scale(e.service(what.app), most)
 		before = layout{what.app: make([]string, most)}
 	case "Drain":
-		without = []string{what.where}
-		if last != "" && s.drain(without, "--force", "--pod-selector=app!="+last) {
-			s.recovers(before)
-		}
+		s.kubectl("taint", "node", "--overwrite", what.where, cordonTaint)
+		s.steer(c, without, s.evict)
 		s.drain(without, "--force")
 	default:
-		without = e.nodesIn(what.where)
-		if last != "" {
-			s.kubectl(slices.Concat([]string{"taint", "node"}, without, []string{v1.TaintNodeUnreachable + ":NoSchedule"})...)
-			for _, node := range without {
-				s.kubectl("delete", "pods", "--wait=false", "--field-selector=spec.nodeName="+node, "--selector=app notin (agent,"+last+")")
-			}
-			s.recovers(before, without...)
-		}
+		s.kubectl(slices.Concat([]string{"taint", "node"}, without, []string{v1.TaintNodeUnreachable + ":NoSchedule"})...)
+		s.steer(c, without, s.deletePod)
 		s.lose(without...)
 	}
 	s.recovers(before, without...)
 	return slices.Collect(maps.Keys(s.lacking(before, without...)))
+}
+
+func (e *estate) nodesOutOfUse(what event) []string {
+	return map[string][]string{"Drain": {what.where}, "ZoneLoss": e.nodesIn(what.where)}[what.check]
+}
+
+// coursesTo returns those that lead to an item of a drain or a loss. For any other check it has one, which is empty.
+func (s *site) coursesTo(item printedItem, e *estate, what event, cluster *fit.Cluster) []course {
+	nodes := slices.DeleteFunc(cluster.Nodes(), func(node *v1.Node) bool { return !slices.Contains(e.nodesOutOfUse(what), node.Name) })
+	played, canSteer := map[string]sim.Scenario{"Drain": {Drained: nodes}, "ZoneLoss": {Lost: nodes}}[what.check]
+	if !canSteer {
+		return []course{nil}
+	}
+	courses := s.coursesThatHurt(workload.Key{Kind: item.Workload.Kind, Namespace: s.ns, Name: item.Workload.Name}, cluster, played)
+	require.NotEmpty(s.t, courses)
+	return courses
 }
 
 func (s *site) podOn(node, app string) string {
@@ -112,7 +125,7 @@ func (s *site) podOn(node, app string) string {
 	return pods[slices.IndexFunc(pods, func(pod v1.Pod) bool { return pod.Spec.NodeName == node && pod.Labels["app"] == app })].Name
 }
 
-// Each scenario gets the cluster as it was checked. For an item that is at risk, its own pods are made to come last.
+// Each scenario gets the cluster as it was checked. If an item that is at risk does not happen by itself, the scheduler is steered.
 func TestItemsOfCheckCanBeBroughtAbout(t *testing.T) {
 	t.Parallel()
 	var outcomes tally
@@ -121,7 +134,7 @@ func TestItemsOfCheckCanBeBroughtAbout(t *testing.T) {
 		var report printedCheck
 		require.NoError(s.t, json.Unmarshal([]byte(s.succeeds(s.run("check", "-o", "json")).stdout), &report))
 		require.Empty(s.t, report.Unknown)
-		isFresh := true
+		cluster, isFresh := s.modelForScenarios(), true
 		afresh := func() {
 			if !isFresh {
 				s.rebuild(e, before)
@@ -134,16 +147,22 @@ func TestItemsOfCheckCanBeBroughtAbout(t *testing.T) {
 
 		for what, items := range eventsOf(report.Items) {
 			afresh()
-			troubled := s.bringAbout(e, before, what, "")
+			troubled := map[string]string{} // It says how each came to be.
+			play := func(how string, c course) {
+				for _, app := range s.bringAbout(e, before, what, c) {
+					troubled[app] = cmp.Or(troubled[app], how)
+				}
+			}
+			play("by itself", nil)
 			for _, item := range items {
 				app := item.Workload.Name
-				hasHappened := slices.Contains(troubled, app)
-				for try := 1; item.AtRisk && !hasHappened && try < maxTries; try++ {
+				for try := 0; item.AtRisk && troubled[app] == "" && try < maxTries; try++ {
+					courses := s.coursesTo(item, e, what, cluster)
 					afresh()
-					hasHappened = slices.Contains(s.bringAbout(e, before, what, app), app)
+					play("steered", courses[try%len(courses)])
 				}
-				outcomes.add(fmt.Sprintf("%s, at risk: %t, brought about: %t", item.Check, item.AtRisk, hasHappened))
-				if !hasHappened {
+				outcomes.add(fmt.Sprintf("%s, at risk: %t, happened %s", item.Check, item.AtRisk, cmp.Or(troubled[app], "never")))
+				if troubled[app] == "" || (!item.AtRisk && troubled[app] != "by itself") {
 					describe("%+v did not happen", item)
 				}
 			}

@@ -54,20 +54,23 @@ func (o printedOutcome) lacksOnlyRoom() bool {
 	return len(o.Add) > 0 && len(o.Unplaced) == 0 && !slices.ContainsFunc(o.Blocked, func(b struct{ Code string }) bool { return b.Code != "BudgetUsedUp" })
 }
 
-// lacking returns, by the label app, how many fewer pods than before have started, not counting those on some nodes.
-func (s *site) lacking(before layout, without ...string) map[string]int {
-	lack := map[string]int{}
-	for app, nodes := range before {
-		lack[app] = len(nodes)
-	}
+// started counts pods by the label app, except for those on some nodes.
+func (s *site) started(without ...string) map[string]int {
+	counts := map[string]int{}
 	for _, pod := range s.allPods() {
 		if hasStarted(&pod) && !slices.Contains(without, pod.Spec.NodeName) {
-			lack[pod.Labels["app"]]--
+			counts[pod.Labels["app"]]++
 		}
 	}
-	for app, count := range lack {
-		if count <= 0 || app == "agent" {
-			delete(lack, app)
+	return counts
+}
+
+// lacking returns how many fewer pods than before have [site.started].
+func (s *site) lacking(before layout, without ...string) map[string]int {
+	lack, started := map[string]int{}, s.started(without...)
+	for app, nodes := range before {
+		if started[app] < len(nodes) && app != "agent" {
+			lack[app] = len(nodes) - started[app]
 		}
 	}
 	return lack
@@ -80,8 +83,9 @@ func (s *site) recovers(before layout, without ...string) bool {
 
 // withinBackoff is like [site.within], but waits longer for a Job that has yet to replace a pod. It does so after 10 seconds, and then 20 or 40.
 func (s *site) withinBackoff(stillness time.Duration, holds func() bool) bool {
-	backsOff := func(job batchv1.Job) bool {
-		return job.Status.Active < *job.Spec.Parallelism && len(job.Status.Conditions) == 0
+	backsOff := func(job batchv1.Job) bool { // Its status may be stale until then, so its pods are counted.
+		pods := slices.DeleteFunc(s.allPods(), func(pod v1.Pod) bool { return pod.Labels["app"] != job.Name || pod.DeletionTimestamp != nil })
+		return len(pods) < int(*job.Spec.Parallelism) && len(job.Status.Conditions) == 0
 	}
 	return s.within(stillness, holds) ||
 		(slices.ContainsFunc(must(s.Client.BatchV1().Jobs(s.ns).List(s.ctx, metav1.ListOptions{}))(s.t).Items, backsOff) && s.within(controllerBackoff, holds))

@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 
@@ -17,9 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/unschedwatch/unschedwatch/fit"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
-	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/scenario"
 	"github.com/unschedwatch/unschedwatch/test/proxy"
 )
@@ -66,10 +65,7 @@ func TestAReplacementKeepsWhatAWebhookAdded(t *testing.T) {
 	s.expectTheSameFromASnapshot([]string{"plan", "--drain", "a"})
 	s.expectTheSameFromASnapshot([]string{"check", "-n", s.ns})
 
-	cluster, unread, err := lister.FetchCluster(s.ctx, s.Client, nil, lister.ClusterOptions{Fit: fit.Options{KeepSpecs: true}, Also: scenario.Kinds()})
-	require.NoError(t, err)
-	require.Empty(t, unread)
-	outcome := must(scenario.New(cluster, scenario.Options{}).Play(s.ctx, scenario.Scenario{Drain: []string{"a"}}))(t)
+	outcome := must(scenario.New(s.modelForScenarios(), scenario.Options{}).Play(s.ctx, scenario.Scenario{Drain: []string{"a"}}))(t)
 	assert.Equal(t, scenario.Unsafe, outcome.Verdict)
 	assert.Empty(t, outcome.Unknown)
 
@@ -78,7 +74,7 @@ func TestAReplacementKeepsWhatAWebhookAdded(t *testing.T) {
 	for _, kind := range []string{"", "pods", "deployments", "poddisruptionbudgets", "resourcequotas", "limitranges", "priorityclasses", "namespaces"} {
 		p.Set(proxy.When(func(r *http.Request) bool {
 			assert.Equal(t, http.MethodGet, r.Method)
-			return proxy.What(r) == "list "+kind
+			return path.Base(r.URL.Path) == kind
 		}, proxy.Status(http.StatusForbidden)))
 		r := s.run("plan", "--drain", "small", "--fail-if-short", s.kubeconfig(p.Config()))
 		assert.Equal(t, kind == "", r.code == 0, "without %s: %s", kind, r.stdout)

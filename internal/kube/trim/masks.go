@@ -69,8 +69,8 @@ func TemplateFields() []string {
 	return slices.Concat(
 		admittedSpec(),
 		[]string{"ObjectMeta.Labels", "Spec.NodeName"},
-		// A patch that adds a preferred term must repeat the others.
-		wire.Under("Spec.Affinity", "PodAffinity", "PodAntiAffinity"),
+		// A patch that adds a preferred term must repeat the others, and any such term widens the scheduler's choice in a scenario.
+		[]string{"Spec.Affinity"},
 		// Under hostNetwork, admission makes a host port of it.
 		ofContainers("Ports.ContainerPort"),
 	)

@@ -20,6 +20,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // Request is what is to be packed.
@@ -45,8 +46,10 @@ type Request struct {
 	Replace Replacer
 	// Seed, unless it is 0, has pods placed as the scheduler might, and not tightly.
 	Seed uint64
-	// Noise, with a seed, is how much of a node's score is left to chance, if not the usual share.
-	Noise float64
+	// Siblings, with a seed, has replicas spread as the scheduler does by default. It counts a workload's pods by node.
+	Siblings func(workload.Key) map[string]int
+	// ScoresWidely, with a seed, leaves the choice of a node mostly to chance where the scheduler has scores that are not worked out here.
+	ScoresWidely bool
 	// OneByOne, with a seed, has each new node filled before the next one comes, by the pods in the order given.
 	OneByOne bool
 }

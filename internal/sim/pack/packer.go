@@ -14,6 +14,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/devices"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
 // packer places pods in a model of its own.
@@ -43,9 +44,10 @@ type packer struct {
 	// growth is nil until new nodes may be added.
 	growth *growth
 	// random is nil unless pods are to be scattered.
-	random   *rand.Rand
-	noise    float64
-	oneByOne bool
+	random       *rand.Rand
+	siblings     func(workload.Key) map[string]int
+	scoresWidely bool
+	oneByOne     bool
 
 	// replace is nil if no pod may preempt. leaving has the old pods of the rollouts, which need no replacement.
 	replace Replacer
@@ -89,7 +91,8 @@ func newPacker(r *Room, request Request) *packer {
 		bins:         slices.Clone(r.measured),
 		newPositions: map[string]int{},
 		oneByOne:     request.OneByOne,
-		noise:        cmp.Or(request.Noise, scoreNoise),
+		siblings:     request.Siblings,
+		scoresWidely: request.ScoresWidely,
 		replace:      request.Replace,
 		observer:     request.Observer,
 		leaving:      sets.New[types.NamespacedName](),

@@ -10,10 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// scoreNoise is how much of a node's score is left to chance. It stands for the scheduler's
-// other scores, such as for soft spreading and for images, and for its random choice among equals.
-const scoreNoise = 0.3
-
 // The scheduler compares all nodes of a cluster that has up to allCompared, and beyond that a sample. Here one of sampleSize will do.
 const allCompared, sampleSize = 100, 2 * recentBins
 
@@ -55,10 +51,6 @@ func (p *packer) scatter() {
 // byScore yields the bins that have room for a pod of c, about as the scheduler would rank them.
 // Like the scheduler, it compares only a sample of a large cluster's nodes at a time.
 func (p *packer) byScore(c *class) iter.Seq[*bin] {
-	type scored struct {
-		*bin
-		score float64
-	}
 	return func(yield func(*bin) bool) {
 		start, most := 0, len(p.bins)
 		if len(p.bins) > allCompared && !p.oneByOne {
@@ -69,9 +61,10 @@ func (p *packer) byScore(c *class) iter.Seq[*bin] {
 			sample := memory[:0]
 			for ; i < len(p.bins) && len(sample) < most; i++ {
 				if b := p.bins[(start+i)%len(p.bins)]; b.free.holds(c.size) {
-					sample = append(sample, scored{b, p.scoreOf(b, c)})
+					sample = append(sample, scored{bin: b})
 				}
 			}
+			p.score(sample, c)
 			slices.SortFunc(sample, func(a, b scored) int { return cmp.Compare(b.score, a.score) })
 			for _, next := range sample {
 				if !yield(next.bin) {
@@ -80,21 +73,6 @@ func (p *packer) byScore(c *class) iter.Seq[*bin] {
 			}
 		}
 	}
-}
-
-func (p *packer) scoreOf(b *bin, c *class) float64 {
-	score := shareLeft(b.free, b.capacity, c.size) + p.noise*p.random.Float64()
-	if p.oneByOne && b.position >= len(p.measured) {
-		return -float64(b.position)
-	}
-	return score
-}
-
-// shareLeft is the scheduler's main score: the mean share of a node's cpu and memory that a pod would leave free.
-func shareLeft(free, capacity, pod size) float64 {
-	cpu := (free[cpuIndex] - pod[cpuIndex]) / max(1, capacity[cpuIndex])
-	memory := (free[memoryIndex] - pod[memoryIndex]) / max(1, capacity[memoryIndex])
-	return (cpu + memory) / 2
 }
 
 // crowdedFirst orders a rollout's old pods as a ReplicaSet removes those that are ready:
