@@ -52,7 +52,7 @@ type edit struct{ before, after catalog.Object }
 
 // byPatches returns a fix that changes some objects. It is verified if a workload then comes through the scenario whole.
 func (a *adviser) byPatches(r *rehearsal, key workload.Key, action explain.Action, order string, edits ...edit) explain.Fix {
-	fix, scenario := newFix(action, order), r.prepared.Scenario
+	fix, scenario := newFix(action, order), r.scenario
 	for _, e := range edits {
 		command, err := kubectl.Patch(e.before, e.after)
 		if err != nil {
@@ -65,7 +65,7 @@ func (a *adviser) byPatches(r *rehearsal, key workload.Key, action explain.Actio
 		return fix
 	}
 	a.trials--
-	if len(r.prepared.Applied) == 0 { // The changed copies are no more trimmed than the stored objects.
+	if len(r.scenario.Applied) == 0 { // The changed copies are no more trimmed than the stored objects.
 		scenario.TemplatesAreTrimmed = false
 	}
 	prepared, err := r.world.Prepare(scenario)

@@ -186,6 +186,7 @@ func (c *checker) ask(check Check, where string, scenario sim.Scenario, runs int
 }
 
 func (c *checker) record(check Check, where string, r *rehearsal, among map[workload.Key]*subject) {
+	r.prepared = nil
 	found := map[workload.Key]*failure{}
 	for key, s := range r.short {
 		found[key] = &failure{rank: Shortage{Count: s.Count, Running: s.Running, AtRisk: s.seen < r.runs}}

@@ -32,12 +32,12 @@ func (s *Simulator) addNodes(ctx context.Context, r *rehearsal, outcome *Outcome
 		for _, position := range arrivals {
 			options.Arrivals = append(options.Arrivals, kinds[position])
 		}
-		return r.prepared.Run(options)
+		return r.prepare().Run(options)
 	}
 	grow := func(seed uint64, isForced bool) (hasGrown bool) {
 		added := run(sim.RunOptions{Seed: seed, IsForced: isForced, Kinds: kinds}).Added
 		arrivals = append(arrivals, added...)
-		if len(added) == 0 || len(r.prepared.Rivals) == 0 {
+		if len(added) == 0 || len(r.scenario.Rivals) == 0 {
 			return len(added) > 0
 		}
 		// The pods that wait already take such nodes first, so there must be enough for them too.
@@ -99,7 +99,7 @@ func additionsOf(kinds []fit.NodeKind, arrivals []int, needed int, tightest *sim
 
 // kindsFor leaves out the kinds of a zone that loses all of its nodes, since a new one would be lost too.
 func (s *Simulator) kindsFor(r *rehearsal) (kinds []fit.NodeKind) {
-	lost, lostZones := sets.New(r.prepared.Lost...), sets.New[string]()
+	lost, lostZones := sets.New(r.scenario.Lost...), sets.New[string]()
 	for node := range lost {
 		lostZones.Insert(nodeset.Zone(node))
 	}
@@ -108,7 +108,7 @@ func (s *Simulator) kindsFor(r *rehearsal) (kinds []fit.NodeKind) {
 	}
 	for _, kind := range s.kinds() {
 		if zone := nodeset.Zone(kind.Nodes[0]); zone == "" || !lostZones.Has(zone) {
-			kinds = append(kinds, kind.WithDaemons(r.prepared.Daemons()...))
+			kinds = append(kinds, kind.WithDaemons(r.prepare().Daemons()...))
 		}
 	}
 	return kinds

@@ -166,10 +166,10 @@ func (o *Outcome) noteDepartures(r *rehearsal, departures map[workload.Key]*sim.
 			assumed = append(assumed, key.String())
 		}
 		ofDrain, ofLoss := d.ToleratesClosure()
-		if ofDrain && len(r.prepared.Drained) > 0 {
+		if ofDrain && len(r.scenario.Drained) > 0 {
 			returning = append(returning, key.String())
 		}
-		if ofLoss && len(r.prepared.Lost) > 0 && r.short[key] == nil {
+		if ofLoss && len(r.scenario.Lost) > 0 && r.short[key] == nil {
 			gaps.others.Insert(fmt.Sprintf("%s in %s tolerates an unreachable node, so its new pods may be sent to one", key, key.Namespace))
 		}
 	}
@@ -183,17 +183,17 @@ func (o *Outcome) noteDepartures(r *rehearsal, departures map[workload.Key]*sim.
 
 // noteChange records what is lacking to judge the evictions, and the workloads that a scenario changes.
 func noteChange(r *rehearsal, gaps *gaps) {
-	for _, node := range r.prepared.Drained {
+	for _, node := range r.scenario.Drained {
 		for _, o := range r.world.Cluster().PodsOn(node.Name) {
 			if !o.IsPerNode() {
 				gaps.need(r.world, o.Namespace, catalog.PodDisruptionBudgets)
 			}
 		}
 	}
-	for _, key := range r.prepared.Played() {
+	for _, key := range r.prepare().Played() {
 		gaps.needToReplace(r.world, key)
 	}
-	for _, key := range r.prepared.Doubted() {
+	for _, key := range r.prepare().Doubted() {
 		gaps.others.Insert(describeDoubt(key))
 	}
 }

@@ -23,6 +23,8 @@ func runsWithin(work, size int) int { return min(maxRuns, max(1, work/max(1, siz
 // rehearsal is what several runs of one scenario have shown.
 type rehearsal struct {
 	world    *sim.World
+	scenario sim.Scenario
+	// prepared has the pods that the scenario makes, so a rehearsal that is kept among many has nil.
 	prepared *sim.Prepared
 	runs     int
 	short    map[workload.Key]*shortfall
@@ -71,7 +73,7 @@ type block struct {
 // rehearse runs a scenario as the scheduler might. It hands each run to inspect, if that is not nil.
 // If anything breaks, it also makes a run with all luck, which only shows whether that can be avoided.
 func rehearse(ctx context.Context, w *sim.World, prepared *sim.Prepared, runs int, known diagnoses, inspect func(*sim.Result)) (*rehearsal, error) {
-	r := &rehearsal{world: w, prepared: prepared, short: map[workload.Key]*shortfall{}, leastShort: math.MaxInt, diagnoses: known}
+	r := &rehearsal{world: w, scenario: prepared.Scenario, prepared: prepared, short: map[workload.Key]*shortfall{}, leastShort: math.MaxInt, diagnoses: known}
 	r.blocks, r.blockedRuns = map[blockKey]*block{}, map[problem]int{}
 	for seed := uint64(1); r.runs < runs; seed++ {
 		if err := ctx.Err(); err != nil {
@@ -87,6 +89,13 @@ func rehearse(ctx context.Context, w *sim.World, prepared *sim.Prepared, runs in
 		r.record(prepared.Run(sim.RunOptions{IgnoresRivals: true}), 0)
 	}
 	return r, nil
+}
+
+func (r *rehearsal) prepare() *sim.Prepared {
+	if r.prepared == nil {
+		r.prepared, _ = r.world.Prepare(r.scenario) // It has succeeded before.
+	}
+	return r.prepared
 }
 
 func (r *rehearsal) hasFindings() bool { return len(r.short)+len(r.blocks) > 0 }
@@ -173,8 +182,8 @@ func (r *rehearsal) blockKeys() []blockKey {
 
 // withdrawn returns the names of the nodes that are out of use while one of those that go one at a time is, or while all are.
 func (r *rehearsal) withdrawn(during string) (names []string) {
-	for _, node := range slices.Concat(r.prepared.Lost, r.prepared.Drained) {
-		if !r.prepared.OneAtATime || node.Name == during || slices.Contains(r.prepared.Lost, node) {
+	for _, node := range slices.Concat(r.scenario.Lost, r.scenario.Drained) {
+		if !r.scenario.OneAtATime || node.Name == during || slices.Contains(r.scenario.Lost, node) {
 			names = append(names, node.Name)
 		}
 	}

@@ -77,7 +77,7 @@ func (a *adviser) shortages(r *rehearsal, keys []workload.Key) []Shortage {
 	for i, key := range keys {
 		s := r.short[key]
 		all[i] = Shortage{Workload: workloadAt(key), Count: s.Count, Running: s.Running, AtRisk: s.seen < r.runs, Lasting: s.lasting, DespiteNewNodes: s.Count}
-		if r.prepared.OneAtATime {
+		if r.scenario.OneAtATime {
 			all[i].Nodes = s.Nodes
 		}
 		a.describe(&all[i], r, s, groups[key])
@@ -137,7 +137,7 @@ func (a *adviser) describeRefusal(shortage *Shortage, r *rehearsal, refusal erro
 		return
 	}
 	shortage.RootCause.Code, shortage.RootCause.Detail = explain.Quota, full.Quota
-	scenario := r.prepared.Scenario
+	scenario := r.scenario
 	scenario.RaisesQuotas = true
 	prepared, err := r.world.Prepare(scenario)
 	if err != nil || len(full.Unstated) > 0 {
@@ -178,9 +178,12 @@ func (a *adviser) explain(r *rehearsal, keys []workload.Key) map[workload.Key]*e
 		}
 		keysAt[at] = append(keysAt[at], key)
 	}
+	if a.searches == 0 || len(moments) == 0 {
+		return nil
+	}
 	groups := map[workload.Key]*explain.Group{}
 	slices.SortStableFunc(moments, func(a, b moment) int { return len(keysAt[b]) - len(keysAt[a]) })
-	for _, at := range moments[:min(len(moments), max(1, explainingWork/r.prepared.Size()))] {
+	for _, at := range moments[:min(len(moments), max(1, explainingWork/r.prepare().Size()))] {
 		if a.searches == 0 || a.ctx.Err() != nil {
 			break
 		}
@@ -195,7 +198,7 @@ func (a *adviser) explain(r *rehearsal, keys []workload.Key) map[workload.Key]*e
 }
 
 func (a *adviser) explainAt(r *rehearsal, at moment, keys []workload.Key) []explain.Group {
-	result := r.prepared.Run(sim.RunOptions{Seed: at.seed, Until: at.node, EndsForced: true})
+	result := r.prepare().Run(sim.RunOptions{Seed: at.seed, Until: at.node, EndsForced: true})
 	wanted := map[workload.Key]int{}
 	for _, key := range keys {
 		wanted[key] = sim.MaxPods

@@ -63,6 +63,9 @@ func (c *checkCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		only = append(only, check)
 	}
+	if c.favorMemory != nil {
+		c.favorMemory()
+	}
 	defer c.showProgress("Reading the input")()
 	request, src, err := c.inputs.open(ctx, c.app, sourceNeeds{keepsSpecs: true, isGate: c.failIfShort})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	v1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // podsPerNode is how many the large cluster runs on each.
@@ -58,6 +60,7 @@ func (b *bench) populate(ctx context.Context, nodes int) {
 	b.pending.resize(ctx, nodes/5)
 	b.fleet.resize(ctx, nodes)
 
+	ctrllog.SetLogger(logr.Discard())
 	client := must(ctrlclient.New(b.Config, ctrlclient.Options{}))
 	replicas := int32(podsPerNode * nodes / workloads)
 	for w := range workloads {
