@@ -63,9 +63,7 @@ func (c *checkCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		only = append(only, check)
 	}
-	if c.favorMemory != nil {
-		c.favorMemory()
-	}
+	c.favorMemory(checkGCPercent)
 	defer c.showProgress("Reading the input")()
 	request, src, err := c.inputs.open(ctx, c.app, sourceNeeds{keepsSpecs: true, isGate: c.failIfShort})
 	if err != nil {

@@ -110,5 +110,5 @@ func (a *app) explainOptions(now time.Time) explain.Options {
 
 func (a *app) newExplainer(src *source.Source, selection podset.Selection, options explain.Options) explainer.Explainer {
 	// The search for fixes leaves much garbage.
-	return explainer.Explainer{Source: src, Selection: selection, Options: options, OnFullModel: a.favorMemory}
+	return explainer.Explainer{Source: src, Selection: selection, Options: options, OnFullModel: func() { a.favorMemory(modelGCPercent) }}
 }

@@ -51,7 +51,7 @@ func Main(version string) int {
 		},
 	}
 	if os.Getenv("GOGC") == "" {
-		a.favorMemory = func() { debug.SetGCPercent(50) }
+		a.setGCPercent = func(percent int) { debug.SetGCPercent(percent) }
 	}
 	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && os.Getenv("TERM") != "dumb" {
 		a.terminalWidth = max(width, 40)

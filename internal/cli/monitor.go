@@ -109,9 +109,7 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		return err
 	}
-	if c.favorMemory != nil {
-		c.favorMemory()
-	}
+	c.favorMemory(modelGCPercent)
 	c.outliveReaders()
 	return monitor.Run(ctx, client, options)
 }

@@ -22,8 +22,8 @@ type app struct {
 	stdout, stderr   io.Writer
 	terminalWidth    int // Of stderr, or 0 if that is not a terminal.
 	setVerbosity     func(int) error
-	// favorMemory, if set, makes the process spend CPU time to stay small.
-	favorMemory func()
+	// setGCPercent is nil if the garbage collector is to be left as it is.
+	setGCPercent func(int)
 	// outliveReaders keeps a closed terminal, or a full or closed stderr, from
 	// killing or blocking a process that has resets to restore.
 	// flushStderr then lets its text come before stdout's.
@@ -135,5 +135,15 @@ func (a *app) versionCommand() *cobra.Command {
 			_, err := fmt.Fprintf(a.stdout, "unschedwatch %s (%s, %s/%s)\n", a.version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 			return err
 		},
+	}
+}
+
+// A check holds the model of the cluster, and for a lost zone about as much again.
+const modelGCPercent, checkGCPercent = 50, 30
+
+// favorMemory makes the process spend CPU time to stay small.
+func (a *app) favorMemory(gcPercent int) {
+	if a.setGCPercent != nil {
+		a.setGCPercent(gcPercent)
 	}
 }
