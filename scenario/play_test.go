@@ -304,3 +304,10 @@ func TestTheSchedulersPreferencesDecideWhatIsAtRisk(t *testing.T) {
 	assert.Equal(t, scenario.AtRisk, play(t, drain("a"), cluster, picky, deployment("web", on("ac"))).Verdict, "replicas are spread")
 	assert.Equal(t, scenario.AtRisk, play(t, drain("a"), cluster, picky, deployment("web", on("a"), prefers)).Verdict, "a preference may be for any node")
 }
+
+func TestPodsOnALostNodeHoldTheirQuota(t *testing.T) {
+	expect(t, scenario.Scenario{Lose: []string{"a"}}, map[string]sceneCase{
+		"full":      given("unsafe; web lacks 1, has 1: Quota", nodes("4", "4"), deployment("web", on("ab")), also(quota("2", "2"))),
+		"with room": given("safe", nodes("4", "4"), deployment("web", on("ab")), also(quota("3", "2"))),
+	})
+}

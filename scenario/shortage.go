@@ -137,6 +137,9 @@ func (a *adviser) describeRefusal(shortage *Shortage, r *rehearsal, refusal erro
 		return
 	}
 	shortage.RootCause.Code, shortage.RootCause.Detail = explain.Quota, full.Quota
+	if len(r.scenario.Lost) > 0 {
+		shortage.RootCause.Text += "; pods on a lost node count until the quota is next recounted, by default every 5 minutes"
+	}
 	scenario := r.scenario
 	scenario.RaisesQuotas = true
 	prepared, err := r.world.Prepare(scenario)

@@ -73,3 +73,12 @@ func TestJSONOfScenarios(t *testing.T) {
 		expectGolden(t, file, stdout)
 	}
 }
+
+func TestALostPodIsNotAlsoToldAsShort(t *testing.T) {
+	dump := dumpOf(t, `{"kind":"Node","metadata":{"name":"a"}}`,
+		`{"kind":"Pod","metadata":{"name":"debug","namespace":"kube-system"},"spec":{"nodeName":"a"},"status":{"phase":"Running"}}`)
+	_, stdout, stderr := execute(t, "plan --drain a"+dump)
+	assert.Contains(t, stdout, "would block the drain of a", stderr)
+	assert.Contains(t, stdout, "the pod, which has no controller")
+	assert.NotContains(t, stdout, "pod short")
+}

@@ -36,7 +36,7 @@ func writeLine(w io.Writer, text string) { _, _ = fmt.Fprintln(w, escape.Line(te
 func writeScenario(w io.Writer, r report.Scenario, wide bool) {
 	writeLine(w, r.Summary)
 	writeSections(w, blockedSections(r.Blocked), wide)
-	writeSections(w, shortageSections(r.Explained), wide)
+	writeSections(w, shortageSections(withoutLostPods(r)), wide)
 	writeNewNodes(w, "ADD FIRST", r.Add, wide)
 	writePreempted(w, r.Preempted, wide)
 	if len(r.Lost) > 0 {
@@ -53,6 +53,15 @@ func writeScenario(w io.Writer, r report.Scenario, wide bool) {
 		t.flush()
 	}
 	writeCaveats(w, r.Unknown, r.Assumed)
+}
+
+// withoutLostPods returns the shortages but for those of the pods that the table of losses names.
+func withoutLostPods(r report.Scenario) []report.Shortage {
+	return slices.DeleteFunc(slices.Clone(r.Explained), func(s report.Shortage) bool {
+		return slices.ContainsFunc(r.Lost, func(lost report.Lost) bool {
+			return lost.Namespace == s.Namespace && lost.Workload == s.Workload && len(lost.Volumes) == 0
+		})
+	})
 }
 
 func writeCaveats(w io.Writer, unknown, assumed []string) {

@@ -86,7 +86,7 @@ func (c *creator) abandon(o fit.Occupant, next *successor, cause Cause) {
 	c.abandoned = append(c.abandoned, vacancy{old: o, next: next, cause: cause})
 }
 
-// vacate books the end of a pod.
+// vacate books the end of a pod. One that stays terminating keeps its share of the quotas.
 func (c *creator) vacate(o fit.Occupant, next *successor) vacancy {
 	v := vacancy{old: o, next: next, cause: Unread}
 	c.run.result.noteDeparture(o, v.next)
@@ -96,7 +96,7 @@ func (c *creator) vacate(o fit.Occupant, next *successor) vacancy {
 	case c.run.result.Departures[key].Count > c.run.world.evictionsSurvivedBy(key):
 		v.cause = JobFails
 	}
-	if c.maker.server.HasQuota(o.Namespace) {
+	if c.maker.server.HasQuota(o.Namespace) && !o.Terminating {
 		c.ledger.Release(v.next.chargeOfOld(o))
 	}
 	return v

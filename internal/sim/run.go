@@ -205,6 +205,7 @@ func (r *run) lose(o fit.Occupant) {
 	switch cause := whyNotReplacedOnLostNode(o, next); {
 	case cause == 0:
 		r.session.Terminate(o)
+		o.Terminating = true
 		r.creator.replace(o, next)
 	case r.IsForced:
 		r.evict(o)

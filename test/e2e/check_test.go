@@ -77,6 +77,9 @@ func (s *site) bringAbout(e *estate, before layout, what event, c course) (troub
 	case "Restart":
 		s.kubectl("delete", "pods", "--wait=false", s.podOn(what.where, what.app))
 		s.within(shortWhile, func() bool { return false })
+		if !s.withinBackoff(shortWhile, func() bool { return s.started()[what.app] == len(before[what.app]) }) {
+			return []string{what.app}
+		}
 	case "Rollout":
 		v := e.service(what.app)
 		s.kubectl("rollout", "restart", v.kind+"/"+v.name)

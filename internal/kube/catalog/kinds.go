@@ -296,7 +296,7 @@ func rows() []*Entry {
 			Kind: PodDisruptionBudgets, example: &policyv1.PodDisruptionBudget{}, Uses: ForFixes | InManifests,
 			fields: slices.Concat(
 				wire.Under("Spec", "Selector", "MinAvailable", "MaxUnavailable", "UnhealthyPodEvictionPolicy"),
-				wire.Under("Status", "ObservedGeneration", "DisruptionsAllowed", "CurrentHealthy", "DesiredHealthy", "ExpectedPods"),
+				wire.Under("Status", "DisruptionsAllowed", "CurrentHealthy", "DesiredHealthy", "ExpectedPods"),
 			),
 			Client: func(c clientset, ns string) Client {
 				return clientOf(c.PolicyV1(), c.PolicyV1().PodDisruptionBudgets(ns))
