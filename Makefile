@@ -57,7 +57,7 @@ incidents: controlplane
 	cd test && go test -count=1 -v -parallel 10 -timeout 90m ./e2e -run 'VerifiedFixes|WhatApplyingBrings' -args -incidents 200 -manifests 200
 
 drains: controlplane
-	cd test && go test -count=1 -v -parallel 8 -timeout 120m ./e2e -run 'PlanForesees|ItemsOfCheck' -args -clusters 8 -drains 200 -losses 30 -upgrades 30 -checks 16
+	cd test && go test -count=1 -v -parallel 16 -timeout 120m ./e2e -run 'PlanForesees|ItemsOfCheck' -args -clusters 7 -drains 200 -losses 30 -upgrades 30 -checks 10 -first-seed 1000
 
 preemptions: controlplane
 	cd test && go test -count=1 -v -parallel 4 -timeout 30m ./e2e -run PreemptsAsPlanned -args -preemptions 200

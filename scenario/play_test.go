@@ -46,7 +46,8 @@ func quota(cpu, used string) *v1.ResourceQuota {
 	}
 }
 
-func job(name string, homes []string, spec batchv1.JobSpec) objects {
+func job(homes []string, spec batchv1.JobSpec) objects {
+	const name = "web"
 	running, template := pods(name, homes, pt.Owner("Job", name))
 	spec.Template, spec.Parallelism = template, new(int32(len(homes)))
 	return append(running, &batchv1.Job{ObjectMeta: named(name), Spec: spec})
@@ -83,7 +84,7 @@ func TestBudgets(t *testing.T) {
 		"unless the policy lets them go":           given("safe", nodes("4", "4"), deployment("web", on("ab"), unready), changed(budget("web", "maxUnavailable", "1"), alwaysAllow)),
 		"a pending pod needs no budget": given("safe", nodes("4", "4"), edited(deployment("web", on("a")), 0, func(pod *v1.Pod) { pod.Status.Phase = v1.PodPending }),
 			also(budget("web", "minAvailable", "1"))),
-		"a Job has no scale": given("unsafe; web blocks a: BudgetAllowsNone", nodes("4", "4"), job("web", on("abb"), batchv1.JobSpec{}), one),
+		"a Job has no scale": given("unsafe; web blocks a: BudgetAllowsNone", nodes("4", "4"), job(on("abb"), batchv1.JobSpec{}), one),
 	})
 }
 
@@ -123,11 +124,11 @@ func TestReplacements(t *testing.T) {
 		"pods of the node's own":       given("safe", nodes("4", "1m"), podsOnly("agent", on("a"), pt.Owner("DaemonSet", "agent")), podsOnly("etcd", on("a"), pt.Owner("Node", "a"))),
 		"an operator's": given("unsafe; web lacks 1, has 1: PodAntiAffinity; add 1", nodes("4", "4"),
 			podsOnly("web", on("ab"), pt.Owner("Cluster", "web"), pt.Avoids("web", v1.LabelHostname))),
-		"a Job with retries":      given("safe", nodes("4", "4"), job("web", on("a"), batchv1.JobSpec{})),
-		"a Job with none":         given("unsafe; web lacks 1, has 0: NotReplaced", nodes("4", "4"), job("web", on("a"), batchv1.JobSpec{BackoffLimit: new(int32(0))})),
-		"one that ignores drains": given("safe", nodes("4", "4"), job("web", on("a"), batchv1.JobSpec{BackoffLimit: new(int32(0)), PodFailurePolicy: ignoresEvictions})),
-		"after an unready member": given("unsafe; db lacks 1, has 1: NotReplaced", nodes("4", "4"), edited(statefulSet("db", on("ba"), ""), 0, unready)),
-		"members in order":        given("safe", nodes("4", "4"), statefulSet("db", on("aaa"), "")),
+		"a Job with retries":      given("safe", nodes("4", "4"), job(on("a"), batchv1.JobSpec{})),
+		"a Job with none":         given("unsafe; web lacks 1, has 0: NotReplaced", nodes("4", "4"), job(on("a"), batchv1.JobSpec{BackoffLimit: new(int32(0))})),
+		"one that ignores drains": given("safe", nodes("4", "4"), job(on("a"), batchv1.JobSpec{BackoffLimit: new(int32(0)), PodFailurePolicy: ignoresEvictions})),
+		"after an unready member": given("unsafe; db lacks 1, has 1: NotReplaced", nodes("4", "4"), edited(statefulSet(on("ba"), ""), 0, unready)),
+		"members in order":        given("safe", nodes("4", "4"), statefulSet(on("aaa"), "")),
 	})
 }
 
@@ -139,9 +140,9 @@ func TestPlacement(t *testing.T) {
 	}
 	spread := pt.Spreads("web", v1.LabelTopologyZone)
 	expect(t, drain("a"), map[string]sceneCase{
-		"a zonal volume":                 given("unsafe; db lacks 1, has 0: VolumeTopology; add 1", nodes("4", "4"), statefulSet("db", on("a"), v1.LabelTopologyZone)),
-		"with another node in its zone":  given("safe", nodes("4"), also(node("a2", "4", "zone-a")), statefulSet("db", on("a"), v1.LabelTopologyZone)),
-		"a local volume":                 given("unsafe; db lacks 1, has 0: VolumeTopology", nodes("4", "4"), statefulSet("db", on("a"), v1.LabelHostname)),
+		"a zonal volume":                 given("unsafe; db lacks 1, has 0: VolumeTopology; add 1", nodes("4", "4"), statefulSet(on("a"), v1.LabelTopologyZone)),
+		"with another node in its zone":  given("safe", nodes("4"), also(node("a2", "4", "zone-a")), statefulSet(on("a"), v1.LabelTopologyZone)),
+		"a local volume":                 given("unsafe; db lacks 1, has 0: VolumeTopology", nodes("4", "4"), statefulSet(on("a"), v1.LabelHostname)),
 		"a spread over a cordoned zone":  given("unsafe; web lacks 1, has 1: TopologySpread; add 1", nodes("4", "4"), deployment("web", on("ab"), spread)),
 		"one that honours the cordon":    given("safe", nodes("4", "4"), deployment("web", on("ab"), spread, honorsTaints)),
 		"a victim that moves":            given("safe; web preempts 1 of batch", nodes("4", "2", "1"), high, urgent, deployment("batch", on("b"))),
@@ -158,8 +159,8 @@ func TestLoss(t *testing.T) {
 	expect(t, scenario.Scenario{Lose: []string{"a"}}, map[string]sceneCase{
 		"no budget holds":        given("safe", nodes("4", "4"), deployment("web", on("aa")), also(budget("web", "minAvailable", "2"))),
 		"a dead zone's spread":   given("unsafe; web lacks 1, has 1: TopologySpread", nodes("4", "4"), deployment("web", on("ab"), pt.Spreads("web", v1.LabelTopologyZone))),
-		"a zonal volume":         given("unsafe; db lacks 1, has 0: VolumeTopology", nodes("4", "4"), statefulSet("db", on("a"), v1.LabelTopologyZone)),
-		"a StatefulSet waits":    given("unsafe; db lacks 1, has 0: NotReplaced", nodes("4", "4"), statefulSet("db", on("a"), "")),
+		"a zonal volume":         given("unsafe; db lacks 1, has 0: VolumeTopology", nodes("4", "4"), statefulSet(on("a"), v1.LabelTopologyZone)),
+		"a StatefulSet waits":    given("unsafe; db lacks 1, has 0: NotReplaced", nodes("4", "4"), statefulSet(on("a"), "")),
 		"a pod is never evicted": given("unsafe; web lacks 1, has 0: NotReplaced", nodes("4", "4"), deployment("web", on("a"), forever)),
 		"the old pod still repels": given("unsafe; web lacks 1, has 0: PodAntiAffinity", twoInOneZone,
 			deployment("web", on("a"), pt.Avoids("web", v1.LabelTopologyZone))),
@@ -175,7 +176,7 @@ func TestUpgrade(t *testing.T) {
 		"room for one node's pods": given("safe", nodes("3", "3", "3"), deployment("web", on("aabbcc")), also(budget("web", "maxUnavailable", "1"))),
 		"none":                     given("unsafe; web lacks 2, has 4: InsufficientResource; add 1", nodes("2", "2", "2"), deployment("web", on("aabbcc"))),
 	})
-	outcome := play(t, all, nodes("4", "4", "4"), statefulSet("db", on("b"), v1.LabelHostname))
+	outcome := play(t, all, nodes("4", "4", "4"), statefulSet(on("b"), v1.LabelHostname))
 	require.Len(t, outcome.Shortages, 1)
 	assert.Equal(t, []string{"b"}, outcome.Shortages[0].Nodes)
 	assert.Zero(t, outcome.Shortages[0].Lasting, "it runs again once its node is back")
@@ -203,7 +204,7 @@ func TestFixesOfABlockedDrainAreVerified(t *testing.T) {
 	fixes := play(t, drain("a"), nodes("4", "4"), deployment("web", on("a")), also(budget("web", "minAvailable", "1"))).Blocked[0].Fixes
 	require.Len(t, fixes, 2)
 	assert.Equal(t, [][]string{{"kubectl", "--namespace=default", "patch", "deployment/web", "--patch", `{"spec":{"replicas":2}}`}}, fixes[0].Commands)
-	assert.Equal(t, `{"spec":{"maxUnavailable":1,"minAvailable":null}}`, fixes[1].Commands[0][5])
+	assert.JSONEq(t, `{"spec":{"maxUnavailable":1,"minAvailable":null}}`, fixes[1].Commands[0][5])
 	assert.True(t, fixes[0].Verified && fixes[1].Verified)
 
 	withoutRoom := play(t, drain("a"), nodes("4", "1m"), deployment("web", on("a")), also(budget("web", "minAvailable", "1")))
@@ -213,7 +214,7 @@ func TestFixesOfABlockedDrainAreVerified(t *testing.T) {
 
 // The pods of a StatefulSet have their real names, and still run when the fix is made.
 func TestNoFixUsesADrainedNodeOrDeletesAPod(t *testing.T) {
-	outcome := play(t, drain("a"), nodes("4", "1500m"), statefulSet("db", on("a"), "", pt.CPU("2")))
+	outcome := play(t, drain("a"), nodes("4", "1500m"), statefulSet(on("a"), "", pt.CPU("2")))
 	require.Greater(t, len(outcome.Shortages[0].Fixes), 1)
 	for _, fix := range outcome.Shortages[0].Fixes {
 		assert.NotContains(t, slices.Concat(fix.Commands...), "delete")
@@ -232,7 +233,7 @@ func TestNewNodesAllowForThePodsThatWait(t *testing.T) {
 
 func TestWhatWasNotReadIsNeverSafe(t *testing.T) {
 	all := slices.Concat(nodes("4"), also(node("a2", "8", "zone-a"), pt.PriorityClass(10, v1.PreemptNever)),
-		deployment("web", on("a"), pt.Priority(10, v1.PreemptNever)), statefulSet("db", on("a"), v1.LabelTopologyZone))
+		deployment("web", on("a"), pt.Priority(10, v1.PreemptNever)), statefulSet(on("a"), v1.LabelTopologyZone))
 	verdictWith := func(cluster *fit.Cluster) scenario.Verdict {
 		outcome, err := scenario.New(cluster, scenario.Options{}).Play(t.Context(), drain("a"))
 		require.NoError(t, err)

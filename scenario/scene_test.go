@@ -62,8 +62,9 @@ func deployment(name string, homes []string, options ...pt.Option) []runtime.Obj
 	})
 }
 
-// statefulSet is like deployment. With a key, each pod has a volume that is tied to its node's value of that label.
-func statefulSet(name string, homes []string, key string, options ...pt.Option) []runtime.Object {
+// statefulSet is like deployment, and is called db. With a key, each pod has a volume that is tied to its node's value of that label.
+func statefulSet(homes []string, key string, options ...pt.Option) []runtime.Object {
+	const name = "db"
 	objects, template := pods(name, homes, append(options, pt.Owner("StatefulSet", name))...)
 	set := &appsv1.StatefulSet{ObjectMeta: named(name), Spec: appsv1.StatefulSetSpec{Replicas: new(int32(len(homes))), Template: template}}
 	for i := 0; i < len(homes) && key != ""; i++ {

@@ -27,7 +27,7 @@ const (
 )
 
 const (
-	// SkipChecksAnnotation, on a workload or on its pods, lists the checks whose risk it accepts.
+	// SkipChecksAnnotation lists the checks whose risk a workload accepts. It is on that, or on its pods.
 	SkipChecksAnnotation = "unschedwatch.io/skip-checks"
 	// VerticalScalerAnnotation is on the pods whose requests a VerticalPodAutoscaler sets.
 	VerticalScalerAnnotation = "vpaObservedContainers"
