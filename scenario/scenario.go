@@ -138,7 +138,7 @@ func nodesOf(nodes []*v1.Node, target string) ([]*v1.Node, error) {
 		names = append(names, node.Name)
 	}
 	if intended, isNear := nearmiss.Of(name, slices.Values(names)); isNear {
-		return nil, fmt.Errorf("%w: no node is called %q; did you mean %s?", ErrInvalid, name, intended) //nolint:staticcheck // It ends in a question.
+		return nil, fmt.Errorf("%w: no node is called %q; did you mean %s?", ErrInvalid, name, intended)
 	}
 	return nil, fmt.Errorf("%w: no node is called %q", ErrInvalid, name)
 }
