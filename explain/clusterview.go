@@ -63,7 +63,10 @@ type clusterView struct {
 
 func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *clusterView {
 	view := &clusterView{related: newRelatedIndex(options.Related), waiting: waiting, clock: newClock(options.Now), asIfRefused: options.AsIfRefused}
-	view.isPreventive, view.withdrawn = options.Preventive, sets.New(options.Withdrawn...)
+	view.isPreventive = options.Preventive
+	if options.Withdrawn != nil {
+		view.withdrawn = sets.New(*options.Withdrawn...)
+	}
 	view.commandsFor = kubectl.Cluster{Kubeconfig: options.Kubeconfig, Context: options.Context}
 	view.schedulers = sync.OnceValue(func() []string { return schedulersOf(waiting) })
 	view.budgets = sync.OnceValue(func() map[string][]*policyv1.PodDisruptionBudget {

@@ -89,7 +89,8 @@ type Options struct {
 	// None then waits, scales the workload down, or moves or deletes a pod.
 	Preventive bool
 	// Withdrawn names nodes that are out of use on purpose, as for a drain. A cause says why the other nodes will not do, and no fix uses these.
-	Withdrawn []string
+	// It is a pointer, which may be nil, so that options can be compared.
+	Withdrawn *[]string
 	// Kubeconfig and Context, if set, are named in [Fix.Commands].
 	Kubeconfig, Context string
 }

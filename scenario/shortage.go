@@ -217,7 +217,7 @@ func (a *adviser) explainAt(r *rehearsal, at moment, keys []workload.Key) []expl
 		return false
 	})
 	groups := explain.GroupsIn(result.Cluster(), pods, explain.Options{
-		Related: (*explain.Related)(result.Objects()), AsIfRefused: true, Preventive: true, Withdrawn: r.withdrawn(at.node),
+		Related: (*explain.Related)(result.Objects()), AsIfRefused: true, Preventive: true, Withdrawn: new(r.withdrawn(at.node)),
 		Now: a.options.Now, Kubeconfig: a.options.Kubeconfig, Context: a.options.Context,
 	})
 	groups = slices.DeleteFunc(groups, func(g explain.Group) bool { return len(g.Pods) == 0 })
