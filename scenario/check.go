@@ -108,7 +108,7 @@ type failure struct {
 	// rehearsal has the worst case. block is set if the workload blocks a drain in that.
 	rehearsal *rehearsal
 	block     *blockKey
-	// rank has no words yet.
+	// rank has only the fields that [worstFirst] compares. The cause and the fixes are worked out once the worst case is known.
 	rank Shortage
 }
 
@@ -186,7 +186,7 @@ func (c *checker) ask(check Check, where string, scenario sim.Scenario, runs int
 }
 
 func (c *checker) record(check Check, where string, r *rehearsal, among map[workload.Key]*subject) {
-	r.prepared = nil
+	r.prepared = nil // A failure keeps its rehearsal, and there may be hundreds.
 	found := map[workload.Key]*failure{}
 	for key, s := range r.short {
 		found[key] = &failure{rank: Shortage{Count: s.Count, Running: s.Running, AtRisk: s.seen < r.runs}}

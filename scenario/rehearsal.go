@@ -24,7 +24,7 @@ func runsWithin(work, size int) int { return min(maxRuns, max(1, work/max(1, siz
 type rehearsal struct {
 	world    *sim.World
 	scenario sim.Scenario
-	// prepared has the pods that the scenario makes, so a rehearsal that is kept among many has nil.
+	// prepared holds every pod that the scenario makes. It may be set to nil to free those, so read it with [rehearsal.prepare].
 	prepared *sim.Prepared
 	runs     int
 	short    map[workload.Key]*shortfall
@@ -71,7 +71,7 @@ type block struct {
 }
 
 // rehearse runs a scenario as the scheduler might. It hands each run to inspect, if that is not nil.
-// If anything breaks, it also makes a run with all luck, which only shows whether that can be avoided.
+// If anything breaks, it also makes a best-case run, with tight packing and no rivals, which only shows whether that can be avoided.
 func rehearse(ctx context.Context, w *sim.World, prepared *sim.Prepared, runs int, known diagnoses, inspect func(*sim.Result)) (*rehearsal, error) {
 	r := &rehearsal{world: w, scenario: prepared.Scenario, prepared: prepared, short: map[workload.Key]*shortfall{}, leastShort: math.MaxInt, diagnoses: known}
 	r.blocks, r.blockedRuns = map[blockKey]*block{}, map[problem]int{}

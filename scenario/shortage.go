@@ -140,10 +140,13 @@ func (a *adviser) describeRefusal(shortage *Shortage, r *rehearsal, refusal erro
 	if len(r.scenario.Lost) > 0 {
 		shortage.RootCause.Text += "; pods on a lost node count until the quota is next recounted, by default every 5 minutes"
 	}
+	if len(full.Unstated) > 0 {
+		return
+	}
 	scenario := r.scenario
 	scenario.RaisesQuotas = true
 	prepared, err := r.world.Prepare(scenario)
-	if err != nil || len(full.Unstated) > 0 {
+	if err != nil {
 		return
 	}
 	var orders []string

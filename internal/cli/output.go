@@ -65,7 +65,7 @@ func (o output) print(to io.Writer, f format) error {
 		}
 	case formatName:
 		for _, name := range o.names {
-			_, _ = fmt.Fprintln(w, escape.Line(name))
+			writeLine(w, name)
 		}
 	default:
 		if len(o.names) > 0 || o.hasUnnamed {
@@ -74,3 +74,6 @@ func (o output) print(to io.Writer, f format) error {
 	}
 	return w.Flush()
 }
+
+// writeLine prints one line, with any control characters as escapes.
+func writeLine(w io.Writer, text string) { _, _ = fmt.Fprintln(w, escape.Line(text)) }

@@ -138,7 +138,8 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 }
 
-// A check holds the model of the cluster, and for a lost zone about as much again.
+// These are the values of GOGC for a command that holds a model of the cluster, and
+// for check, which needs about as much memory again to simulate a lost zone.
 const modelGCPercent, checkGCPercent = 50, 30
 
 // favorMemory makes the process spend CPU time to stay small.

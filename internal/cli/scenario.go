@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -41,7 +40,7 @@ func (f *scenarioFlags) resolve() (scenario.Scenario, error) {
 			return s, badInputf("--scale %q is not a workload and a number of replicas: write it like deploy/web=40", arg)
 		}
 		if earlier, isRepeated := s.Scale[named]; isRepeated && earlier != replicas {
-			return s, badInput(fmt.Errorf("--scale gives %s both %d and %d replicas", named, earlier, replicas))
+			return s, badInputf("--scale gives %s both %d and %d replicas", named, earlier, replicas)
 		}
 		s.Scale[named] = replicas
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
-	"github.com/unschedwatch/unschedwatch/internal/base/escape"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
@@ -30,8 +29,6 @@ func scenarioOutput(r report.Scenario) output {
 	}
 	return output{data: whole(r), names: names, hasUnnamed: true, text: func(w io.Writer, wide bool) { writeScenario(w, r, wide) }}
 }
-
-func writeLine(w io.Writer, text string) { _, _ = fmt.Fprintln(w, escape.Line(text)) }
 
 func writeScenario(w io.Writer, r report.Scenario, wide bool) {
 	writeLine(w, r.Summary)

@@ -95,7 +95,7 @@ func (p *Prepared) Run(options RunOptions) *Result {
 	return r.result
 }
 
-// end is given the nodes that are being drained.
+// end carries out [RunOptions.EndsForced], if that is set, for the nodes that are being drained.
 func (r *run) end(drained []*v1.Node) {
 	if !r.EndsForced {
 		return

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
@@ -116,7 +117,9 @@ func (w *World) RivalsForRoomOf(leaving []fit.Occupant) (pods []*v1.Pod) {
 			vacated[o.Node].Status.Allocatable = w.cluster.Free(o.Node)
 		}
 		if node := vacated[o.Node]; node != nil {
-			addTo(node.Status.Allocatable, o.Requests())
+			for name, amount := range o.Requests() {
+				node.Status.Allocatable[name] = units.Plus(node.Status.Allocatable[name], amount)
+			}
 		}
 	}
 	for _, r := range w.rivals() {
@@ -128,13 +131,6 @@ func (w *World) RivalsForRoomOf(leaving []fit.Occupant) (pods []*v1.Pod) {
 		}
 	}
 	return pods
-}
-
-func addTo(total, amounts v1.ResourceList) {
-	for name, amount := range amounts {
-		amount.Add(total[name])
-		total[name] = amount
-	}
 }
 
 // cordoned returns a node as kubectl and the node controller leave it.
