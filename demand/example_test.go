@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -35,18 +36,25 @@ func Example() {
 	// add 2 like worker-1 for 3 pods
 }
 
-// A node comes up without the label that its group's template has. Another would be no better.
+// Twice, a node comes up without the label that its group's template has. A third would be no better.
 func ExampleFilter_Bought() {
-	filter, err := demand.NewFilter(demand.FilterOptions{GroupOf: func(*v1.Node) string { return "fast" }})
+	clock := clocktesting.NewFakeClock(time.Now())
+	filter, err := demand.NewFilter(demand.FilterOptions{GroupOf: func(*v1.Node) string { return "fast" }, Clock: clock})
 	if err != nil {
 		panic(err)
 	}
-	pending := replicas("db", 1, "1", pt.Selects("disk", "ssd"))
-	filter.Bought("fast", pending)
-
 	cluster := fit.New(fit.Options{})
-	cluster.Set(pt.Node("fast-1", "4", time.Now()))
 	cluster.MarkComplete(fit.Kinds()...)
-	fmt.Println(filter.Apply(cluster, pending).Dropped[0].Reason)
-	// Output: Held
+	pending := replicas("db", 1, "1", pt.Selects("disk", "ssd"))
+
+	for _, node := range []string{"fast-1", "fast-2"} {
+		filter.Bought("fast", pending)
+		clock.Step(time.Minute)
+		cluster.Set(pt.Node(node, "4", clock.Now()))
+		clock.Step(time.Second)
+		fmt.Println("after", node, "it keeps", len(filter.Apply(cluster, pending).Kept))
+	}
+	// Output:
+	// after fast-1 it keeps 1
+	// after fast-2 it keeps 0
 }

@@ -36,10 +36,17 @@ var ErrInvalidOptions = errors.New("invalid demand options")
 type FilterOptions struct {
 	// GroupOf returns the group that node belongs to, under the name that [Filter.Bought]
 	// is given, or "" for none. It should ask the provider, since a node's labels are
-	// what may be wrong. It is asked about recent nodes only, and must not call the Filter.
+	// what may be wrong. It should return "" for a node that the host takes to be booting still.
+	// It is asked about recent nodes only, and must not call the Filter.
 	GroupOf func(node *v1.Node) string
+	// Templates, if set, returns what the host expects a new node of each group to be like. A pod
+	// is then not held while some other group would take it. It must not call the Filter.
+	Templates func() map[string]*v1.Node
 	// Hold is the longest that a pod is held back after a purchase. Zero means [DefaultHold].
 	Hold time.Duration
+	// HoldsOnly has the Filter drop a pod only as [Held]. It is for a host that has already put pods into the room
+	// that exists, as Cluster Autoscaler has. The Filter would count that room a second time.
+	HoldsOnly bool
 	// Clock is the real one if nil.
 	Clock clock.PassiveClock
 }
@@ -48,12 +55,13 @@ type FilterOptions struct {
 // concurrent use. What it remembers is in memory, and a new Filter holds no pod back.
 //
 // No pod starves. One that has fitted for six minutes is no longer dropped as [FitsNow].
-// One is [Held] for at most [FilterOptions.Hold] in all, until more is bought for it.
+// One is [Held] for at most [FilterOptions.Hold], and then not again until more is bought for it.
 type Filter struct {
 	options FilterOptions
 
-	mu   sync.Mutex
-	pods map[podKey]*history
+	mu      sync.Mutex
+	fitting map[podKey]*fitting
+	bought  map[batch]*purchases
 }
 
 type podKey struct {
@@ -61,18 +69,8 @@ type podKey struct {
 	uid types.UID
 }
 
-// history is what a Filter remembers of a pod.
-type history struct {
-	seen time.Time
-	// fitsSince is zero unless the pod fitted when it was last judged.
-	fitsSince time.Time
-	// heldAt is when it was last judged if it was held then, and otherwise zero.
-	heldAt time.Time
-	// heldFor is how long it had been held by then, since the last purchase.
-	heldFor time.Duration
-	// boughtAt has the first purchase from each group since a hold last reached its limit.
-	boughtAt map[string]time.Time
-}
+// fitting is when a pod that has fitted ever since was first and last judged.
+type fitting struct{ since, seen time.Time }
 
 // Selection is the answer of a [Filter]. Each pod is in Kept or in Dropped, in the order given.
 type Selection struct {
@@ -91,11 +89,11 @@ func NewFilter(options FilterOptions) (*Filter, error) {
 	if options.Clock == nil {
 		options.Clock = clock.RealClock{}
 	}
-	return &Filter{options: options, pods: map[podKey]*history{}}, nil
+	return &Filter{options: options, fitting: map[podKey]*fitting{}, bought: map[batch]*purchases{}}, nil
 }
 
 // Apply drops the pods that fit the room in cluster when packed together, those that no
-// new node would help, and those that a node which was just bought for them refuses.
+// new node would help, and those for which a group keeps bringing up wrong nodes.
 //
 // It keeps a pod that it cannot judge. It also keeps one with no verdict from the scheduler,
 // such as an autoscaler makes for itself. Nodes that are still booting are the caller's
@@ -104,21 +102,24 @@ func (f *Filter) Apply(cluster *fit.Cluster, pods []*v1.Pod) Selection {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := f.options.Clock.Now()
-	maps.DeleteFunc(f.pods, func(_ podKey, h *history) bool { return now.Sub(h.seen) > memory })
+	maps.DeleteFunc(f.fitting, func(_ podKey, h *fitting) bool { return now.Sub(h.seen) > memory })
+	f.forgetPurchases(now.Add(-memory))
 
 	cluster = cluster.Clone() // All pods are to see the same state.
 	judged, omitted := setAside(cluster, pods)
 	judged = withOwnVerdict(judged)
 	dropped := map[*v1.Pod]Omission{}
 	for _, o := range omitted {
-		if o.Reason == Gated {
+		if o.Reason == Gated && !f.options.HoldsOnly {
 			dropped[o.Pod] = o
 		}
 	}
-	selection := Selection{Cluster: cluster}
-	if len(judged) > 0 {
-		selection.Cluster = f.judge(cluster, judged, now, dropped)
+	if len(judged) > 0 && !f.options.HoldsOnly {
+		cluster, judged = f.pack(cluster, judged, now, dropped)
 	}
+	f.hold(cluster, judged, now, dropped)
+
+	selection := Selection{Cluster: cluster}
 	for _, pod := range pods {
 		if o, isDropped := dropped[pod]; isDropped {
 			selection.Dropped = append(selection.Dropped, o)
@@ -129,44 +130,33 @@ func (f *Filter) Apply(cluster *fit.Cluster, pods []*v1.Pod) Selection {
 	return selection
 }
 
-// judge adds to dropped, and returns the model with the pods that fit placed.
-func (f *Filter) judge(cluster *fit.Cluster, pods []*v1.Pod, now time.Time, dropped map[*v1.Pod]Omission) *fit.Cluster {
+// pack adds to dropped the pods that need no node, or that none would help. It returns the
+// model with the pods that fit placed, and the pods that a new node may help.
+func (f *Filter) pack(cluster *fit.Cluster, pods []*v1.Pod, now time.Time, dropped map[*v1.Pod]Omission) (_ *fit.Cluster, needy []*v1.Pod) {
 	packing := pack.NewRoom(cluster, cluster.NodeKinds()).Pack(pack.Request{Cluster: cluster, Pods: pods})
 	for _, placed := range packing.Placed {
-		h := f.historyOf(placed.Pod, now)
-		h.release(now)
-		h.fitsSince = cmp.Or(h.fitsSince, now)
-		if now.Sub(h.fitsSince) < patience {
+		key := podKey{nameOf(placed.Pod), placed.Pod.UID}
+		if f.fitting[key] == nil {
+			f.fitting[key] = &fitting{since: now}
+		}
+		f.fitting[key].seen = now
+		if now.Sub(f.fitting[key].since) < patience {
 			dropped[placed.Pod] = Omission{placed.Pod, FitsNow, "there is room for it on the node " + placed.Node}
 		}
 	}
-
-	recent := f.recentNodes(packing.Cluster, now)
 	for _, left := range packing.Leftover {
 		// A tie that only the packing has made may never come about.
 		ties := cluster.Check(left.Pods[0]).OnAnyNewNode()
-		refusals := newRefusals(packing.Cluster, left.Pods[0], recent)
 		for _, pod := range left.Pods {
-			h := f.historyOf(pod, now)
-			h.fitsSince = time.Time{}
+			delete(f.fitting, podKey{nameOf(pod), pod.UID})
 			if len(ties) > 0 {
-				h.release(now)
 				dropped[pod] = Omission{pod, NoNodeHelps, describeBlockers(ties)}
-			} else if why := h.hold(refusals, now, f.options.Hold); why != "" {
-				dropped[pod] = Omission{pod, Held, why}
+			} else {
+				needy = append(needy, pod)
 			}
 		}
 	}
-	return packing.Cluster
-}
-
-func (f *Filter) historyOf(pod *v1.Pod, now time.Time) *history {
-	key := podKey{nameOf(pod), pod.UID}
-	if f.pods[key] == nil {
-		f.pods[key] = &history{}
-	}
-	f.pods[key].seen = now
-	return f.pods[key]
+	return packing.Cluster, needy
 }
 
 // withOwnVerdict returns the pods that the scheduler has refused, without any later copies of them.

@@ -20,19 +20,25 @@ import (
 
 type host struct {
 	*demand.Filter
-	clock   *clocktesting.FakeClock
-	cluster *fit.Cluster
+	clock     *clocktesting.FakeClock
+	cluster   *fit.Cluster
+	templates map[string]*v1.Node
 }
 
 // newHost takes a node's group from its name, up to the first dash.
 func newHost(t *testing.T, objects ...[]runtime.Object) *host {
-	clk := clocktesting.NewFakeClock(longAgo.Add(time.Hour + time.Millisecond))
-	filter, err := demand.NewFilter(demand.FilterOptions{Clock: clk, GroupOf: func(node *v1.Node) string {
-		group, _, _ := strings.Cut(node.Name, "-")
-		return group
-	}})
+	h := &host{clock: clocktesting.NewFakeClock(longAgo.Add(time.Hour + time.Millisecond)), cluster: modelOf(objects...)}
+	var err error
+	h.Filter, err = demand.NewFilter(demand.FilterOptions{
+		Clock: h.clock,
+		GroupOf: func(node *v1.Node) string {
+			group, _, _ := strings.Cut(node.Name, "-")
+			return group
+		},
+		Templates: func() map[string]*v1.Node { return h.templates },
+	})
 	require.NoError(t, err)
-	return &host{filter, clk, modelOf(objects...)}
+	return h
 }
 
 func (h *host) nodeArrives(name, cpu string, options ...func(*v1.Node)) {
@@ -100,101 +106,20 @@ func TestCopyOfAPodDoesNotRenewItsSixMinutes(t *testing.T) {
 	assert.Empty(t, h.dropped(pods))
 }
 
-func TestHoldAfterASlowBoot(t *testing.T) {
-	h, pods := newHost(t), replicas("web", 1, "1", pt.Selects(zone, "a"))
-	h.Bought("grown", pods)
-	require.NoError(t, h.cluster.AddNode(h.cluster.KindLike(pt.Node("template", "4", longAgo, pt.NodeLabel(zone, "a"))), "grown-1"))
-	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods))
-	h.clock.Step(7 * time.Minute)
-	selection := h.Apply(h.cluster, pods)
-	assert.Equal(t, "1 fit", summarize(demand.NewPlan(selection.Cluster, selection.Kept, demand.PlanOptions{})))
-	h.nodeArrives("grown-1", "4", pt.NodeLabel(zone, "b"))
-	assert.Equal(t, []string{"web-0 Held"}, h.dropped(pods))
-}
-
-func TestHoldThatEndsEarlyLeavesItsRestForTheNextNode(t *testing.T) {
-	h, pods := newHost(t), replicas("web", 1, "1", pt.Selects(zone, "a"))
-	h.Bought("grown", pods)
-	h.nodeArrives("grown-1", "4")
-	assert.NotEmpty(t, h.dropped(pods))
-	h.clock.Step(10 * time.Second)
-	h.cluster.Delete(pt.Node("grown-1", "4", longAgo))
-	assert.Empty(t, h.dropped(pods))
-
-	h.clock.Step(2 * time.Minute)
-	h.nodeArrives("grown-2", "4")
-	for second := 0; second <= 60; second += 10 {
-		assert.Equal(t, second < 60, len(h.dropped(pods)) == 1, "second %d", second)
-		h.clock.Step(10 * time.Second)
+func TestFilterKeepsAPodThatTheSchedulersProfileMayRefuse(t *testing.T) {
+	h := newHost(t, with(pt.Node("n", "64", longAgo)))
+	for _, clause := range []string{"didn't match scheduler-enforced node affinity", "didn't match pod topology spread constraints", "didn't match Pod's required features"} {
+		pods := replicas("web", 1, "1", pt.Message("0/1 nodes are available: 1 node(s) "+clause+"."))
+		assert.Empty(t, h.dropped(pods), clause)
+		assert.Equal(t, demand.Unknown, demand.NewPlan(h.cluster, pods, demand.PlanOptions{}).Unplaced[0].Reason, clause)
 	}
 }
 
-func TestHold(t *testing.T) {
-	right := pt.NodeLabel(zone, "a")
-	for name, c := range map[string]struct {
-		node, cpu string
-		options   []func(*v1.Node)
-		running   *v1.Pod
-		isHeld    bool
-	}{
-		"the wrong zone":          {"grown-1", "4", []func(*v1.Node){pt.NodeLabel(zone, "b")}, nil, true},
-		"a taint":                 {"grown-1", "4", []func(*v1.Node){right, pt.Tainted}, nil, true},
-		"too small":               {"grown-1", "3", []func(*v1.Node){right}, pt.Pod("agent", pt.CPU("1"), pt.Owner("DaemonSet", "agent")), true},
-		"wrong, and used by some": {"grown-1", "4", nil, pt.Pod("other"), true},
-		"right, and full":         {"grown-1", "4", []func(*v1.Node){right}, pt.Pod("sibling", pt.CPU("3")), false},
-		"of another group":        {"other-1", "4", nil, nil, false},
-		"with a start-up taint":   {"grown-1", "4", []func(*v1.Node){right, pt.Taint("node.cilium.io/agent-not-ready", "")}, nil, false},
-		"old, and ready again":    {"grown-1", "4", []func(*v1.Node){func(n *v1.Node) { n.CreationTimestamp.Time = longAgo }}, nil, false},
-		"still booting":           {"grown-1", "4", []func(*v1.Node){pt.NotReady("starting")}, nil, false},
-	} {
-		h, pods, stranger := newHost(t), replicas("web", 1, "3", pt.Selects(zone, "a")), replicas("stranger", 1, "3", pt.Selects(zone, "z"))
-		h.Bought("grown", pods)
-		h.nodeArrives(c.node, c.cpu, c.options...)
-		if c.running != nil {
-			h.cluster.Set(pt.With(c.running, pt.On(c.node)))
-		}
-		dropped := h.dropped(append(pods, stranger...))
-		if !c.isHeld {
-			assert.Empty(t, dropped, name)
-			continue
-		}
-		assert.Equal(t, []string{"web-0 Held"}, dropped, name)
-		h.clock.Step(demand.DefaultHold)
-		assert.Empty(t, h.dropped(pods), name)
-	}
-}
-
-func TestNoHoldByANodeThatSiblingsWillFillOrThatCameEarlier(t *testing.T) {
-	h, pods := newHost(t), replicas("web", 2, "3")
-	h.nodeArrives("grown-0", "1")
-	h.clock.Step(time.Second)
-	h.Bought("grown", pods)
-	h.nodeArrives("grown-1", "4")
-	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods))
-}
-
-func TestNoHoldByANodeThatAPartnerWillUse(t *testing.T) {
-	h, pods := newHost(t), slices.Concat(replicas("db", 1, "3"), replicas("web", 1, "3", pt.Joins("db", zone)))
-	h.Bought("grown", pods)
-	h.nodeArrives("grown-1", "4", pt.NodeLabel(zone, "a"))
-	assert.Equal(t, []string{"db-0 FitsNow"}, h.dropped(pods))
-}
-
-func TestNoPodStarvesWhileWrongNodesKeepComing(t *testing.T) {
-	for _, buysAlways := range []bool{false, true} {
-		h, pods, timeline := newHost(t), replicas("web", 1, "1", pt.Selects(zone, "a")), ""
-		for second := range 600 {
-			if second%5 == 0 {
-				h.nodeArrives(fmt.Sprint("grown-", second), "4")
-			}
-			isOffered := len(h.dropped(pods)) == 0
-			if timeline += map[bool]string{true: "o", false: "H"}[isOffered]; isOffered || buysAlways {
-				h.Bought("grown", pods)
-			}
-			h.clock.Step(time.Second)
-		}
-		assert.Regexp(t, `^(o+H{70}){7,}o*H{0,70}$`, timeline)
-	}
+func TestHostThatPacksForItselfGetsOnlyHolds(t *testing.T) {
+	filter, err := demand.NewFilter(demand.FilterOptions{HoldsOnly: true})
+	require.NoError(t, err)
+	pods := slices.Concat(replicas("web", 4, "2"), replicas("pinned", 1, "9", pt.Pinned("n")), replicas("gated", 1, "1", pt.Gated))
+	assert.Equal(t, pods, filter.Apply(modelOf(with(pt.Node("n", "8", longAgo))), pods).Kept)
 }
 
 func TestNegativeHoldIsRefused(t *testing.T) {

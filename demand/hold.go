@@ -4,111 +4,151 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
-// Bought tells f that a group of nodes has just been grown for pods. If a node of that group
-// then comes up and refuses one of them, more of the same would too, so the pod is [Held].
+// batch stands for the pods of one workload that ask the same of a node. They are held together,
+// since a host may count any of them towards a booting node, and offer the others.
+type batch struct {
+	// workload has only a namespace for the pods that have no controller.
+	workload workload.Key
+	asks     string
+}
+
+func batchOf(pod *v1.Pod) batch {
+	key := workload.Of(pod)
+	if key.Kind == workload.Pod {
+		key.Name = ""
+	}
+	shape := v1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations, Overhead: needs.Requests(pod)}
+	encoded, _ := shape.Marshal() // It does not fail for these types.
+	return batch{key, fmt.Sprint(string(encoded), podclaims.Refs(pod))}
+}
+
+// purchases is what has been bought for a batch.
+type purchases struct {
+	// byGroup has the times at which each group was grown, in order.
+	byGroup map[string][]time.Time
+	// heldUntil is the end of the latest hold. Only a purchase from then on can start another.
+	heldUntil time.Time
+}
+
+// Bought tells f that a group of nodes has just been grown for pods. If its nodes come up wrong for
+// them, and so do those of the next purchase, such pods are [Held].
 func (f *Filter) Bought(group string, pods []*v1.Pod) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now := f.options.Clock.Now()
+	now := f.options.Clock.Now().Truncate(time.Second) // A node's times are in whole seconds.
 	for _, pod := range pods {
 		if pod == nil || group == "" {
 			continue
 		}
-		h := f.historyOf(pod, now)
-		if h.boughtAt == nil {
-			h.boughtAt = map[string]time.Time{}
+		key := batchOf(pod)
+		if f.bought[key] == nil {
+			f.bought[key] = &purchases{byGroup: map[string][]time.Time{}}
 		}
-		if h.heldAt.IsZero() {
-			h.heldFor = 0
-		}
-		if now.Sub(h.boughtAt[group]) > memory {
-			h.boughtAt[group] = now
+		if times := f.bought[key].byGroup[group]; !slices.ContainsFunc(times, now.Equal) {
+			f.bought[key].byGroup[group] = append(times, now)
 		}
 	}
 }
 
-// recentNode has been usable for less than a hold, and has no taint that will pass.
-type recentNode struct {
-	name, group string
-	created     time.Time
-	// isEmpty is set if it has only the pods that every node has.
-	isEmpty bool
+func (f *Filter) forgetPurchases(before time.Time) {
+	for key, p := range f.bought {
+		for group, times := range p.byGroup {
+			p.byGroup[group] = slices.DeleteFunc(times, before.After)
+		}
+		maps.DeleteFunc(p.byGroup, func(_ string, times []time.Time) bool { return len(times) == 0 })
+		if len(p.byGroup) == 0 && p.heldUntil.Before(before) {
+			delete(f.bought, key)
+		}
+	}
 }
 
-func (f *Filter) recentNodes(cluster *fit.Cluster, now time.Time) (recent []recentNode) {
-	if f.options.GroupOf == nil {
-		return nil
+// hold adds to dropped those of pods that are held.
+func (f *Filter) hold(cluster *fit.Cluster, pods []*v1.Pod, now time.Time, dropped map[*v1.Pod]Omission) {
+	if len(f.bought) == 0 || f.options.GroupOf == nil {
+		return
 	}
+	arrivals := f.arrivals(cluster, now)
+	reasons := map[batch]string{}
+	for _, pod := range pods {
+		key := batchOf(pod)
+		if _, isJudged := reasons[key]; !isJudged && f.bought[key] != nil {
+			reasons[key] = f.whyHeld(cluster, pod, f.bought[key], arrivals, now)
+		}
+		if reasons[key] != "" {
+			dropped[pod] = Omission{pod, Held, reasons[key]}
+		}
+	}
+}
+
+// arrivals returns, by group, the recent nodes that have finished booting, in the order in which they did.
+func (f *Filter) arrivals(cluster *fit.Cluster, now time.Time) map[string][]arrival {
+	byGroup := map[string][]arrival{}
 	for _, node := range cluster.Nodes() {
-		since, usable := nodeset.UsableSince(node)
-		if usable && now.Sub(since) < f.options.Hold && !slices.ContainsFunc(node.Spec.Taints, taints.IsPassing) {
-			isEmpty := !slices.ContainsFunc(cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
-			recent = append(recent, recentNode{node.Name, f.options.GroupOf(node), node.CreationTimestamp.Time, isEmpty && cluster.IsComplete(fit.Pods)})
+		since, isUsable := nodeset.UsableSince(node)
+		if !isUsable || now.Sub(node.CreationTimestamp.Time) > memory || slices.ContainsFunc(node.Spec.Taints, taints.IsPassing) {
+			continue
+		}
+		isInUse := slices.ContainsFunc(cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+		group := f.options.GroupOf(node)
+		byGroup[group] = append(byGroup[group], arrival{node.Name, node.CreationTimestamp.Time, since, !isInUse && cluster.IsComplete(fit.Pods)})
+	}
+	for _, nodes := range byGroup {
+		slices.SortStableFunc(nodes, func(a, b arrival) int { return a.usable.Compare(b.usable) })
+	}
+	return byGroup
+}
+
+// whyHeld returns "" if pods like this one are not held now. It starts a hold if there is new evidence for one.
+func (f *Filter) whyHeld(cluster *fit.Cluster, pod *v1.Pod, bought *purchases, arrivals map[string][]arrival, now time.Time) string {
+	result := cluster.Check(pod)
+	faults := map[string]fault{}
+	for group, times := range bought.byGroup {
+		if found, isFaulty := findFault(result, arrivals[group], times); isFaulty {
+			faults[group] = found
 		}
 	}
-	return recent
-}
-
-// refusal is a recent node that is wrong for a pod.
-type refusal struct {
-	recentNode
-	blockers []fit.Blocker
-}
-
-// newRefusals returns a function that finds pod's refusals, when it is first called.
-// A node that has merely filled up is not wrong, so one that is in use counts
-// only if its labels or taints are at fault.
-func newRefusals(cluster *fit.Cluster, pod *v1.Pod, recent []recentNode) func() []refusal {
-	isMismatch := func(b fit.Blocker) bool {
-		return b.Code == fit.NodeAffinity || b.Code == fit.UntoleratedTaint || b.Code == fit.VolumeTopology
-	}
-	return sync.OnceValue(func() (refusals []refusal) {
-		result := cluster.Check(pod)
-		for _, node := range recent {
-			answer, _ := result.Node(node.name)
-			if answer.State == fit.Blocked && (node.isEmpty || slices.ContainsFunc(answer.Blockers, isMismatch)) {
-				refusals = append(refusals, refusal{node, answer.Blockers})
-			}
-		}
-		return refusals
-	})
-}
-
-// hold returns why the pod is held back now, or "". When its holds add up to
-// limit, its purchases are forgotten, so only a new purchase can start another.
-func (h *history) hold(refusals func() []refusal, now time.Time, limit time.Duration) string {
-	h.release(now)
-	if h.heldFor >= limit {
-		h.boughtAt = nil
-	}
-	maps.DeleteFunc(h.boughtAt, func(_ string, at time.Time) bool { return now.Sub(at) > memory })
-	if len(h.boughtAt) == 0 {
+	if len(faults) == 0 || f.hasOtherGroup(cluster, pod, faults) {
 		return ""
 	}
-	for _, r := range refusals() {
-		// A node's times are in whole seconds.
-		if at, bought := h.boughtAt[r.group]; bought && !r.created.Before(at.Truncate(time.Second)) {
-			h.heldAt = now
-			return fmt.Sprintf("the node %s of the group %s, which was grown for it, refuses it: %s", r.name, r.group, describeBlockers(r.blockers))
+	groups := slices.Sorted(maps.Keys(faults))
+	for _, group := range groups {
+		if at, isNew := faults[group].confirmedAfter(bought.heldUntil); isNew && !now.Before(bought.heldUntil) {
+			// A node's clock may be ahead of ours.
+			bought.heldUntil = slices.MinFunc([]time.Time{at, now}, time.Time.Compare).Add(f.options.Hold)
 		}
 	}
-	return ""
+	if !now.Before(bought.heldUntil) {
+		return ""
+	}
+	return fmt.Sprintf("the group %s has been grown twice for such pods, and %s", groups[0], faults[groups[0]])
 }
 
-// release ends any hold, and counts its time.
-func (h *history) release(now time.Time) {
-	if !h.heldAt.IsZero() {
-		h.heldFor += now.Sub(h.heldAt)
-		h.heldAt = time.Time{}
+// hasOtherGroup reports whether the host could buy for pod from a group that is not known to be faulty.
+func (f *Filter) hasOtherGroup(cluster *fit.Cluster, pod *v1.Pod, faults map[string]fault) bool {
+	if f.options.Templates == nil {
+		return false
 	}
+	const name = "new node"
+	for group, template := range f.options.Templates() {
+		grown := cluster.Clone()
+		if _, isFaulty := faults[group]; isFaulty || template == nil || grown.AddNode(cluster.KindLike(template), name) != nil {
+			continue
+		}
+		if answer, _ := grown.Check(pod).Node(name); answer.State != fit.Blocked {
+			return true
+		}
+	}
+	return false
 }

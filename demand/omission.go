@@ -17,7 +17,7 @@ const (
 	// FitsNow means that the nodes which exist have room for the pod, or that the
 	// scheduler is making room for it. Only a Filter gives it.
 	FitsNow Reason = "FitsNow"
-	// Held means that a node which was just bought for the pod refuses it. Only a Filter gives it.
+	// Held means that a group has been grown twice for pods like this one, and its new nodes refuse them. Only a Filter gives it.
 	Held Reason = "Held"
 	// Gated means that the pod has a scheduling gate, and so does not ask for a node yet.
 	Gated Reason = "Gated"

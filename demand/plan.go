@@ -130,7 +130,7 @@ func NewPlan(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) *Plan {
 
 // setAside parts the pods that can be packed from those that wait and cannot be.
 func setAside(cluster *fit.Cluster, pods []*v1.Pod) (judged []*v1.Pod, omitted []Omission) {
-	causes := uncheckedCauses{byMessage: map[string]string{}, knowsDevices: cluster.IsComplete(fit.ResourceSlices)}
+	causes := uncheckedCauses{byMessage: map[string]string{}, cluster: cluster}
 	for _, pod := range podset.WithoutNil(pods) {
 		switch state, cause := conditions.StateOf(pod), causes.of(pod); {
 		case state == conditions.None:

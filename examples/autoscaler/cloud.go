@@ -21,7 +21,7 @@ const (
 )
 
 // templates says what the nodes of each group should be like. A template has its group's name.
-func templates() []*v1.Node {
+func templates() map[string]*v1.Node {
 	template := func(name, pool, zone, cpu, memory string) *v1.Node {
 		size := v1.ResourceList{v1.ResourceCPU: resource.MustParse(cpu), v1.ResourceMemory: resource.MustParse(memory), v1.ResourcePods: resource.MustParse("110")}
 		return &v1.Node{
@@ -29,10 +29,10 @@ func templates() []*v1.Node {
 			Status:     v1.NodeStatus{Capacity: size, Allocatable: size},
 		}
 	}
-	return []*v1.Node{
-		template("general-a", "general", "a", "4", "16Gi"),
-		template("general-b", "general", "b", "4", "16Gi"),
-		template("highmem-a", "highmem", "a", "4", "64Gi"),
+	return map[string]*v1.Node{
+		"general-a": template("general-a", "general", "a", "4", "16Gi"),
+		"general-b": template("general-b", "general", "b", "4", "16Gi"),
+		"highmem-a": template("highmem-a", "highmem", "a", "4", "64Gi"),
 	}
 }
 

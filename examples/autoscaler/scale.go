@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -34,7 +35,7 @@ func run(ctx context.Context, client kubernetes.Interface, s settings) error {
 	}
 	a := &autoscaler{cloud: &cloud{client: client, settings: s}}
 	if !s.plainList {
-		if a.filter, err = demand.NewFilter(demand.FilterOptions{GroupOf: groupOf, Hold: s.hold}); err != nil {
+		if a.filter, err = demand.NewFilter(demand.FilterOptions{GroupOf: groupOf, Templates: templates, Hold: s.hold}); err != nil {
 			return err
 		}
 	}
@@ -58,9 +59,9 @@ func (a *autoscaler) decide(ctx context.Context, cluster *fit.Cluster, pods []*v
 	logger := klog.FromContext(ctx)
 	kinds := map[string]fit.NodeKind{}
 	var options demand.PlanOptions
-	for _, template := range templates() {
-		kinds[template.Name] = cluster.KindLike(template)
-		options.Kinds = append(options.Kinds, kinds[template.Name])
+	for _, group := range slices.Sorted(maps.Keys(templates())) {
+		kinds[group] = cluster.KindLike(templates()[group])
+		options.Kinds = append(options.Kinds, kinds[group])
 	}
 
 	// A node that is booting counts as its template, until the model has the node itself.

@@ -23,7 +23,7 @@ func TestExampleAutoscaler(t *testing.T) {
 			defer in.clear()
 			in.examplePods("first", 4)
 			start := func(args ...string) *process {
-				return in.spawn(autoscaler, append([]string{"-interval=300ms", "-boot=1s", "-max-nodes=6"}, args...)...)
+				return in.spawn(autoscaler, append([]string{"-interval=300ms", "-boot=2s", "-max-nodes=8"}, args...)...)
 			}
 			test(in.env, start, func() int { return len(must(in.Client.CoreV1().Nodes().List(in.ctx, metav1.ListOptions{}))(t).Items) })
 		})
@@ -35,18 +35,18 @@ func TestExampleAutoscaler(t *testing.T) {
 	for _, fault := range []string{"zone", "label", "taint"} {
 		run(fault+" without the filter", func(e *env, start func(...string) *process, nodes func() int) {
 			p := start("-fault="+fault, "-plain-list")
-			e.until("it has bought all that it may", func() bool { return nodes() == 6 })
+			e.until("it has bought all that it may", func() bool { return nodes() == 8 })
 			e.succeeds(p.terminate())
 		})
 		run(fault, func(e *env, start func(...string) *process, nodes func() int) {
 			p := start("-fault=" + fault)
-			e.until("it has held the four pods for as many decisions as buy six nodes", func() bool { return strings.Count(p.Log(), `reason="Held"`) >= 4*12 })
+			e.until("it has held the four pods for as many decisions as buy eight nodes", func() bool { return strings.Count(p.Log(), `reason="Held"`) >= 4*24 })
 			e.succeeds(p.terminate())
-			assert.Equal(e.t, 2, nodes())
+			assert.Equal(e.t, 4, nodes(), "two purchases")
 		})
 	}
 	run("no pod starves", func(e *env, start func(...string) *process, nodes func() int) {
-		p := start("-fault=taint", "-faulty-nodes=4", "-hold=3s")
+		p := start("-fault=taint", "-faulty-nodes=4", "-hold=4s")
 		allPlaced(e)
 		assert.Contains(e.t, e.succeeds(p.terminate()).stderr, `reason="Held"`)
 		assert.Equal(e.t, 6, nodes())
