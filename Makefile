@@ -4,8 +4,10 @@ MATRIX ?= 1.25 1.31 1.32 1.34 1.37
 PINNED ?= v0.34.2 v0.35.4 v0.36.4
 SUITES ?= ./e2e ./soak
 FUZZTIME ?= 3m
+KARPENTER ?= v1.14.1
+KUEUE ?= v0.17.8
 
-.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement incidents drains preemptions mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
+.PHONY: build demo test test-unit test-fit test-e2e test-older test-matrix agreement incidents drains preemptions karpenter kueue cluster-autoscaler mutants soak fuzz bench bench-go lint apidiff pinned manifests image archives controlplane bin/race/e2e.test
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/unschedwatch
@@ -61,6 +63,26 @@ drains: controlplane
 
 preemptions: controlplane
 	cd test && go test -count=1 -v -parallel 4 -timeout 30m ./e2e -run PreemptsAsPlanned -args -preemptions 200
+
+# Karpenter and Kueue listen on every interface, so their tests run in a network namespace that has only loopback.
+isolated := -exec $(CURDIR)/test/isolated
+module_dir = $$(go mod download -json $(1) | sed -n 's/.*"Dir": "\(.*\)",/\1/p')
+# SAVE=1 renews the snapshots that "make test" judges.
+save := $(if $(SAVE),-save-states $(CURDIR)/testdata/autoscalers)
+
+karpenter: controlplane
+	GOBIN=$(CURDIR)/bin/karpenter go install sigs.k8s.io/karpenter/kwok@$(KARPENTER)
+	cd test && go test $(isolated) -count=1 -v -parallel 6 -timeout 60m ./e2e -run '^TestKarpenter' -args $(save) \
+		-karpenter $(CURDIR)/bin/karpenter/kwok -karpenter-module $(call module_dir,sigs.k8s.io/karpenter@$(KARPENTER))
+
+kueue: controlplane
+	GOBIN=$(CURDIR)/bin/kueue go install sigs.k8s.io/kueue/cmd/kueue@$(KUEUE)
+	cd test && go test $(isolated) -count=1 -v -parallel 4 -timeout 30m ./e2e -run '^TestKueue' -args $(save) \
+		-kueue $(CURDIR)/bin/kueue/kueue -kueue-module $(call module_dir,sigs.k8s.io/kueue@$(KUEUE))
+
+cluster-autoscaler: controlplane
+	@test -x "$(AUTOSCALER)" || { echo "Set AUTOSCALER to a Cluster Autoscaler that has the provider kwok and our wiring: see docs/autoscalers.md."; exit 2; }
+	cd test && go test -count=1 -v -parallel 10 -timeout 60m ./e2e -run 'ClusterAutoscaler' -args $(save) -cluster-autoscaler $(abspath $(AUTOSCALER))
 
 mutants:
 	test/plugins/mutate

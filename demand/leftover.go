@@ -1,6 +1,7 @@
 package demand
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +12,12 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
-// explainLeftover says why the pods that still wait have no place. before is the model with none of them placed.
-func explainLeftover(before *fit.Cluster, packing *pack.Packing, kinds []fit.NodeKind) (omissions []Omission) {
+// explainLeftover says why the pods that still wait have no place. before is the model with none of them placed. forecast may be nil.
+func explainLeftover(before *fit.Cluster, packing *pack.Packing, kinds []fit.NodeKind, forecast *fleet.Forecast) (omissions []Omission) {
 	if len(packing.Leftover) == 0 {
 		return nil
 	}
@@ -33,6 +35,13 @@ func explainLeftover(before *fit.Cluster, packing *pack.Packing, kinds []fit.Nod
 	for _, left := range packing.Leftover {
 		result := grown.Check(left.First)
 		reason, detail := whyUnplaced(result, offerOf, originOf)
+		if reason == NoKindFits && forecast != nil && forecast.HasAutoscaler() {
+			var fitting *fit.NodeKind
+			for node := range result.Nodes(fit.Fits) {
+				fitting = cmp.Or(fitting, offerOf[node.Name])
+			}
+			reason, detail = withOutlook(forecast, left, fitting, detail)
+		}
 		if waitsForAVolume(result) && !waitsForAVolume(before.Check(left.First)) {
 			reason, detail = Unknown, "it shares a volume that has yet to be made for another pod, and may or may not reach that from other nodes"
 		}

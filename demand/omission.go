@@ -25,6 +25,8 @@ const (
 	NoNodeHelps Reason = "NoNodeHelps"
 	// NoKindFits means that none of the kinds on offer would take the pod. Only a Plan gives it.
 	NoKindFits Reason = "NoKindFits"
+	// CannotGrow means that the autoscaler can add no node for the pod, as when it is at a limit. Only a Plan gives it.
+	CannotGrow Reason = "CannotGrow"
 	// Unknown means that something which applies to the pod could not be checked.
 	// Only a Plan gives it: a Filter keeps such a pod.
 	Unknown Reason = "Unknown"

@@ -3,6 +3,7 @@ package demand
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -12,12 +13,13 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 	"github.com/unschedwatch/unschedwatch/internal/sim/pack"
 )
 
 // PlanOptions configure [NewPlan]. The zero value is valid.
 type PlanOptions struct {
-	// Kinds may be added, in any number. Of two that are as good, the first is chosen.
+	// Kinds may be added. Of two that are as good, the first is chosen.
 	// Nil means those of [Kinds]. [fit.Cluster.KindLike] makes one from a template.
 	Kinds []fit.NodeKind
 	// Rollouts are played after the other pods have taken what room they can.
@@ -25,6 +27,11 @@ type PlanOptions struct {
 	// Preempt lets a pod that finds no room evict pods of a lower priority, as the scheduler would. Their replacements
 	// are planned for too, if the cluster has been given their workloads.
 	Preempt bool
+	// Autoscalers has the plan count on the nodes that are coming, and add none that cannot come. It goes by the nodes that are
+	// booting, and by the NodePools, NodeClaims and status of Cluster Autoscaler that the cluster has been given.
+	// An autoscaler that counts its own booting nodes must leave it unset. Now is then the present, and by default the real one.
+	Autoscalers bool
+	Now         time.Time
 }
 
 // Victim is a running pod that is likely to be preempted.
@@ -33,7 +40,7 @@ type Victim struct {
 	By *v1.Pod
 	// Replacement is the pod that its controller would make. It is nil if there is none, or if IsUnknown is set for want of the workload.
 	Replacement *v1.Pod
-	// MovesTo is where that goes among the nodes that exist, or "" if nowhere. It is then among the pods of [Plan.Add] if a new node
+	// MovesTo is where that goes among the nodes that exist, or "" if nowhere. It is then among the pods of [Plan.Add] or [Plan.Coming] if a new node
 	// would take it, unless its priority is negative.
 	MovesTo string
 	// IsUnknown is set if it may find a place for all that is known.
@@ -55,10 +62,12 @@ type Rollout struct {
 }
 
 // Plan is a packing that exists. It may not be the tightest, nor the one that the scheduler finds.
-// Each pod that waits is in exactly one of FitNow, Add and Unplaced.
+// Each pod that waits is in exactly one of FitNow, Coming, Add and Unplaced.
 type Plan struct {
 	// FitNow has the pods that need no new node.
 	FitNow []Placement
+	// Coming has the nodes that are on their way, under [PlanOptions.Autoscalers]. Those of no known kind take no pod here.
+	Coming []Addition
 	// Add has an item for each kind that is needed, the most nodes first.
 	Add []Addition
 	// Unplaced is in the order in which the pods were given.
@@ -82,6 +91,8 @@ type Placement struct {
 type Addition struct {
 	Kind  fit.NodeKind
 	Count int
+	// Supplier names the NodePool or the node group that makes them, for people. It is "" if none is known to.
+	Supplier string
 	// Spare is how many of Count the packing does not need. They allow for the scheduler,
 	// which spreads pods, and so wastes room where sizes are mixed. An autoscaler that
 	// will look again soon can leave them out.
@@ -121,10 +132,22 @@ func NewPlan(cluster *fit.Cluster, pods []*v1.Pod, options PlanOptions) *Plan {
 	for _, r := range options.Rollouts {
 		request.Rollouts = append(request.Rollouts, pack.Rollout{Old: r.Old, New: r.New, OldWaiting: r.OldWaiting, MinAvailable: r.MinAvailable})
 	}
-	packing := pack.NewRoom(cluster, slices.Concat(present, kinds)).Pack(request)
-	plan := planOf(packing, kinds)
+	var packing *pack.Packing
+	var forecast *fleet.Forecast
+	if options.Autoscalers {
+		autoscalers := fleet.New(world, fleet.At(options.Now))
+		request.Kinds = autoscalers.WithComingKinds(kinds)
+		forecast = autoscalers.Pack(request)
+		packing = forecast.Packing
+	} else {
+		packing = pack.NewRoom(cluster, slices.Concat(present, kinds)).Pack(request)
+	}
+	plan := planOf(packing, request.Kinds)
 	plan.Preempted = victimsOf(packing, world)
-	plan.Unplaced = inOrderOf(pods, append(omitted, explainLeftover(cluster, packing, kinds)...))
+	plan.Unplaced = inOrderOf(pods, append(omitted, explainLeftover(cluster, packing, request.Kinds, forecast)...))
+	if forecast != nil {
+		plan.addSuppliers(forecast)
+	}
 	return plan
 }
 
@@ -156,10 +179,11 @@ func planOf(packing *pack.Packing, kinds []fit.NodeKind) *Plan {
 		additions[node.Kind].Count++
 	}
 	for _, placed := range packing.Placed {
-		if placement := (Placement{placed.Pod, placed.Node}); placed.ThanksTo < 0 {
-			plan.FitNow = append(plan.FitNow, placement)
-		} else {
+		switch placement := (Placement{placed.Pod, placed.Node}); {
+		case placed.ThanksTo >= 0:
 			additions[placed.ThanksTo].Pods = append(additions[placed.ThanksTo].Pods, placement)
+		case placed.Arrival < 0:
+			plan.FitNow = append(plan.FitNow, placement)
 		}
 	}
 	for _, victim := range packing.Victims {
@@ -180,7 +204,7 @@ func victimsOf(packing *pack.Packing, world *sim.World) (victims []Victim) {
 	for _, v := range packing.Victims {
 		victim := Victim{Occupant: v.Occupant, By: v.By, Replacement: v.Replacement, IsUnknown: !world.KnowsReplacement(v.Occupant)}
 		switch {
-		case v.NewPlace != nil && v.NewPlace.ThanksTo < 0:
+		case v.NewPlace != nil && v.NewPlace.ThanksTo < 0 && v.NewPlace.Arrival < 0:
 			victim.MovesTo = v.NewPlace.Node
 		case v.NewPlace == nil && v.Replacement != nil && !pack.IsExpendable(v.Occupant):
 			victim.IsUnknown = packing.Cluster.Check(v.Replacement).State() == fit.Unknown

@@ -1,22 +1,19 @@
 package explain
 
 import (
-	"fmt"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
-	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
 // AutoscalerState says what an autoscaler is doing for a pod.
 type AutoscalerState string
 
-// The states.
+// The states. Later releases may add some.
 const (
 	// ScalingUp means that a node is on its way.
 	ScalingUp AutoscalerState = "ScalingUp"
@@ -24,16 +21,23 @@ const (
 	ScaleUpFailed AutoscalerState = "ScaleUpFailed"
 	// NotScalingUp means that no node is being added for the pod.
 	NotScalingUp AutoscalerState = "NotScalingUp"
+	// CanScaleUp means that no node has been asked for yet, but that the autoscaler makes
+	// nodes which take the pods, and that its limits leave room for enough of them.
+	CanScaleUp AutoscalerState = "CanScaleUp"
+	// MayScaleUp means that no node has been asked for yet, and that it depends on machine types which the API does not show.
+	MayScaleUp AutoscalerState = "MayScaleUp"
 )
 
-// Autoscaler is the latest that an autoscaler has said about a group's pods.
+// Autoscaler is what an autoscaler does for a group's pods, going by its objects and its Events.
 type Autoscaler struct {
 	// Source is "cluster-autoscaler" or "karpenter".
 	Source string          `json:"source"`
 	State  AutoscalerState `json:"state"`
 	// Text says it for people. Its wording may change.
 	Text string `json:"text"`
-	// Time is that of the Event on the pod.
+	// Message is the whole of its latest Event on the pods, if there is one.
+	Message string `json:"message,omitempty"`
+	// Time is that of the Event, or else when the pods began to wait.
 	Time metav1.Time `json:"time"`
 	// RefusedBy is set if nodes came for the pods, are Ready, and refuse them. It names one of those.
 	RefusedBy string `json:"refusedBy,omitempty"`
@@ -41,15 +45,26 @@ type Autoscaler struct {
 
 // scaleUp is an autoscaler's doings, with what follows from them.
 type scaleUp struct {
-	state AutoscalerState
-	text  string
-	// remedy is the text of a step that lets the autoscaler succeed, if one is known.
-	remedy string
+	source string
+	state  AutoscalerState
+	text   string
+	// event is the one on the pods that it goes by, or nil.
+	event *event
+	// remedy lets the autoscaler succeed. It is nil if none is known.
+	remedy *step
 	// refusedBy is one of the nodes that came and refuse the pod, if any do.
 	refusedBy string
+	// mayBeLarger is set if it may have larger nodes than the cluster has, for all that is known.
+	mayBeLarger bool
+	// isImminent is set if the autoscaler has yet to look at the pods.
+	isImminent bool
 }
 
-// autoscalerReader works out what an autoscaler is doing for a pod, from its Events and status.
+func failedScaleUp(text, remedy string) scaleUp {
+	return scaleUp{state: ScaleUpFailed, text: text, remedy: new(newStep(FixAutoscaler, costTypo+1, remedy))}
+}
+
+// autoscalerReader works out what an autoscaler is doing for a pod, from its objects and its Events.
 type autoscalerReader struct {
 	facts *podFacts
 	// kindFits is whether a new node of a kind that the cluster has is known to take the pod.
@@ -57,38 +72,100 @@ type autoscalerReader struct {
 }
 
 func hasFailedScaleUp(facts *podFacts, newNode newNodeVerdict) bool {
-	reader := autoscalerReader{facts: facts, kindFits: newNode.kindFits}
-	events, last := reader.latestEvents()
-	return last != nil && reader.readScaleUp(events, last).state == ScaleUpFailed
+	s, _ := autoscalerReader{facts: facts, kindFits: newNode.kindFits}.read()
+	return s.state == ScaleUpFailed
 }
 
 // consultAutoscaler adds what the autoscaler says, and brings the fixes into line with it.
 func consultAutoscaler(facts *podFacts, rep *report, fixes *fixList) {
-	reader := autoscalerReader{facts: facts, kindFits: rep.newNode.kindFits}
-	events, last := reader.latestEvents()
-	if last == nil {
+	s, hasSay := autoscalerReader{facts: facts, kindFits: rep.newNode.kindFits}.read()
+	if !hasSay {
 		return
 	}
-	s := reader.readScaleUp(events, last)
-	rep.autoscaler = &Autoscaler{Source: last.autoscaler, State: s.state, Text: s.text, Time: metav1.NewTime(last.last), RefusedBy: s.refusedBy}
+	rep.autoscaler = &Autoscaler{Source: s.source, State: s.state, Text: s.text, Time: metav1.NewTime(facts.group.Since), RefusedBy: s.refusedBy}
+	if s.event != nil {
+		rep.autoscaler.Message, rep.autoscaler.Time = s.event.message, metav1.NewTime(s.event.last)
+	}
 	if rep.causes[0].Code == Outdated {
 		return
 	}
+	if s.state != ScalingUp && s.state != CanScaleUp {
+		offerEmptyPool(facts, rep, fixes)
+	}
+	switch s.state {
+	case ScalingUp, CanScaleUp, MayScaleUp:
+		expectNodes(facts, rep, fixes, s)
+	default:
+		expectNoNodes(facts, rep, fixes, s)
+	}
+}
+
+// expectNodes is for pods that will get a node as they are, or may. The autoscaler may know of a kind of node that the cluster does not have yet.
+func expectNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
+	if s.state != MayScaleUp || !rep.hasCause(UntoleratedTaint) {
+		rep.newNode.reopen()
+	}
+	if !rep.newNode.kindFits || (!facts.view.isPreventive && (s.state == ScalingUp || s.isImminent)) {
+		fixes.drop(proposal.cutsRequest)
+	}
 	switch {
 	case s.state == ScalingUp:
-		rep.newNode.reopen() // The autoscaler knows of a kind of node that the cluster may not have yet.
 		fixes.forbidNodes()
-		fixes.advise(Wait, costWait, "wait for the node that "+last.autoscaler+" has asked for")
-	case s.refusedBy != "":
+		fixes.advise(Wait, costWait, "wait for the node that "+s.source+" has asked for")
+		if facts.view.isPreventive { // Its other fixes come too late.
+			fixes.advise(OtherAction, costWait, "let the nodes that "+s.source+" has asked for come into use first")
+		}
+	case s.state == CanScaleUp && s.isImminent:
+		fixes.advise(Wait, costWait, "wait for "+s.source+" to add a node")
+	case s.isImminent: // What is known to be wrong with the pod comes first.
+		fixes.advise(Wait, costAddNode-2, "wait for "+s.source+" to add a node, or to say why it cannot")
+	}
+	if s.remedy != nil {
+		fixes.add(newProposal(*s.remedy))
+	}
+}
+
+// expectNoNodes is for pods that the autoscaler does not help as things are.
+func expectNoNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
+	for i, p := range fixes.proposals { // Nobody but Karpenter adds a node to one of its pools.
+		if s.source == autoscaler.Karpenter && p.onlyAddsNode() && p.origin != nil && facts.view.fleet.PoolOf(p.origin) != nil {
+			fixes.proposals[i].isTried = false
+		}
+	}
+	if s.mayBeLarger && !rep.newNode.kindFits {
+		fixes.drop(proposal.cutsRequest)
+	}
+	if s.refusedBy != "" {
 		rep.newNode.doubt()
 		rep.newNode.ruleOutSameKind()
-		fixes.advise(FixAutoscaler, costUnblock+1, s.remedy)
-	case s.remedy == "":
-	case s.state == ScaleUpFailed:
-		fixes.advise(FixAutoscaler, costTypo+1, s.remedy)
-	case !rep.newNode.isRuledOut():
-		fixes.advise(FixAutoscaler, costAddNode-1, s.remedy)
 	}
+	if s.remedy != nil && (s.state == ScaleUpFailed || !rep.newNode.isRuledOut()) {
+		fixes.add(newProposal(*s.remedy))
+	}
+}
+
+// read returns false if no autoscaler has a say.
+func (a autoscalerReader) read() (s scaleUp, hasSay bool) {
+	events, last := a.latestEvents()
+	o := a.facts.outlook()
+	hasSpoken := func(source string) bool { return last != nil && last.autoscaler == source }
+	source := o.Source
+	switch isIdle := o.Obstacle != nil && o.Obstacle.Trouble == fleet.Idle; {
+	case source == autoscaler.Karpenter && (len(o.Pools) > 0 || !hasSpoken(autoscaler.ClusterAutoscaler)):
+		s = a.readNodePools(o, events, last)
+	case source == autoscaler.ClusterAutoscaler && (isIdle || !hasSpoken(source)):
+		s = a.fromOutlook(o)
+	case hasSpoken(autoscaler.Karpenter):
+		source, s = autoscaler.Karpenter, a.readKarpenter(events, last)
+	case hasSpoken(autoscaler.ClusterAutoscaler):
+		source, s = autoscaler.ClusterAutoscaler, a.withStatus(a.readClusterAutoscaler(events, last), o)
+	default:
+		return a.readUnreadPools()
+	}
+	if s.source = source; s.event == nil && hasSpoken(source) {
+		s.event = last
+	}
+	return s, true
 }
 
 // latestEvents returns the autoscalers' Events on the oldest pod, and the latest of them.
@@ -108,84 +185,4 @@ func (a autoscalerReader) latestEvents() (events []event, last *event) {
 		}
 	}
 	return events, last
-}
-
-func (a autoscalerReader) readScaleUp(events []event, last *event) scaleUp {
-	if last.autoscaler == autoscaler.Karpenter {
-		return a.readKarpenter(events, last)
-	}
-	return a.readClusterAutoscaler(events, last)
-}
-
-// readArrival says what became of the nodes that came for the pod. It returns false if none is in use yet.
-func (a autoscalerReader) readArrival(came []*v1.Node) (scaleUp, bool) {
-	var refusing, full []string
-	var reason fit.Blocker
-	for _, node := range came {
-		since, usable := nodeset.UsableSince(node)
-		if !usable || isUnavailable(node) {
-			continue
-		}
-		answer, _ := a.facts.result.Node(node.Name)
-		switch i := slices.IndexFunc(answer.Blockers, func(b fit.Blocker) bool { return a.blockedFromStart(node, b) }); {
-		case answer.State == fit.Unknown && !a.facts.view.knows(fit.Pods) && a.facts.view.clock.hasPassed(time.Minute, since): // The scheduler has had time to try it.
-			full = append(full, node.Name)
-		case answer.State != fit.Blocked:
-			return scaleUp{state: ScalingUp, text: "the node " + node.Name + " has come, and nothing that was checked keeps the pod off it"}, true
-		case i < 0:
-			full = append(full, node.Name)
-		case lacksResource(node, answer.Blockers[i]) && !a.facts.view.clock.hasPassed(agentTime, node.CreationTimestamp.Time):
-			// Its device plugin may still be starting.
-		default:
-			if len(refusing) == 0 {
-				reason = answer.Blockers[i]
-			}
-			refusing = append(refusing, node.Name)
-		}
-	}
-	switch {
-	case len(refusing) > 0:
-		return scaleUp{
-			state: ScaleUpFailed, refusedBy: refusing[0],
-			text:   fmt.Sprintf("%s came after it asked for a node, and is Ready, but still refuses the pod: %s", oneAndOthers(refusing[0], len(refusing)), reason),
-			remedy: "correct the node group of " + refusing[0] + ", or the autoscaler's template of it, since it may keep buying nodes that refuse the pod",
-		}, true
-	case len(full) > 0:
-		return scaleUp{state: NotScalingUp, text: oneAndOthers(full[0], len(full)) + " came, and other pods seem to have taken the room; it has not asked for more"}, true
-	default:
-		return scaleUp{}, false
-	}
-}
-
-// blockedFromStart reports whether a node had a blocker before any pod but its DaemonSets' came to it.
-func (a autoscalerReader) blockedFromStart(node *v1.Node, b fit.Blocker) bool {
-	if b.Code == fit.NodeAffinity || b.Code == fit.UntoleratedTaint || b.Code == fit.VolumeTopology || lacksResource(node, b) {
-		return true
-	}
-	return a.facts.view.isIdle(node)
-}
-
-// nodesSince returns the nodes that joined after the pod began to wait, and not long before a time.
-func (a autoscalerReader) nodesSince(asked time.Time) []*v1.Node {
-	const eventDelay = 30 * time.Second
-	return slices.DeleteFunc(slices.Clone(a.facts.view.nodes), func(node *v1.Node) bool {
-		return !node.CreationTimestamp.After(a.facts.group.Since) || asked.Sub(node.CreationTimestamp.Time) > eventDelay
-	})
-}
-
-// awaited is for a node that was asked for, and is not in use. isUnderWay is the autoscaler's own word, if it has given it.
-func (a autoscalerReader) awaited(what string, asked time.Time, came []*v1.Node, isUnderWay bool) scaleUp {
-	if i := slices.IndexFunc(came, a.facts.isBooting); i >= 0 {
-		return scaleUp{state: ScalingUp, text: fmt.Sprintf("it has asked for %s; %s has joined, and is booting", what, came[i].Name)}
-	}
-	if i := slices.IndexFunc(came, isStarting); i >= 0 { // The remedy is that node's own.
-		return scaleUp{state: ScaleUpFailed, text: fmt.Sprintf("it asked for %s; %s joined at %s, but has not come into use", what, came[i].Name, clockTime(came[i].CreationTimestamp.Time))}
-	}
-	if !isUnderWay && a.facts.view.clock.hasPassed(bootTime, asked) {
-		return scaleUp{
-			state: ScaleUpFailed, text: fmt.Sprintf("it has asked for %s, but none has come into use for the pod since it first asked, at %s", what, clockTime(asked)),
-			remedy: "read the autoscaler's log, and see in the cloud why its nodes do not join",
-		}
-	}
-	return scaleUp{state: ScalingUp, text: "it has asked for " + what + ", which is on its way"}
 }

@@ -45,6 +45,7 @@ const (
 	Nomination      Code = "Nomination" // Detail is the node that the pod is on its way to.
 	Outdated        Code = "Outdated"   // Detail is a node that the pod fits now.
 	Admission       Code = "Admission"  // The API server refuses to create the pods.
+	Queued          Code = "Queued"     // Kueue has not admitted the workload, which has no pods. Detail is the LocalQueue.
 )
 
 // Cause is one reason that the scheduler gave.

@@ -12,13 +12,14 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
 // readClusterAutoscaler does not go by a pod's last Event alone. That comes at most once
 // in 5 minutes, and a scale-up that fails shows only in the status and its Events.
 func (a autoscalerReader) readClusterAutoscaler(events []event, last *event) scaleUp {
 	if failure := latest(events, autoscaler.FailedForPod); failure == last || (failure != nil && strings.Contains(last.message, "backoff")) {
-		return scaleUp{state: ScaleUpFailed, text: "it failed to add a node: " + quoted(failure.message), remedy: "get more quota from the cloud, or let the node pool use another zone or machine type"}
+		return failedScaleUp("it failed to add a node: "+units.Quote(failure.message), "get more quota from the cloud, or let the node pool use another zone or machine type")
 	}
 	if trigger := latest(events, autoscaler.Triggered); trigger != nil {
 		if s := a.readTrigger(trigger); last == trigger || (s.state == ScaleUpFailed && (s.refusedBy != "" || strings.Contains(last.message, "backoff"))) {
@@ -26,6 +27,41 @@ func (a autoscalerReader) readClusterAutoscaler(events []event, last *event) sca
 		}
 	}
 	return a.readRefusalToScale(last)
+}
+
+// withStatus adds to what the Events say what only the status shows: how many nodes are coming, that a maximum leaves some pods without, and the groups at size zero.
+func (a autoscalerReader) withStatus(s scaleUp, o fleet.Outlook) scaleUp {
+	isFull := o.Obstacle != nil && o.Obstacle.Trouble == fleet.Full
+	switch {
+	case s.state == ScaleUpFailed || o.Source != autoscaler.ClusterAutoscaler:
+		return s
+	case o.Prospect == fleet.Coming, isFull && o.Prospect == fleet.Cannot:
+		return a.fromOutlook(o)
+	case isFull && s.state == NotScalingUp: // Its Event rules out the groups at size zero.
+		return scaleUp{state: NotScalingUp, text: "no further node will come: " + o.Obstacle.Text, remedy: remedyFor(o.Obstacle)}
+	case s.state == NotScalingUp && s.remedy == nil && len(o.AtZero) > 0 && !a.kindFits:
+		s.text += "; it knows the groups at size zero only by their templates: " + listOf(o.AtZero)
+		s.remedy = a.templateRemedy(o.AtZero)
+	}
+	return s
+}
+
+// templateRemedy is for a pod that asks for a label or a device which no node has. It returns nil for any other.
+func (a autoscalerReader) templateRemedy(groups []string) *step {
+	var lacking []string
+	for _, r := range fewestUnmet(a.facts.pod, a.facts.view.isMetSomewhere) {
+		lacking = append(lacking, r.String())
+	}
+	for _, name := range needs.ExtendedResources(a.facts.pod) {
+		if !a.facts.view.index.Lists(name) {
+			lacking = append(lacking, string(name))
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	text := fmt.Sprintf("if a node group at size zero (%s) has %s, say so in its template, as by a node-template tag", listOf(groups), listOf(lacking))
+	return new(newStep(FixAutoscaler, costAddNode-1, text))
 }
 
 func (a autoscalerReader) readTrigger(trigger *event) scaleUp {
@@ -45,13 +81,13 @@ func (a autoscalerReader) readTrigger(trigger *event) scaleUp {
 		short = append(short, autoscaler.ShortName(name))
 		if s, failed := a.failureOf(name, trigger); failed {
 			failure = s
-		} else if a.facts.view.related.group(name).ScaleUp.Status == autoscaler.InProgress {
+		} else if a.group(name).ScaleUp.Status == autoscaler.InProgress {
 			inProgress = true
 		}
 	}
 
 	came := a.nodesSince(trigger.first)
-	if inProgress || len(a.facts.view.related.groups) > 1 || len(a.facts.view.related.grown) > len(names) || slices.ContainsFunc(a.facts.view.nodes, isOwned) { // Other groups may have grown too.
+	if inProgress || len(a.facts.view.fleet.Groups()) > 1 || len(a.facts.view.related.grown) > len(names) || slices.ContainsFunc(a.facts.view.nodes, isOwned) { // Other groups may have grown too.
 		came = slices.DeleteFunc(came, func(node *v1.Node) bool { return !isOwned(node) })
 	}
 	what := "a node" + withList(" in the group ", short)
@@ -70,8 +106,8 @@ func (a autoscalerReader) readTrigger(trigger *event) scaleUp {
 }
 
 // group returns a node group's status, which is empty if that is not known.
-func (r *relatedIndex) group(name string) autoscaler.Group {
-	for _, g := range r.groups {
+func (a autoscalerReader) group(name string) autoscaler.Group {
+	for _, g := range a.facts.view.fleet.Groups() {
 		if g.Name == name {
 			return g
 		}
@@ -85,15 +121,15 @@ func (a autoscalerReader) failureOf(name string, trigger *event) (scaleUp, bool)
 		return !autoscaler.Mentions(e.message, name)
 	})
 	said := cmp.Or(latest(about, autoscaler.FailedToScaleUp, autoscaler.ScaleUpFailed, autoscaler.TimedOut), &event{})
-	status := a.facts.view.related.group(name).ScaleUp
+	status := a.group(name).ScaleUp
 	failedSince := trigger != nil && said.message != "" && !said.last.Before(trigger.last) && status.Status != autoscaler.InProgress
 	if status.Status != autoscaler.Backoff && !failedSince {
 		return scaleUp{}, false
 	}
 	short := autoscaler.ShortName(name)
-	s := scaleUp{state: ScaleUpFailed, text: "it failed to grow the group " + short, remedy: "put right what keeps the node group " + short + " from growing"}
+	s := failedScaleUp("it failed to grow the group "+short, "put right what keeps the node group "+short+" from growing")
 	if why := cmp.Or(status.BackoffInfo.ErrorMessage, said.message); why != "" {
-		s.text += ": " + quoted(why)
+		s.text += ": " + units.Quote(why)
 	}
 	if said.reason == autoscaler.TimedOut && status.BackoffInfo.ErrorMessage == "" {
 		s.text += ", so the scale-up timed out"
@@ -105,6 +141,7 @@ func (a autoscalerReader) failureOf(name string, trigger *event) (scaleUp, bool)
 // says "max size" and "backoff" even of groups that the pod cannot use.
 func (a autoscalerReader) readRefusalToScale(e *event) scaleUp {
 	isCapped, isBackingOff := strings.Contains(e.message, "max "), strings.Contains(e.message, "backoff")
+	raise := func(text string) *step { return new(newStep(FixAutoscaler, costAddNode-1, text)) }
 	own := a.ownGroups()
 	for _, g := range own {
 		if s, failed := a.failureOf(g.Name, nil); failed {
@@ -115,25 +152,25 @@ func (a autoscalerReader) readRefusalToScale(e *event) scaleUp {
 		name := autoscaler.ShortName(own[i].Name)
 		return scaleUp{
 			state: NotScalingUp, text: fmt.Sprintf("no node will come: the group %s is at its maximum of %s", name, units.Count(own[i].Health.MaxSize, "node")),
-			remedy: "raise the maximum size of the node group " + name,
+			remedy: raise("raise the maximum size of the node group " + name),
 		}
 	}
 
 	_, reasons, _ := strings.Cut(e.message, ": ")
 	s := scaleUp{state: NotScalingUp, text: "no node will come"}
 	if reasons = strings.TrimSpace(reasons); reasons != "" {
-		s.text += "; of its node groups it says " + quoted(reasons)
+		s.text += "; of its node groups it says " + units.Quote(reasons)
 	}
 	switch isAll := !strings.Contains(reasons, ", "); {
 	case !isCapped && !isBackingOff:
 	case !a.kindFits && !isAll:
 		s.text += ", where a maximum or a backoff may be that of a group which the pod cannot use"
 	case isBackingOff && !isCapped:
-		s.state, s.remedy = ScaleUpFailed, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow"
+		s = failedScaleUp(s.text, "see in the ConfigMap "+autoscaler.StatusName+" why the pod's node group failed to grow")
 	case a.kindFits && isBackingOff:
-		s.remedy = "see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow"
+		s.remedy = raise("see in the ConfigMap " + autoscaler.StatusName + " whether the pod's node group is at its maximum, or failed to grow")
 	case a.kindFits || !a.facts.view.knows(fit.Pods):
-		s.remedy = "raise the autoscaler's maximum for the pod's node group, or for the cluster"
+		s.remedy = raise("raise the autoscaler's maximum for the pod's node group, or for the cluster")
 	}
 	return s
 }
@@ -142,7 +179,7 @@ func (a autoscalerReader) readRefusalToScale(e *event) scaleUp {
 // own nodes if another of them would do, or if it selects none, those that it names.
 func (a autoscalerReader) ownGroups() []autoscaler.Group {
 	selectsAny := len(a.facts.eligible) > 0 && needs.Of(a.facts.pod).Selects(a.facts.eligible[0])
-	return slices.DeleteFunc(slices.Clone(a.facts.view.related.groups), func(g autoscaler.Group) bool {
+	return slices.DeleteFunc(slices.Clone(a.facts.view.fleet.Groups()), func(g autoscaler.Group) bool {
 		isNamed := slices.ContainsFunc(requirementsOf(a.facts.pod)[0], func(r requirement) bool {
 			return r.isOneLabel() && autoscaler.IsNamedAfter(g.Name, r.Key, r.Values[0])
 		})

@@ -10,12 +10,14 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
 // clusterView is the cluster at one moment, which all the groups of a call share. Whatever
@@ -37,6 +39,9 @@ type clusterView struct {
 	// world simulates fixes, with at most budgetPerGroup of work for one group.
 	world          *sim.World
 	budgetPerGroup sim.Budget
+	// fleet is the autoscalers, and forecast what they do for all pods that wait. The latter is nil if there are none.
+	fleet    *fleet.Fleet
+	forecast func() *fleet.Forecast
 	// refusals are the workloads whose pods are not created.
 	refusals []refusal
 
@@ -75,6 +80,12 @@ func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *c
 	view.look(cluster.Clone()) // All groups are to see the same state.
 	view.world = sim.New(sim.Options{Cluster: view.cluster, Objects: view.related.objects(), Waiting: view.related.withOtherWaitingPods(waiting)})
 	view.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(view.cluster, view.world.NodeKinds()) })
+	view.fleet = fleet.New(view.world, view.clock.hasPassed)
+	if view.fleet.HasAutoscaler() {
+		view.forecast = sync.OnceValue(func() *fleet.Forecast {
+			return view.fleet.Forecast(slices.DeleteFunc(view.world.AllWaiting(), func(pod *v1.Pod) bool { return conditions.StateOf(pod) == conditions.Gated }))
+		})
+	}
 	view.refusals = findRefusals(view)
 	return view
 }
@@ -83,6 +94,7 @@ func newClusterView(cluster *fit.Cluster, waiting []*v1.Pod, options Options) *c
 func (view *clusterView) after(cluster *fit.Cluster) *clusterView {
 	later := new(*view)
 	later.look(cluster)
+	later.forecast = nil
 	later.newNodeModels = sync.OnceValue(func() *newNodeModels { return modelNewNodes(cluster, cluster.NodeKinds()) })
 	return later
 }

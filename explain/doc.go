@@ -23,12 +23,13 @@ package explain
 // The pod then takes one of three paths:
 //
 //   - The scheduler has not refused it, as when it is gated or nominated, or waits for a
-//     volume or a device: noverdict.go, provisioning.go and resourceclaims.go.
+//     volume or a device: noverdict.go, kueue.go, provisioning.go and resourceclaims.go.
 //   - The scheduler has refused it, but the model does not, or cannot tell: outdated.go,
 //     and then message.go, which goes by the scheduler's message (parse.go).
 //   - Both refuse it: search.go.
 //
-// On the last two, an autoscalerReader (autoscaler.go) adds what the autoscaler is doing, and
+// On the last two, an autoscalerReader (autoscaler.go) adds what the autoscaler is doing. It takes the outlook of the
+// package fleet (outlook.go), and adds what only Events show (nodepools.go, karpenter.go, clusterautoscaler.go).
 // preempted.go says who took its workload's pods. After the search, priority.go says why it did not preempt.
 //
 // The search first corrects typos in the pod, since they decide which nodes are eligible:

@@ -23,7 +23,8 @@ type event struct {
 	reason, message string
 	// autoscaler is the one that wrote it, if one did.
 	autoscaler string
-	// about tells its object from an earlier one of the same name. It may be empty.
+	// name is that of its object. about tells that from an earlier one of the same name, and may be empty.
+	name        string
 	about       types.UID
 	first, last time.Time
 }
@@ -33,13 +34,7 @@ func (r *relatedIndex) addEvent(e *v1.Event) {
 	for _, name := range autoscaler.GrownGroups(e.Message) {
 		put(&r.grown, name, true)
 	}
-	// Which of the times are set depends on the API that the Event was written through.
-	var series time.Time
-	if e.Series != nil {
-		series = e.Series.LastObservedTime.Time
-	}
-	first := cmp.Or(e.FirstTimestamp.Time, e.EventTime.Time, e.LastTimestamp.Time, e.CreationTimestamp.Time)
-	last := cmp.Or(series, e.LastTimestamp.Time, first)
+	first, last := autoscaler.FirstSeen(e), autoscaler.LastSeen(e)
 
 	key := objectKey{e.InvolvedObject.Kind, cmp.Or(e.InvolvedObject.Namespace, e.Namespace), e.InvolvedObject.Name}
 	if e.Reason == catalog.Preempted {
@@ -49,7 +44,7 @@ func (r *relatedIndex) addEvent(e *v1.Event) {
 	if source != "" && key.kind != podKind { // Its status or its NodeClaims, wherever they are.
 		key = objectKey{kind: source}
 	}
-	put(&r.events, key, append(r.events[key], event{e.Reason, e.Message, source, e.InvolvedObject.UID, first, last}))
+	put(&r.events, key, append(r.events[key], event{e.Reason, e.Message, source, e.InvolvedObject.Name, e.InvolvedObject.UID, first, last}))
 }
 
 // eventsAbout leaves out the Events of an earlier object with the same name.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
 // explainGroup fills in all of g that follows from the facts about its oldest pod.
@@ -34,6 +35,7 @@ func diagnose(facts *podFacts, rep *report, fixes *fixList) {
 	case facts.view.asIfRefused && len(facts.view.nodes) == 0 && facts.view.knows(fit.Nodes):
 		rep.found(NoNodes, "", "the cluster has no nodes")
 		fixes.advise(AddNode, costAddNode, "add a node")
+		consultAutoscaler(facts, rep, fixes)
 	default:
 		explainSilence(facts, rep, fixes)
 	}
@@ -65,7 +67,7 @@ func chooseFixes(facts *podFacts, rep *report, fixes *fixList) []Fix {
 	if slices.ContainsFunc(fixes.proposals, func(p proposal) bool { return awaitsBoot(facts, p) }) {
 		fixes.forbidNodes()
 	}
-	if rep.beyondModel {
+	if rep.beyondModel || needs.AddedByScheduler(facts.pod, facts.group.Message) != "" {
 		fixes.markUntried()
 	}
 	c := newCompleter(facts.target, facts.pod)

@@ -26,6 +26,7 @@ const (
 	FixDevice         Action = "FixDevice"
 	FixScheduler      Action = "FixScheduler"
 	FixAutoscaler     Action = "FixAutoscaler"
+	FixQueue          Action = "FixQueue"
 	RaiseQuota        Action = "RaiseQuota"
 	LiftGate          Action = "LiftGate"
 	RecreatePod       Action = "RecreatePod"

@@ -63,7 +63,7 @@ type Group struct {
 	// Findings are the facts that its message leaves out, which may include the texts
 	// of the root causes. Their wording may change.
 	Findings []string
-	// Autoscaler is nil if none has spoken of the pods.
+	// Autoscaler is nil if none is known to have a say about the pods.
 	Autoscaler *Autoscaler
 	// Fit is set by [GroupsIn] only.
 	Fit *Fit
@@ -78,7 +78,7 @@ type Options struct {
 	// AllNodes puts every node in [Fit.Nodes], and not only the closest three.
 	AllNodes bool
 	// Related, if set, adds what the autoscalers and workloads say. Each of its
-	// workloads whose pods are refused gets a group, whichever pods are given.
+	// workloads whose pods are refused, or that Kueue holds, gets a group, whichever pods are given.
 	Related *Related
 	// Now is the time against which Events and nodes are aged. The default is the present.
 	Now time.Time
@@ -144,6 +144,7 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 		explainRefusalToCreate(s, &s.refusals[i])
 		groups = append(groups, s.refusals[i].Group)
 	}
+	groups = append(groups, queuedGroups(s)...)
 	for i := range groups {
 		groups[i].ValidUntil = s.clock.validUntil
 	}

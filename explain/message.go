@@ -21,6 +21,9 @@ func isBeyondModel(c clause) bool {
 
 // isUnchecked reports whether the model could not have found a cause, for want of a rule or of objects.
 func (f *podFacts) isUnchecked(c clause) bool {
+	if needs.AddedByScheduler(f.pod, c.text) != "" { // Where the model refuses the pod too, its own causes say more.
+		return !f.isBlockedEverywhere()
+	}
 	if !slices.Contains([]Code{VolumeUnbound, VolumeTopology, VolumeLimit, VolumeCapacity, DeviceClaim}, c.Code) {
 		return isBeyondModel(c)
 	}
@@ -94,7 +97,7 @@ func isAboutRoom(c clause) bool {
 
 // addSchedulerCause records a cause in the scheduler's words, which may name a claim or a class, with the usual remedy.
 func addSchedulerCause(facts *podFacts, rep *report, fixes *fixList, c clause) {
-	text := "the scheduler says " + quoted(c.text)
+	text := "the scheduler says " + units.Quote(c.text)
 	switch {
 	case c.text == "":
 		text = "the scheduler gives no message"
@@ -105,6 +108,10 @@ func addSchedulerCause(facts *podFacts, rep *report, fixes *fixList, c clause) {
 		text += "; " + own
 	}
 	if !rep.addCause(RootCause{Code: c.Code, Detail: c.Detail, Text: text}) {
+		return
+	}
+	if rule := needs.AddedByScheduler(facts.pod, c.text); rule != "" {
+		fixes.advise(AddNode, costNewKind, "add a node that "+rule+" allows")
 		return
 	}
 	usual, helps := usualRemedy(facts, c)

@@ -105,7 +105,8 @@ func (view *clusterView) pluginKeptOff(node *v1.Node, name v1.ResourceName) (_ *
 			continue
 		}
 		asks := needs.Of(sim.SampleOf(set))
-		if untolerated = slices.DeleteFunc(asks.Untolerated(node), taints.IsPassing); asks.Selects(node) && len(untolerated) > 0 {
+		isPassing := func(taint v1.Taint) bool { return taints.IsPassing(taint) || view.isStartupTaint(node, taint) }
+		if untolerated = slices.DeleteFunc(asks.Untolerated(node), isPassing); asks.Selects(node) && len(untolerated) > 0 {
 			return set, untolerated, true
 		}
 	}

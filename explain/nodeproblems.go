@@ -5,21 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
-)
-
-const (
-	// bootTime is how long a new node is given to become ready. It is Cluster Autoscaler's default.
-	bootTime = 15 * time.Minute
-	// agentTime is how long its agents are given after that, to lift their taints and advertise devices.
-	agentTime = 5 * time.Minute
 )
 
 // isNodeProblem reports whether a blocker is a state of the node that should pass. Such a
@@ -47,26 +40,11 @@ func isLeaving(node *v1.Node) bool {
 
 func tellsOfLeaving(taint v1.Taint) bool { return taints.MeaningOf(taint) == taints.Leaving }
 
-// isStarting reports whether a node is out of use, and only in ways that every new node is.
-func isStarting(node *v1.Node) bool {
-	isStartup := func(t v1.Taint) bool {
-		return t.Key == v1.TaintNodeNotReady || t.Key == v1.TaintNodeNetworkUnavailable || taints.MeaningOf(t) == taints.Starting
-	}
-	isOther := func(t v1.Taint) bool { return taints.IsPassing(t) && !isStartup(t) }
-	return !node.Spec.Unschedulable && slices.ContainsFunc(node.Spec.Taints, isStartup) && !slices.ContainsFunc(node.Spec.Taints, isOther)
-}
-
 // isBooting reports whether a node's problems are those of one that has only just
 // joined. Where all nodes are that young, only one that came after the pod counts,
 // since a cluster's first nodes may well be waiting for someone to act.
 func (f *podFacts) isBooting(node *v1.Node) bool {
-	joined := node.CreationTimestamp.Time
-	if readySince, isReady := nodeset.UsableSince(node); !isStarting(node) || f.view.clock.hasPassed(bootTime, joined) || (isReady && f.view.clock.hasPassed(agentTime, readySince)) {
-		return false
-	}
-	return joined.After(f.group.Since) || slices.ContainsFunc(f.view.nodes, func(other *v1.Node) bool {
-		return joined.Sub(other.CreationTimestamp.Time) > bootTime
-	})
+	return nodeset.MayBeBooting(node, f.view.clock.hasPassed) && (node.CreationTimestamp.After(f.group.Since) || nodeset.JoinedLater(node, f.view.nodes))
 }
 
 // awaitsBoot reports whether a proposal is only to wait for a node that is booting.
@@ -143,11 +121,11 @@ func describeNodeProblem(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	}
 	text := oneAndOthers(node.Name, len(alike)) + " " + a.state
 	if message := conditionMessage(node, b.Detail); message != "" {
-		text += ": " + quoted(message)
+		text += ": " + units.Quote(message)
 	}
 	switch {
 	case facts.isBooting(node):
-		text = fmt.Sprintf("%s, having joined only at %s", text, clockTime(node.CreationTimestamp.Time))
+		text = fmt.Sprintf("%s, having joined only at %s", text, units.ClockTime(node.CreationTimestamp.Time))
 	case a.isOfCluster && len(alike) == len(facts.eligible):
 		rep.newNode.ruleOutSameKind()
 	case a.isOfCluster: // Older nodes work, but the next may fare as this one has.
@@ -155,5 +133,3 @@ func describeNodeProblem(facts *podFacts, rep *report, t trial, b fit.Blocker) {
 	}
 	rep.found(a.code, "", text)
 }
-
-func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 MST") }

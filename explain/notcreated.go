@@ -19,11 +19,12 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
-// NotCreated is the state of a [Group] that has no pods, because the API server refuses to create them.
+// NotCreated is the state of a [Group] that has no pods, because the API server refuses to create them, or Kueue holds their workload.
 const NotCreated conditions.State = "NotCreated"
 
 // refusalLife is how long a FailedCreate Event is taken to hold. A controller that
@@ -100,7 +101,7 @@ func refusedGroup(s *clusterView, key objectKey) (Group, bool) {
 		g.Template = sim.SampleOf(stored)
 	}
 	if !isKnown {
-		g.Findings = []string{fmt.Sprintf("this is from an Event of %s; the %s itself was not read", clockTime(last.last), key.kind)}
+		g.Findings = []string{fmt.Sprintf("this is from an Event of %s; the %s itself was not read", units.ClockTime(last.last), key.kind)}
 	}
 	return g, true
 }

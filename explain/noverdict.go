@@ -21,6 +21,9 @@ const answerTime = 10 * time.Second
 
 func explainGates(facts *podFacts, rep *report, fixes *fixList) {
 	rep.newNode.ruleOut()
+	if explainKueueGate(facts, rep, fixes) {
+		return
+	}
 	var gates []string
 	for _, gate := range facts.pod.Spec.SchedulingGates {
 		gates = append(gates, gate.Name)
@@ -66,7 +69,7 @@ func explainNomination(facts *podFacts, rep *report, fixes *fixList) bool {
 		text := fmt.Sprintf("nominated for the node %s, where it is preempting %s", name, units.Count(len(victims), "pod"))
 		fixes.add(t.proposal(t.runFilters().State))
 		if stuck := facts.view.overdue(victims); len(stuck) > 0 {
-			rep.found(Nomination, name, fmt.Sprintf("%s; %s should have ended at %s, and until then it preempts no other", text, facts.namesOf(stuck), clockTime(stuck[0].Deadline())))
+			rep.found(Nomination, name, fmt.Sprintf("%s; %s should have ended at %s, and until then it preempts no other", text, facts.namesOf(stuck), units.ClockTime(stuck[0].Deadline())))
 			offerNewNode(facts, rep, fixes, facts.newTrial())
 			return true
 		}
@@ -94,10 +97,10 @@ func explainSilence(facts *podFacts, rep *report, fixes *fixList) {
 	case explainFailedProvisioning(facts, rep, fixes):
 	case facts.group.State == conditions.SchedulerError:
 		rep.newNode.ruleOut()
-		rep.addCause(RootCause{Code: SchedulerError, Text: "the scheduler met an error: " + quoted(c.Message)})
+		rep.addCause(RootCause{Code: SchedulerError, Text: "the scheduler met an error: " + units.Quote(c.Message)})
 		offerAsItIs(facts, rep, fixes, t.with(FixScheduler, costUnblock, fmt.Sprintf("read the log of %q if this lasts; it retries by itself", scheduler)))
 	case facts.group.State != conditions.Unjudged:
-		rep.found(Other, c.Reason, fmt.Sprintf("PodScheduled is %s with reason %q: %s", c.Status, c.Reason, quoted(c.Message)))
+		rep.found(Other, c.Reason, fmt.Sprintf("PodScheduled is %s with reason %q: %s", c.Status, c.Reason, units.Quote(c.Message)))
 		offerAsItIs(facts, rep, fixes, t.with(OtherAction, costUnblock, fmt.Sprintf("look up that reason in the documentation of %q", scheduler)))
 	case scheduler == v1.DefaultSchedulerName && slices.Contains(facts.result.Unchecked(), needs.RestOfGang):
 		rep.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")

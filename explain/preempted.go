@@ -74,7 +74,7 @@ func notePreempted(facts *podFacts, rep *report) {
 	}
 	slices.Sort(victims)
 	slices.Sort(preemptors)
-	rep.note(fmt.Sprintf("it lost %s to preemption, last at %s, by %s", units.Count(len(slices.Compact(victims)), "pod"), clockTime(last), listOf(slices.Compact(preemptors))))
+	rep.note(fmt.Sprintf("it lost %s to preemption, last at %s, by %s", units.Count(len(slices.Compact(victims)), "pod"), units.ClockTime(last), listOf(slices.Compact(preemptors))))
 }
 
 // describePreemptor looks for a pod that the Event does not name on the victim's node, where it is bound or nominated.

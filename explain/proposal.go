@@ -72,3 +72,7 @@ func (p proposal) addsNode() bool { return p.has(AddNode) }
 func (p proposal) onlyAddsNode() bool { return p.isOnly(AddNode) }
 
 func (p proposal) isOnly(action Action) bool { return slices.Equal(p.actions(), []Action{action}) }
+
+func (p proposal) cutsRequest() bool {
+	return slices.ContainsFunc(p.steps, func(s step) bool { return s.cut != nil })
+}

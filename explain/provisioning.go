@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
 // explainProvisioning is for a pod whose node has been chosen, and that waits for its
@@ -37,7 +38,7 @@ func (u claimUse) describeProvisioner() string {
 func describeProvisioning(view *clusterView, u claimUse) string {
 	who := u.describeProvisioner()
 	if e := latest(view.related.eventsAbout(claimKind, u.Claim), provisioningFailed); e != nil {
-		return fmt.Sprintf("%s failed to make the volume of the claim %s: %s", who, u.Name, quoted(e.message))
+		return fmt.Sprintf("%s failed to make the volume of the claim %s: %s", who, u.Name, units.Quote(e.message))
 	}
 	return fmt.Sprintf("%s has not made the volume of the claim %s", who, u.Name)
 }

@@ -51,7 +51,7 @@ func explainRefusalToCreate(view *clusterView, r *refusal) {
 	if reader.stored != nil && r.creator.Kind != cronJob {
 		reader.next, reader.refusal = view.world.NextPod(r.creator)
 	}
-	g.RootCause = RootCause{Code: Admission, Text: "the API server refuses to create its pods: " + quoted(reader.said)}
+	g.RootCause = RootCause{Code: Admission, Text: "the API server refuses to create its pods: " + units.Quote(reader.said)}
 	p := reader.read()
 	p.isTried = p.isTried && view.knows(fit.Nodes) && view.knows(fit.Pods)
 	c := newCompleter(reader.target, nil)
@@ -85,7 +85,7 @@ func (r *refusalReader) read() proposal {
 		p := r.readQuotaMessage(exceeded, knows(catalog.ResourceQuotas))
 		return r.leavingQuotasToSimulator(p, isCheckable)
 	case isCheckable:
-		r.group.RootCause.Text = "the API server refused its pods, but the namespace's policies admit the next one now: " + quoted(r.said)
+		r.group.RootCause.Text = "the API server refused its pods, but the namespace's policies admit the next one now: " + units.Quote(r.said)
 		return proposal{steps: []step{newStep(Wait, costWait, retryOrder)}, isTried: true}
 	case unstated != nil:
 		r.blameQuota(unstated[1])

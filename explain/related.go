@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/custom"
 	"github.com/unschedwatch/unschedwatch/internal/kube/store"
 )
 
@@ -28,6 +28,7 @@ const (
 //
 //   - Events, of either API, from the autoscalers, provisioners and workload controllers, and the scheduler's on its victims
 //   - the ConfigMap cluster-autoscaler-status
+//   - Karpenter's NodePools and NodeClaims, and Kueue's Workloads. These are given to [Related.Set] as unstructured objects.
 //   - Deployments, ReplicaSets, StatefulSets, DaemonSets, Jobs and CronJobs
 //   - ResourceQuotas, LimitRanges, RuntimeClasses, PriorityClasses, Namespaces and PodDisruptionBudgets, which a fix must heed
 //   - pods that wait for a node and are not being explained, since they may take the room that a fix makes
@@ -42,7 +43,7 @@ func (r *Related) Set(object runtime.Object) {
 	if event, ok := object.(*eventsv1.Event); ok && event != nil {
 		object = catalog.AsCoreEvent(event)
 	}
-	entry, typed := catalog.Of(object)
+	entry, typed := catalog.Of(catalog.FromUnstructured(object))
 	pod, _ := typed.(*v1.Pod)
 	isWaiting := pod != nil && conditions.StateOf(pod) != conditions.None
 	if entry == nil || (!entry.Has(catalog.ForExplain|catalog.ForFixes) && entry.Kind != catalog.Namespaces && !isWaiting) {
@@ -81,19 +82,16 @@ type relatedIndex struct {
 	events map[objectKey][]event
 	// preemptions is by namespace.
 	preemptions map[string][]preemption
-	// groups is from Cluster Autoscaler's status.
-	groups []autoscaler.Group
-	// grown has the node groups that its Events say it has asked to grow.
+	// held has the Workloads that Kueue has not admitted, by their owners.
+	held map[objectKey]*custom.Workload
+	// grown has the node groups that Cluster Autoscaler's Events say it has asked to grow.
 	grown map[string]bool
 }
 
 func newRelatedIndex(related *Related) *relatedIndex {
-	r := &relatedIndex{Related: related}
+	r := &relatedIndex{Related: related, held: heldByOwner(related.objects())}
 	for _, e := range store.Sorted[*v1.Event](related.objects()) {
 		r.addEvent(e)
-	}
-	for _, status := range store.Sorted[*v1.ConfigMap](related.objects()) {
-		r.groups = append(r.groups, autoscaler.ParseStatus(status)...)
 	}
 	return r
 }

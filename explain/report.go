@@ -40,6 +40,15 @@ func (r *report) found(code Code, detail, text string) {
 	}
 }
 
+// foundFirst is like found, for a cause that matters more than those which have been found.
+func (r *report) foundFirst(code Code, detail, text string) {
+	if r.addCause(RootCause{Code: code, Detail: detail, Text: text}) {
+		last := len(r.causes) - 1
+		r.causes = slices.Concat(r.causes[last:], r.causes[:last])
+		r.note(text)
+	}
+}
+
 // foundTypo is like found, for a misspelt name of a label, a taint or a resource.
 func (r *report) foundTypo(code Code, detail, text string) {
 	r.hasTypo = true

@@ -1,12 +1,14 @@
 package explain
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
 
@@ -90,6 +92,29 @@ func (r requirement) isMetBy(node *v1.Node) bool {
 
 func (r requirement) isOneLabel() bool {
 	return r.Operator == v1.NodeSelectorOpIn && len(r.Values) == 1 && !r.isField
+}
+
+// picksPool reports whether r asks for more than an operating system or a place.
+func (r requirement) picksPool() bool {
+	return r.Key != v1.LabelOSStable && r.Key != v1.LabelTopologyZone && r.Key != v1.LabelTopologyRegion
+}
+
+// corrected returns r with each typo for one of some keys, or for one of that key's values, put right. It returns false if r cannot have typos.
+func (r requirement) corrected(keys iter.Seq[string], valuesOf func(key string) []string) (requirement, bool) {
+	if r.isField || (r.Operator != v1.NodeSelectorOpIn && r.Operator != v1.NodeSelectorOpExists) {
+		return r, false
+	}
+	if key, ok := nearmiss.Of(r.Key, keys); ok {
+		r.Key = key
+	}
+	known := valuesOf(r.Key)
+	r.Values = slices.Clone(r.Values)
+	for i, written := range r.Values {
+		if value, ok := nearmiss.Of(written, slices.Values(known)); ok {
+			r.Values[i] = value
+		}
+	}
+	return r, true
 }
 
 // namesNodes reports whether r lists the nodes themselves, so that no new one can meet it.

@@ -30,6 +30,7 @@ func (r result) rank() cost {
 // resultOf puts an attempt into words and commands. Its outcome is zero if it was not simulated.
 func (c *completer) resultOf(a attempt) result {
 	p, outcome := withAdditions(a.proposal, a.outcome.Add), a.outcome
+	p, canCome := c.withinSupply(p, outcome.Add)
 	recreates := func(s step) bool { return s.recreates }
 	if i := slices.IndexFunc(p.steps, recreates); i >= 0 { // That is done last.
 		p = p.without(recreates).with(p.steps[i])
@@ -60,7 +61,7 @@ func (c *completer) resultOf(a attempt) result {
 	if len(r.Add) > 0 {
 		r.Like = r.Add[0].Like
 	}
-	if outcome.Cluster != nil && outcome.IsCertain() && outcome.Expended == 0 {
+	if outcome.Cluster != nil && outcome.IsCertain() && outcome.Expended == 0 && canCome {
 		r.Verified, r.Places, r.Of = outcome.IsWhole(), outcome.Placed, outcome.Wanted
 	}
 	r.findings = append(c.findingsOn(outcome, r.Fix), c.findingsOnCuts(p)...)

@@ -105,7 +105,7 @@ func (view *clusterView) overdue(pods []fit.Occupant) []fit.Occupant {
 func vacate(facts *podFacts, t trial, action Action, pods ...fit.Occupant) trial {
 	node := pods[0].Node
 	if stuck := facts.view.overdue(pods); len(stuck) > 0 {
-		text := fmt.Sprintf("see why %s on %s has not ended since %s, such as for a finalizer or the kubelet", facts.namesOf(stuck), node, clockTime(stuck[0].Deadline()))
+		text := fmt.Sprintf("see why %s on %s has not ended since %s, such as for a finalizer or the kubelet", facts.namesOf(stuck), node, units.ClockTime(stuck[0].Deadline()))
 		return t.removing(pods...).waiving(fit.Blocker{}).with(FreeNode, costUnblock, text) // No simulation can verify that.
 	}
 	if pods[0].Terminating {

@@ -33,6 +33,9 @@ func ruleFor(view *clusterView, t trial, b fit.Blocker) rule {
 		// The search tries the repaired node as a candidate of its own, so there is nothing to remedy.
 		return rule{describe: describeNodeProblem}
 	}
+	if b.Code == fit.UntoleratedTaint && view.isStartupTaint(t.origin, b.Subject.Taint) {
+		return rule{describe: describeStartupTaint, advise: adviseOnStartupTaint}
+	}
 	switch b.Code {
 	case fit.NodeAffinity:
 		return rule{describe: describeSelector, correct: correctSelector, remedies: selectorRemedies}

@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/unschedwatch/unschedwatch/fit"
-	"github.com/unschedwatch/unschedwatch/internal/base/nearmiss"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
@@ -28,9 +27,18 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 	if r.isOneLabel() {
 		fact = "no node has the label " + r.String()
 	}
+	dropped := t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, facts.target.placeOf(t.pod, r)))
+	if pool := facts.view.poolThatDeclares(r); pool != nil {
+		rep.found(NodeAffinity, r.String(), fmt.Sprintf("%s yet, though those of %s would", fact, pool))
+		return dropped, true
+	}
 	if intended, ok := facts.view.nearMissOf(r); ok {
 		rep.foundTypo(NodeAffinity, r.String(), fact+didYouMean(intended.String()))
 		return t.editing(r.replace(&intended)).with(ChangeSelector, costTypo, fmt.Sprintf("change %s to %s in the %s", r, intended, facts.target.placeOf(t.pod, r))), true
+	}
+	if intended, pool := correctTowardsPool(facts, fixes, t, r); pool != nil {
+		rep.foundTypo(NodeAffinity, r.String(), fact+didYouMean(fmt.Sprintf("%s, of %s", intended, pool)))
+		return dropped, true
 	}
 
 	rep.found(NodeAffinity, r.String(), fact)
@@ -47,7 +55,7 @@ func correctSelector(facts *podFacts, rep *report, fixes *fixList, t trial, _ fi
 		}
 		fixes.advise(AddNode, costNewKind, text)
 	}
-	return t.editing(r.replace(nil)).with(ChangeSelector, costElsewhere, fmt.Sprintf("remove %s from the %s", r, facts.target.placeOf(t.pod, r))), true
+	return dropped, true
 }
 
 func (view *clusterView) isMetSomewhere(r requirement) bool {
@@ -56,20 +64,8 @@ func (view *clusterView) isMetSomewhere(r requirement) bool {
 
 // nearMissOf returns r with a typo in its key or its value corrected, if some node then meets it.
 func (view *clusterView) nearMissOf(r requirement) (requirement, bool) {
-	if r.isField || (r.Operator != v1.NodeSelectorOpIn && r.Operator != v1.NodeSelectorOpExists) {
-		return r, false
-	}
-	if key, ok := nearmiss.Of(r.Key, maps.Keys(view.labelKeys())); ok {
-		r.Key = key
-	}
-	known := view.labelValues(r.Key)
-	r.Values = slices.Clone(r.Values)
-	for i, written := range r.Values {
-		if value, ok := nearmiss.Of(written, slices.Values(known)); ok {
-			r.Values[i] = value
-		}
-	}
-	return r, view.isMetSomewhere(r)
+	r, mayHaveTypo := r.corrected(maps.Keys(view.labelKeys()), view.labelValues)
+	return r, mayHaveTypo && view.isMetSomewhere(r)
 }
 
 // describeSelector is for requirements that some nodes meet, though none meets all.

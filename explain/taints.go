@@ -44,9 +44,7 @@ func selectsPool(pod *v1.Pod) bool {
 			return true
 		}
 	}
-	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(requirementsOf(pod)[0], func(r requirement) bool {
-		return r.Key != v1.LabelOSStable && r.Key != v1.LabelTopologyZone && r.Key != v1.LabelTopologyRegion
-	})
+	return len(pod.Spec.ResourceClaims) > 0 || slices.ContainsFunc(requirementsOf(pod)[0], requirement.picksPool)
 }
 
 func taintRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {
@@ -131,7 +129,7 @@ func describeToleration(t v1.Toleration) string {
 // that keeps the pod from its closest node.
 func correctToleration(view *clusterView, rep *report, t trial) (trial, bool) {
 	for i, written := range t.pod.Spec.Tolerations {
-		if written.Key == "" || taints.MeaningOf(v1.Taint{Key: written.Key, Value: written.Value}) >= taints.Cordoned {
+		if written.Key == "" || taints.MeaningOf(v1.Taint{Key: written.Key, Value: written.Value}) >= taints.Cordoned || view.isForPool(written) {
 			continue
 		}
 		for _, taint := range view.taintsNearlyTolerated(written, t.origin) {
@@ -163,7 +161,7 @@ func (view *clusterView) taintsNearlyTolerated(written v1.Toleration, closest *v
 			switch {
 			case alone.Tolerates(taint):
 				return nil
-			case taints.IsPassing(taint) || !isNear(written.Key, taint.Key) || len(near) == maxCandidates:
+			case taints.IsPassing(taint) || view.isStartupTaint(node, taint) || !isNear(written.Key, taint.Key) || len(near) == maxCandidates:
 			case written.Value == "" || isNear(written.Value, taint.Value) || (node == closest && written.Key == taint.Key):
 				near = append(near, taint)
 			}

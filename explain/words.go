@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
@@ -21,13 +20,3 @@ func oneAndOthers(name string, total int) string {
 }
 
 func didYouMean(name string) string { return "; did you mean " + name + "?" }
-
-// quoted passes on another component's message, cut to the length of a few lines.
-func quoted(message string) string {
-	const maxRunes = 400
-	runes := []rune(strings.TrimRight(strings.TrimSpace(message), "."))
-	if len(runes) > maxRunes {
-		runes = append(runes[:maxRunes], []rune("...")...)
-	}
-	return `"` + string(runes) + `"`
-}

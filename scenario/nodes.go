@@ -8,7 +8,9 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
 // maxGrowths bounds how often further nodes are added because some run has left a pod without a place.
@@ -16,7 +18,10 @@ const maxGrowths = 12
 
 // Addition is some new nodes of one kind.
 type Addition struct {
+	// Kind has no nodes for some that are coming, if it is not known what those will be like.
 	Kind fit.NodeKind
+	// Supplier names the NodePool or the node group that makes them, for people. It is "" if none is known to.
+	Supplier string
 	// Spare is how many of Count the tightest packing does not need. They allow for the scheduler's other choices.
 	Count, Spare int
 	// Pods counts those that the tightest packing puts on them, which may include pods that wait already.
@@ -24,14 +29,20 @@ type Addition struct {
 }
 
 // addNodes finds the nodes with which no run leaves a pod without a place, as far as nodes can do that.
-// They are enough for the evictions that are blocked too.
+// They are enough for the evictions that are blocked too. It counts on those that are coming, and adds none that an autoscaler cannot.
 func (s *Simulator) addNodes(ctx context.Context, r *rehearsal, outcome *Outcome) {
-	kinds := s.kindsFor(r)
+	kinds, coming := s.kindsFor(r), slices.DeleteFunc(s.fleet().Coming(), func(a fleet.Arrival) bool { return len(a.Kind.Nodes) == 0 })
 	var arrivals []int
 	run := func(options sim.RunOptions) *sim.Result {
+		for _, a := range coming {
+			options.Arrivals = append(options.Arrivals, a.Kind)
+		}
+		counts := make([]int, len(kinds))
 		for _, position := range arrivals {
 			options.Arrivals = append(options.Arrivals, kinds[position])
+			counts[position]++
 		}
+		options.Limits = s.fleet().Growth(options.Kinds, fleet.Additions(kinds, counts))
 		return r.prepare().Run(options)
 	}
 	grow := func(seed uint64, isForced bool) (hasGrown bool) {
@@ -73,13 +84,31 @@ func (s *Simulator) addNodes(ctx context.Context, r *rehearsal, outcome *Outcome
 			shortage.DespiteNewNodes = min(left.Count, shortage.Count)
 		}
 	}
-	outcome.Add = additionsOf(kinds, arrivals, needed, tightest)
+	pods, batches := tightest.OnArrivals(), fleet.Batches(s.fleet().Coming())
+	for i, a := range coming {
+		batch := &outcome.Coming[slices.IndexFunc(batches, a.IsIn)]
+		for key, count := range pods[i] {
+			batch.Pods[workloadAt(key)] += count
+		}
+	}
+	outcome.Add = additionsOf(kinds, arrivals, needed, pods[len(coming):])
+	for i, addition := range outcome.Add {
+		outcome.Add[i].Supplier = s.fleet().Supplier(addition.Kind)
+	}
 }
 
-// additionsOf takes the position in kinds of each new node. Those from needed on are spare.
-func additionsOf(kinds []fit.NodeKind, arrivals []int, needed int, tightest *sim.Result) []Addition {
+// coming returns the nodes that are on their way, with no pods.
+func (s *Simulator) coming() (additions []Addition) {
+	for _, b := range fleet.Batches(s.fleet().Coming()) {
+		additions = append(additions, Addition{Kind: b.Kind, Supplier: b.Supplier, Count: b.Count, Pods: map[Workload]int{}})
+	}
+	return additions
+}
+
+// additionsOf takes the position in kinds of each new node, and the pods on each. Those from needed on are spare.
+func additionsOf(kinds []fit.NodeKind, arrivals []int, needed int, podsOn []map[workload.Key]int) []Addition {
 	additions := make([]Addition, len(kinds))
-	for i, pods := range tightest.OnArrivals() {
+	for i, pods := range podsOn {
 		addition := &additions[arrivals[i]]
 		if addition.Count == 0 {
 			addition.Kind, addition.Pods = kinds[arrivals[i]], map[Workload]int{}

@@ -49,6 +49,8 @@ type Outcome struct {
 	Preempted []Preemption
 	// Add has the nodes to add first, the most numerous first.
 	Add []Addition
+	// Coming has the nodes that are on their way. Add counts on them, and the verdict does not.
+	Coming []Addition
 	// Unknown says what was not read or not checked, and Assumed what was taken for granted. Their wording may change.
 	Unknown, Assumed []string
 }
@@ -81,7 +83,7 @@ func (s *Simulator) Play(ctx context.Context, scenario Scenario) (*Outcome, erro
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	outcome, gaps := &Outcome{Assumed: slices.Clone(prepared.Notes)}, s.newGaps()
+	outcome, gaps := &Outcome{Assumed: slices.Clone(prepared.Notes), Coming: s.coming()}, s.newGaps()
 	departures := map[workload.Key]*sim.Departures{}
 	r, err := rehearse(ctx, w, prepared, runsFor(w, prepared), diagnoses{}, func(result *sim.Result) {
 		for key, d := range result.Departures {

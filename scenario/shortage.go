@@ -48,6 +48,8 @@ type Shortage struct {
 
 	RootCause    explain.RootCause
 	NewNodeHelps explain.Answer
+	// Autoscaler says whether one would add the nodes that its pods lack. It is nil if none is known, or if no fixes were searched for.
+	Autoscaler *explain.Autoscaler
 	// Fixes has at least one, the best first. All can be made beforehand. One that is
 	// verified gets the whole workload running in the cluster as the scenario leaves it.
 	Fixes    []explain.Fix
@@ -126,6 +128,9 @@ func (a *adviser) describe(shortage *Shortage, r *rehearsal, s *shortfall, group
 		}
 	}
 	shortage.RootCause, shortage.Fixes, shortage.NewNodeHelps, shortage.Findings = group.RootCause, group.Fixes, group.NewNodeHelps, group.Findings
+	if s.Cause == sim.NoPlace {
+		shortage.Autoscaler = group.Autoscaler
+	}
 }
 
 func (a *adviser) describeRefusal(shortage *Shortage, r *rehearsal, refusal error) {
@@ -208,7 +213,7 @@ func (a *adviser) explainAt(r *rehearsal, at moment, keys []workload.Key) []expl
 	wanted := map[workload.Key]int{}
 	for _, key := range keys {
 		wanted[key] = sim.MaxPods
-		if key.Kind == workload.Deployment && r.world.Stored(key) != nil {
+		if key.Kind == workload.Deployment && r.world.Stored(key) != nil && !a.fleet().HasAutoscaler() {
 			wanted[key] = maxExplained
 		}
 	}
@@ -219,8 +224,15 @@ func (a *adviser) explainAt(r *rehearsal, at moment, keys []workload.Key) []expl
 		}
 		return false
 	})
+	related := result.Objects()
+	if a.fleet().HasAutoscaler() { // All pods that lack a node compete for what it can add.
+		related = related.Draft()
+		for _, pod := range result.Waiting(func(pod *v1.Pod, _ bool) bool { return !slices.Contains(keys, workload.Of(pod)) }) {
+			related.Set(pod)
+		}
+	}
 	groups := explain.GroupsIn(result.Cluster(), pods, explain.Options{
-		Related: (*explain.Related)(result.Objects()), AsIfRefused: true, Preventive: true, Withdrawn: new(r.withdrawn(at.node)),
+		Related: (*explain.Related)(related), AsIfRefused: true, Preventive: true, Withdrawn: new(r.withdrawn(at.node)),
 		Now: a.options.Now, Kubeconfig: a.options.Kubeconfig, Context: a.options.Context,
 	})
 	groups = slices.DeleteFunc(groups, func(g explain.Group) bool { return len(g.Pods) == 0 })

@@ -17,10 +17,12 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/internal/sim"
+	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
 // Kinds returns those that a model needs for every answer of this release, besides those of the package dra.
-// Later releases may add some, so mark as complete only what has been read.
+// Later releases may add some, so mark as complete only what has been read. With "nodepools",
+// "nodeclaims" and "configmaps" too, the answers say what the autoscalers would do.
 func Kinds() []fit.Kind {
 	kinds := append(fit.Kinds(), fit.CSIStorageCapacities)
 	for _, kind := range []catalog.Kind{
@@ -37,7 +39,7 @@ func Kinds() []fit.Kind {
 type Options struct {
 	// Waiting has the pods that wait for a node already, from all namespaces. They may take room first.
 	Waiting []*v1.Pod
-	// NodeKinds may be added, in any number. Nil means those of [demand.Kinds].
+	// NodeKinds may be added, as far as the autoscalers' limits allow. Nil means those of [demand.Kinds].
 	NodeKinds []fit.NodeKind
 	// NoAdvice leaves out the nodes to add and the search for fixes, which are most of the work where a scenario is not safe.
 	NoAdvice bool
@@ -58,6 +60,7 @@ type Simulator struct {
 	// world has the waiting pods placed, as far as they fit.
 	world func() *sim.World
 	kinds func() []fit.NodeKind
+	fleet func() *fleet.Fleet
 }
 
 // New takes a model that has [fit.Options.KeepSpecs] and [Kinds]. Without one of those, no answer
@@ -72,6 +75,7 @@ func New(cluster *fit.Cluster, options Options) *Simulator {
 	s.world = sync.OnceValue(func() *sim.World {
 		return settled(sim.New(sim.Options{Cluster: cluster, Waiting: podset.WithoutNil(options.Waiting)}))
 	})
+	s.fleet = sync.OnceValue(func() *fleet.Fleet { return fleet.New(s.world(), fleet.At(options.Now)) })
 	s.kinds = sync.OnceValue(func() []fit.NodeKind {
 		if options.NodeKinds == nil {
 			return demand.Kinds(cluster)

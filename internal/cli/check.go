@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/scenario"
@@ -128,7 +130,14 @@ func writeRisks(w io.Writer, items []scenario.Item, wide bool) {
 	}
 	writeLine(w, "")
 	t := newTable(w, true, wide, 0)
-	t.row("NAMESPACE", "WORKLOAD", "CHECK", "WHERE", "SHORT", "RUNNING", "CAUSE", "FIX")
+	hasAutoscaler := slices.ContainsFunc(items, func(item scenario.Item) bool { return item.Autoscaler != nil })
+	row := func(supply, fix string, cells ...string) {
+		if hasAutoscaler {
+			cells = append(cells, supply)
+		}
+		t.row(append(cells, fix)...)
+	}
+	row("SCALES UP", "FIX", "NAMESPACE", "WORKLOAD", "CHECK", "WHERE", "SHORT", "RUNNING", "CAUSE")
 	var sections []section
 	for _, item := range items {
 		short, where := strconv.Itoa(item.Count), "-"
@@ -141,7 +150,11 @@ func writeRisks(w io.Writer, items []scenario.Item, wide bool) {
 		if len(item.Where) > 0 {
 			where = units.ListFirst(item.Where, 1)
 		}
-		t.row(item.Namespace, item.String(), string(item.Check), where, short, strconv.Itoa(item.Running), string(item.RootCause.Code), report.DescribeFix(item.Fixes[0]))
+		supply := string(report.WouldSupply(item.Autoscaler))
+		if item.Autoscaler == nil && item.NewNodeHelps == explain.No {
+			supply = "-"
+		}
+		row(supply, report.DescribeFix(item.Fixes[0]), item.Namespace, item.String(), string(item.Check), where, short, strconv.Itoa(item.Running), string(item.RootCause.Code))
 		sections = append(sections, section{fmt.Sprintf("%s in %s: %s", item, item.Namespace, item.Check), report.GroupOf(item.Shortage)})
 	}
 	t.flush()

@@ -70,6 +70,7 @@ func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 	if doubt := r.Doubt(); doubt != "" {
 		line(doubt)
 	}
+	writeNewNodes(w, "COMING", r.Coming, wide)
 	writeNewNodes(w, "ADD", r.Add, wide)
 	if r.AtRisk > 0 {
 		line(fmt.Sprintf("The scheduler packs less tightly, and may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod")))
@@ -99,6 +100,9 @@ func writeNewNodes(w io.Writer, heading string, all []report.NewNodes, wide bool
 	t := newTable(w, true, wide, 1)
 	t.row(heading, "LIKE", "POOL", "ZONE", "PODS", "FOR", "LABELS")
 	for _, nodes := range all {
+		if nodes.Like == "" {
+			nodes.Like = "unknown, of " + nodes.Supplier
+		}
 		t.row(describeCount(nodes), nodes.Like, nodes.Pool, nodes.Zone, strconv.Itoa(nodes.Pods), describeWorkloads(nodes), labels.Set(nodes.Labels).String())
 	}
 	t.flush()

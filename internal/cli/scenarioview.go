@@ -34,6 +34,7 @@ func writeScenario(w io.Writer, r report.Scenario, wide bool) {
 	writeLine(w, r.Summary)
 	writeSections(w, blockedSections(r.Blocked), wide)
 	writeSections(w, shortageSections(withoutLostPods(r)), wide)
+	writeNewNodes(w, "COMING", r.Coming, wide)
 	writeNewNodes(w, "ADD FIRST", r.Add, wide)
 	writePreempted(w, r.Preempted, wide)
 	if len(r.Lost) > 0 {

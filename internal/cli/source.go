@@ -116,13 +116,13 @@ func (f *sourceFlags) defaultNamespace(a *app, hasManifests bool) (string, error
 	return client.namespace, nil
 }
 
-// setTime takes the time of a snapshot as the present, unless --now gives another.
+// setTime takes the time of a snapshot as the present, or the last that a dump with an autoscaler has, unless --now gives another.
 func (f *sourceFlags) setTime(ctx context.Context, src *source.Source) error {
-	if f.now.IsZero() {
-		f.now.Time = src.Facts().SavedAt
-		return nil
-	}
 	pods, err := src.WaitingPods(ctx, podset.Selection{})
+	if f.now.IsZero() {
+		f.now.Time = cmp.Or(src.Facts().SavedAt, src.LastSeenAutoscaling(pods))
+		return err
+	}
 	if slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return pod.CreationTimestamp.After(f.now.Time) }) {
 		src.Notef("Warning: some pods were created after --now, so their ages are wrong. Give the time of the dump.")
 	}

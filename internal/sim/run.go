@@ -20,8 +20,9 @@ type RunOptions struct {
 	Seed uint64
 	// Arrivals has the kind of each new node that is there from the start.
 	Arrivals []fit.NodeKind
-	// Kinds may be added, in any number. They are for the rivals too if GrowsForRivals is set.
+	// Kinds may be added, as far as Limits allow. They are for the rivals too if GrowsForRivals is set.
 	Kinds          []fit.NodeKind
+	Limits         pack.Limits
 	GrowsForRivals bool
 	// IsForced is as if someone removed each obstacle to an eviction or to a replacement, but for admission.
 	IsForced bool
@@ -114,7 +115,7 @@ func (r *run) end(drained []*v1.Node) {
 func (r *run) begin() {
 	request := pack.Request{
 		Cluster: r.forecast.Cluster, Changed: r.forecast.changedNodes, Pods: slices.Concat(r.Rivals, r.forecast.Pods), Rollouts: r.forecast.Rollouts,
-		Arrivals: r.Arrivals, Kinds: r.Kinds, Seed: r.Seed, Observer: r, Siblings: r.siblings.byNode, ScoresWidely: r.Seed%2 == 0,
+		Arrivals: r.Arrivals, Kinds: r.Kinds, Limits: r.Limits, Seed: r.Seed, Observer: r, Siblings: r.siblings.byNode, ScoresWidely: r.Seed%2 == 0,
 		Replace: func(victim fit.Occupant, _ *fit.Cluster) *v1.Pod { return r.creator.replaceVictim(victim) },
 	}
 	if r.IgnoresRivals {

@@ -39,7 +39,11 @@ func (s *Source) ReadRelated(ctx context.Context, pods []*v1.Pod, namespaces []s
 			s.ReadIn(ctx, entry.Kind, namespaces)
 		}
 	}
-	s.readAutoscalers(ctx, autoscalers, namespaces)
+	if len(pods) > 0 {
+		s.ReadAutoscalers(ctx)
+	}
+	s.readAutoscalerEvents(ctx, autoscalers, namespaces)
+	s.TryReadIn(ctx, namespaces, catalog.Workloads)
 	s.readPreemptions(ctx, pods, namespaces)
 	s.readForFixes(ctx, pods, namespaces)
 	if ctx.Err() != nil {
@@ -155,22 +159,4 @@ func whatIsCalledFor(objects *store.Store, pods []*v1.Pod) (kinds sets.Set[catal
 		}
 	}
 	return kinds, autoscalers
-}
-
-// readAutoscalers reads what the autoscalers say outside the namespaces whose Events have been read.
-func (s *Source) readAutoscalers(ctx context.Context, autoscalers sets.Set[string], namespaces []string) {
-	readEvents := func(namespace, fieldSelector string) {
-		if !slices.Contains(namespaces, metav1.NamespaceAll) && !slices.Contains(namespaces, namespace) {
-			s.Read(ctx, Query{Kind: catalog.Events, Namespace: namespace, FieldSelector: fieldSelector})
-		}
-	}
-	if autoscalers.Has(autoscaler.Karpenter) {
-		readEvents(metav1.NamespaceDefault, "involvedObject.kind=NodeClaim") // It has no namespace, so its Events are there.
-	}
-	if autoscalers.Has(autoscaler.ClusterAutoscaler) {
-		s.Read(ctx, Query{Kind: catalog.ConfigMaps})
-		for status := range store.All[*v1.ConfigMap](s.objects()) {
-			readEvents(status.Namespace, "involvedObject.name="+autoscaler.StatusName)
-		}
-	}
 }

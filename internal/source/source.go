@@ -3,7 +3,7 @@
 //
 // A [Source] fills one model, [Source.Cluster], and marks a kind as complete there only if it has
 // read all of it. Any other kind is partial or unread: [Source.Gaps] says why, and answers that
-// depend on it are unknown. model.go, devices.go, workloads.go and related.go decide what a question calls for.
+// depend on it are unknown. model.go, devices.go, workloads.go, autoscalers.go and related.go decide what a question calls for.
 // An [Origin] gets it: live.go from an API server, and the package dump from files.
 //
 // Beside dump, snapshot writes a file, and mirror keeps a model current from watches. This
@@ -20,6 +20,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unschedwatch/unschedwatch/fit"
@@ -125,9 +126,10 @@ type Facts struct {
 // Source is an [Origin], and what has been read from it. It is for one goroutine.
 type Source struct {
 	Origin
-	options Options
-	cluster *fit.Cluster
-	gaps    map[catalog.Kind]error
+	options             Options
+	cluster             *fit.Cluster
+	gaps                map[catalog.Kind]error
+	triedForAutoscalers sets.Set[Query]
 }
 
 // New returns a source whose model is cluster. Its origin may have filled that already.
@@ -135,7 +137,7 @@ func New(origin Origin, cluster *fit.Cluster, options Options) *Source {
 	if options.Note == nil {
 		options.Note = func(string) {}
 	}
-	return &Source{Origin: origin, options: options, cluster: cluster, gaps: map[catalog.Kind]error{}}
+	return &Source{Origin: origin, options: options, cluster: cluster, gaps: map[catalog.Kind]error{}, triedForAutoscalers: sets.New[Query]()}
 }
 
 // Cluster returns the model of what has been read so far. A later read may replace it.

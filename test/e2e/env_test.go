@@ -68,6 +68,12 @@ func onShared(t *testing.T) *env {
 func onOwnCluster(t *testing.T) *env {
 	t.Helper()
 	t.Parallel()
+	return borrowCluster(t)
+}
+
+// borrowCluster is like onOwnCluster, for a test that does not run in parallel.
+func borrowCluster(t *testing.T) *env {
+	t.Helper()
 	loan, err := spare.Borrow(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() { spare.Return(context.WithoutCancel(t.Context()), loan) })

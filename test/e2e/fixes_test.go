@@ -49,14 +49,18 @@ type printedFix struct {
 }
 
 // fixesFor returns those of the groups of the workload called app.
-func (s *site) fixesFor(args ...string) (fixes []printedFix) {
+func (s *site) fixesFor(args ...string) []printedFix {
+	return fixesIn(s.t, s.succeeds(s.run(append([]string{"explain", "-o", "json"}, args...)...)).stdout)
+}
+
+func fixesIn(t *testing.T, explained string) (fixes []printedFix) {
 	var output struct {
 		Items []struct {
 			Workload struct{ Name string }
 			Fixes    []printedFix
 		}
 	}
-	require.NoError(s.t, json.Unmarshal([]byte(s.succeeds(s.run(append([]string{"explain", "-o", "json"}, args...)...)).stdout), &output))
+	require.NoError(t, json.Unmarshal([]byte(explained), &output))
 	for _, item := range output.Items {
 		if item.Workload.Name == "app" {
 			fixes = append(fixes, item.Fixes...)

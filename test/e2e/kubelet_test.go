@@ -43,7 +43,14 @@ type livingCluster struct {
 // withKubelets returns a cluster whose scheduler tries a pod again after a second at most.
 func withKubelets(t *testing.T) livingCluster {
 	t.Helper()
-	c := livingCluster{onOwnCluster(t), &atomic.Int64{}}
+	t.Parallel()
+	return borrowWithKubelets(t)
+}
+
+// borrowWithKubelets is like withKubelets, for a test that does not run in parallel.
+func borrowWithKubelets(t *testing.T) livingCluster {
+	t.Helper()
+	c := livingCluster{borrowCluster(t), &atomic.Int64{}}
 	config := c.file(fmt.Sprintf(`---
 {apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, podMaxBackoffSeconds: 1,
   clientConnection: {kubeconfig: %q, qps: 200, burst: 200}, leaderElection: {leaderElect: false}}`, c.Kubeconfig))

@@ -42,6 +42,8 @@ metadata:
   (dict "apiGroups" (list "node.k8s.io") "resources" (list "runtimeclasses") "verbs" $follow)
   (dict "apiGroups" (list "scheduling.k8s.io") "resources" (list "priorityclasses") "verbs" $follow)
   (dict "apiGroups" (list "policy") "resources" (list "poddisruptionbudgets") "verbs" $follow)
+  (dict "apiGroups" (list "karpenter.sh") "resources" (list "nodepools" "nodeclaims") "verbs" $follow)
+  (dict "apiGroups" (list "kueue.x-k8s.io") "resources" (list "workloads") "verbs" $follow)
   (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaims" "resourceclaimtemplates" "deviceclasses" "resourceslices" "devicetaintrules") "verbs" $follow) }}
 {{- include "unschedwatch.grant" (dict "root" . "name" "fit" "namespace" "" "rules" $rules) }}
 {{- end }}

@@ -57,11 +57,11 @@ type Answer struct {
 	related *explain.Related
 }
 
-// Stuck counts the pods that wait or are refused. It leaves out those that are gated, those on their way
+// Stuck counts the pods that wait or are refused. It leaves out those that are gated or queued, those on their way
 // to a node, and those that the scheduler has had no time for.
 func (a Answer) Stuck() (pods int) {
 	for _, g := range a.Groups {
-		isPassing := g.State == conditions.Gated || g.RootCause.Code == explain.Nomination ||
+		isPassing := g.State == conditions.Gated || g.RootCause.Code == explain.Queued || g.RootCause.Code == explain.Nomination ||
 			(g.RootCause.Code == explain.SchedulerSilent && g.Fixes[0].Actions[0] == explain.Wait)
 		if !isPassing {
 			pods += len(g.Pods) + g.Missing
@@ -113,15 +113,21 @@ func (e Explainer) Explain(ctx context.Context, s Subject) (Answer, error) {
 	options.Related = related
 	modelled := slices.Clip(pods)
 	for _, g := range e.ofSubject(s, explain.GroupsIn(nil, nil, options)) { // A fix for pods that are refused has to place them too.
-		modelled = append(modelled, g.Template)
+		if g.RootCause.Code != explain.Queued {
+			modelled = append(modelled, g.Template)
+		}
 	}
 	if err := e.Source.ReadModel(ctx, modelled); err != nil {
 		return Answer{}, err
 	}
 	e.Source.NoteGaps()
-	if related, err = e.readVictims(ctx, s, pods, related); err != nil {
+	if len(modelled) > 0 { // The running pods may show where Cluster Autoscaler is.
+		e.Source.ReadAutoscalers(ctx)
+	}
+	if err := e.readVictims(ctx, pods); err != nil {
 		return Answer{}, err
 	}
+	related = source.RelatedTo(e.Source.Cluster(), slices.Concat(s.Pods, s.selected))
 	options.Related = related
 	cluster := e.Source.Cluster()
 	if cluster.IsComplete(fit.Pods) {
@@ -135,8 +141,8 @@ func (e Explainer) Explain(ctx context.Context, s Subject) (Answer, error) {
 	return Answer{Groups: groups, NodesKnown: len(pods) > 0 && cluster.IsComplete(fit.Nodes), Now: options.Now, related: related}, nil
 }
 
-// readVictims reads the workloads of the pods that a fix might have preempted, and returns related with those.
-func (e Explainer) readVictims(ctx context.Context, s Subject, pods []*v1.Pod, related *explain.Related) (*explain.Related, error) {
+// readVictims reads the workloads of the pods that a fix might have preempted.
+func (e Explainer) readVictims(ctx context.Context, pods []*v1.Pod) error {
 	highest := int32(math.MinInt32)
 	for _, pod := range pods {
 		highest = max(highest, corev1helper.PodPriority(pod))
@@ -145,10 +151,9 @@ func (e Explainer) readVictims(ctx context.Context, s Subject, pods []*v1.Pod, r
 		}
 	}
 	if !e.Source.Cluster().HasPodsBelow(highest) {
-		return related, nil
+		return nil
 	}
-	err := e.Source.ReadVictims(ctx, highest)
-	return source.RelatedTo(e.Source.Cluster(), slices.Concat(s.Pods, s.selected)), err
+	return e.Source.ReadVictims(ctx, highest)
 }
 
 // ofSubject leaves out the refused workloads that were not asked about.

@@ -51,7 +51,7 @@ func NewRequest(ctx context.Context, in Inputs) (*Request, error) {
 // Kinds returns those that the plan may read.
 func (r *Request) Kinds() []catalog.Kind {
 	// The workloads are for the victims of preemption too.
-	return source.KindsFor(catalog.ForModel | catalog.ForFixes | catalog.ForAdmission | catalog.InManifests)
+	return append(source.KindsFor(catalog.ForModel|catalog.ForFixes|catalog.ForAdmission|catalog.InManifests), catalog.ConfigMaps, catalog.Events)
 }
 
 // IsNamesake reports whether the manifests would replace an object. Its whole template is needed, to tell whether it would roll out.
@@ -139,7 +139,8 @@ func (r *Request) Answer(ctx context.Context, src *source.Source, selection pods
 	if err != nil {
 		return nil, err
 	}
-	a := &Answer{Plan: q.plan(q.kinds), Waiting: len(q.waiting), HasManifests: r.hasManifests, Added: q.addedPods(), Refused: q.forecast.Refused}
+	plan := q.plan(demand.PlanOptions{Kinds: q.kinds, Autoscalers: true, Now: options.Now})
+	a := &Answer{Plan: plan, Waiting: len(q.waiting), HasManifests: r.hasManifests, Added: q.addedPods(), Refused: q.forecast.Refused}
 	if refused := report.PlacedDespiteVerdict(a.Plan); len(refused) > 0 {
 		a.Groups = explain.GroupsIn(src.Cluster(), refused, explain.Options{Now: options.Now})
 	}
@@ -221,6 +222,9 @@ func (r *Request) read(ctx context.Context, src *source.Source, waiting []*v1.Po
 		return fmt.Errorf("a plan needs nodes: %w", err)
 	}
 	src.NoteGaps()
+	if src.Cluster().IsComplete(fit.Nodes) {
+		src.ReadAutoscalers(ctx)
+	}
 	priority := r.highestPriority(src, slices.Concat(waiting, samples))
 	if !src.Cluster().HasPodsBelow(priority) {
 		return nil

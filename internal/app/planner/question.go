@@ -21,8 +21,9 @@ type question struct {
 	kinds    []fit.NodeKind
 }
 
-func (q *question) plan(kinds []fit.NodeKind) *demand.Plan {
-	options := demand.PlanOptions{Kinds: kinds, Preempt: true}
+// plan takes the options that say which nodes may come.
+func (q *question) plan(options demand.PlanOptions) *demand.Plan {
+	options.Preempt = true
 	for _, r := range q.forecast.Rollouts {
 		options.Rollouts = append(options.Rollouts, demand.Rollout{Old: r.Old, New: r.New, OldWaiting: r.OldWaiting, MinAvailable: r.MinAvailable})
 	}
@@ -39,7 +40,7 @@ func (q *question) addedPods() sets.Set[*v1.Pod] {
 
 // explainShortage explains the added pods in the cluster as it would be if no node came.
 func (q *question) explainShortage(added sets.Set[*v1.Pod], options explain.Options) []explain.Group {
-	plan := q.plan([]fit.NodeKind{})
+	plan := q.plan(demand.PlanOptions{Kinds: []fit.NodeKind{}})
 	var pods []*v1.Pod
 	for _, o := range plan.Unplaced {
 		if added.Has(o.Pod) && o.Reason != demand.Unknown {

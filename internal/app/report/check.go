@@ -20,17 +20,18 @@ type Check struct {
 
 // Risk is a [scenario.Item].
 type Risk struct {
-	Check        scenario.Check   `json:"check"`
-	Namespace    string           `json:"namespace"`
-	Workload     explain.Workload `json:"workload"`
-	Where        []string         `json:"where"`
-	Count        int              `json:"count"`
-	Running      int              `json:"running"`
-	AtRisk       bool             `json:"atRisk"`
-	Code         explain.Code     `json:"code"`
-	Reason       string           `json:"reason"`
-	NewNodeHelps explain.Answer   `json:"newNodeHelps"`
-	Fixes        []explain.Fix    `json:"fixes"`
+	Check        scenario.Check      `json:"check"`
+	Namespace    string              `json:"namespace"`
+	Workload     explain.Workload    `json:"workload"`
+	Where        []string            `json:"where"`
+	Count        int                 `json:"count"`
+	Running      int                 `json:"running"`
+	AtRisk       bool                `json:"atRisk"`
+	Code         explain.Code        `json:"code"`
+	Reason       string              `json:"reason"`
+	NewNodeHelps explain.Answer      `json:"newNodeHelps"`
+	Autoscaler   *explain.Autoscaler `json:"autoscaler,omitempty"`
+	Fixes        []explain.Fix       `json:"fixes"`
 }
 
 // Room is a [scenario.Room].
@@ -60,7 +61,7 @@ func NewCheck(report *scenario.Report) Check {
 		r.Items = append(r.Items, Risk{
 			Check: item.Check, Namespace: item.Namespace, Workload: podsOf(item.Workload, 0).Workload, Where: append([]string{}, item.Where...),
 			Count: item.Count, Running: item.Running, AtRisk: item.AtRisk, Code: item.RootCause.Code, Reason: strings.Join(reasons, "; and "),
-			NewNodeHelps: item.NewNodeHelps, Fixes: item.Fixes,
+			NewNodeHelps: item.NewNodeHelps, Autoscaler: item.Autoscaler, Fixes: item.Fixes,
 		})
 	}
 	for _, room := range report.Room {

@@ -24,6 +24,7 @@ import (
 type Plan struct {
 	FitNow    int            `json:"fitNow"`
 	Add       []NewNodes     `json:"add"`
+	Coming    []NewNodes     `json:"coming"`
 	Unplaced  []Unplaced     `json:"unplaced"`
 	Short     int            `json:"short"`
 	AtRisk    int            `json:"atRisk"`
@@ -36,6 +37,7 @@ type Plan struct {
 type NewNodes struct {
 	Like      string            `json:"like"`
 	Count     int               `json:"count"`
+	Supplier  string            `json:"supplier,omitempty"`
 	Spare     int               `json:"spare"`
 	Pods      int               `json:"pods"`
 	Labels    map[string]string `json:"labels"`
@@ -109,7 +111,7 @@ func (p Preempted) Fate() string {
 
 // NewPlan describes plan. groups must explain the pods of [PlacedDespiteVerdict]. The result keeps no model in memory.
 func NewPlan(plan *demand.Plan, groups []explain.Group) Plan {
-	r := Plan{FitNow: len(plan.FitNow), Add: []NewNodes{}, Unplaced: unplaced(plan.Unplaced), Short: len(ShortPods(plan)), AtRisk: plan.AtRisk}
+	r := Plan{FitNow: len(plan.FitNow), Add: []NewNodes{}, Coming: []NewNodes{}, Unplaced: unplaced(plan.Unplaced), Short: len(ShortPods(plan)), AtRisk: plan.AtRisk}
 	r.Disputed, r.Preempted = disputed(plan, groups), preempted(plan.Preempted)
 	for _, victim := range plan.Preempted {
 		if IsShort(victim) {
@@ -117,21 +119,26 @@ func NewPlan(plan *demand.Plan, groups []explain.Group) Plan {
 		}
 	}
 	for _, add := range plan.Add {
-		r.Add = append(r.Add, newNodes(add.Kind, add.Count, add.Spare, countByWorkload(add.Pods)))
+		r.Add = append(r.Add, newNodes(add.Kind, add.Supplier, add.Count, add.Spare, countByWorkload(add.Pods)))
+	}
+	for _, coming := range plan.Coming {
+		r.Coming = append(r.Coming, newNodes(coming.Kind, coming.Supplier, coming.Count, 0, countByWorkload(coming.Pods)))
 	}
 	return r
 }
 
-func newNodes(kind fit.NodeKind, count, spare int, workloads []WorkloadPods) NewNodes {
-	const name = "new node"
-	like := kind.Nodes[0]
-	nodes := NewNodes{
-		Like: like.Name, Count: count, Spare: spare, Labels: map[string]string{},
-		Workloads: append([]WorkloadPods{}, workloads...), Pool: nodeset.Pool(like), Zone: nodeset.Zone(like),
-	}
+// newNodes takes a kind with no nodes for some that are coming, and of which nothing more is known.
+func newNodes(kind fit.NodeKind, supplier string, count, spare int, workloads []WorkloadPods) NewNodes {
+	nodes := NewNodes{Count: count, Supplier: supplier, Spare: spare, Labels: map[string]string{}, Workloads: append([]WorkloadPods{}, workloads...)}
 	for _, w := range workloads {
 		nodes.Pods += w.Count
 	}
+	if len(kind.Nodes) == 0 {
+		return nodes
+	}
+	const name = "new node"
+	like := kind.Nodes[0]
+	nodes.Like, nodes.Pool, nodes.Zone = like.Name, nodeset.Pool(like), nodeset.Zone(like)
 	maps.Copy(nodes.Labels, kind.NewNode(name).Labels)
 	maps.DeleteFunc(nodes.Labels, func(_, value string) bool { return value == name })
 	return nodes
@@ -177,7 +184,7 @@ func ShortPods(plan *demand.Plan) (pods []*v1.Pod) {
 	for _, victim := range plan.Preempted {
 		replacements.Insert(victim.Replacement)
 	}
-	for _, add := range plan.Add {
+	for _, add := range slices.Concat(plan.Coming, plan.Add) {
 		for _, placed := range add.Pods {
 			if !replacements.Has(placed.Pod) {
 				pods = append(pods, placed.Pod)
@@ -230,12 +237,19 @@ func unplaced(omissions []demand.Omission) []Unplaced {
 	return items
 }
 
+func totalsOf(all []NewNodes) (nodes, pods int) {
+	for _, n := range all {
+		nodes += n.Count
+		pods += n.Pods
+	}
+	return nodes, pods
+}
+
 // Summary says in one sentence where the pods go.
 func (r Plan) Summary() string {
-	var nodes, onNew, unplaced, unknown int
-	for _, add := range r.Add {
-		nodes, onNew = nodes+add.Count, onNew+add.Pods
-	}
+	nodes, onNew := totalsOf(r.Add)
+	coming, onComing := totalsOf(r.Coming)
+	var unplaced, unknown int
 	for _, u := range r.Unplaced {
 		if u.Code == demand.Unknown {
 			unknown += u.Count
@@ -244,6 +258,9 @@ func (r Plan) Summary() string {
 		}
 	}
 	parts := []string{fmt.Sprintf("%d placed on the nodes that exist", r.FitNow)}
+	if coming > 0 {
+		parts = append(parts, fmt.Sprintf("%d on %s on the way", onComing, units.Count(coming, "node")))
+	}
 	if nodes > 0 {
 		parts = append(parts, fmt.Sprintf("%d with %s", onNew, units.Count(nodes, "new node")))
 	}
@@ -253,7 +270,7 @@ func (r Plan) Summary() string {
 	if unknown > 0 {
 		parts = append(parts, fmt.Sprintf("%d unknown", unknown))
 	}
-	summary := fmt.Sprintf("A plan for %s: %s.", units.Count(r.FitNow+onNew+unplaced+unknown, "pod"), strings.Join(parts, ", "))
+	summary := fmt.Sprintf("A plan for %s: %s.", units.Count(r.FitNow+onComing+onNew+unplaced+unknown, "pod"), strings.Join(parts, ", "))
 	var victims Preempted
 	for _, p := range r.Preempted {
 		victims.Count += p.Count

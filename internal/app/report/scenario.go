@@ -66,9 +66,9 @@ func podsOf(w scenario.Workload, count int) WorkloadPods {
 // NewScenario describes an outcome.
 func NewScenario(o *scenario.Outcome) Scenario {
 	r := Scenario{
-		Verdict: o.Verdict, Summary: summarize(o), Explained: []Shortage{}, Blocked: []Blocked{}, Lost: []Lost{},
+		Verdict: o.Verdict, Summary: summarize(o) + describeSupply(o.Shortages), Explained: []Shortage{}, Blocked: []Blocked{}, Lost: []Lost{},
 		Unknown: append([]string{}, o.Unknown...), Assumed: append([]string{}, o.Assumed...),
-		Plan: Plan{FitNow: max(0, o.Pods-o.Short-o.AtRisk), Short: o.Short, AtRisk: o.AtRisk, Add: []NewNodes{}, Unplaced: []Unplaced{}, Preempted: []Preempted{}},
+		Plan: Plan{FitNow: max(0, o.Pods-o.Short-o.AtRisk), Short: o.Short, AtRisk: o.AtRisk, Unplaced: []Unplaced{}, Preempted: []Preempted{}},
 	}
 	for _, b := range o.Blocked {
 		r.Blocked = append(r.Blocked, Blocked{b.Node, podsOf(b.Workload, b.Count), b.Code, b.Object, b.Reason, b.AtRisk, b.Fixes})
@@ -89,16 +89,51 @@ func NewScenario(o *scenario.Outcome) Scenario {
 	for _, p := range o.Preempted {
 		r.Preempted = append(r.Preempted, Preempted{WorkloadPods: podsOf(p.Workload, p.Count), Unplaced: p.Unplaced, By: p.By.String()})
 	}
-	for _, add := range o.Add {
+	r.Add, r.Coming = nodesOf(o.Add), nodesOf(o.Coming)
+	return r
+}
+
+func nodesOf(additions []scenario.Addition) []NewNodes {
+	all := []NewNodes{}
+	for _, add := range additions {
 		var workloads []WorkloadPods
 		for _, w := range slices.SortedFunc(maps.Keys(add.Pods), func(a, b scenario.Workload) int {
 			return cmp.Or(add.Pods[b]-add.Pods[a], strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.String(), b.String()))
 		}) {
 			workloads = append(workloads, podsOf(w, add.Pods[w]))
 		}
-		r.Add = append(r.Add, newNodes(add.Kind, add.Count, add.Spare, workloads))
+		all = append(all, newNodes(add.Kind, add.Supplier, add.Count, add.Spare, workloads))
 	}
-	return r
+	return all
+}
+
+// WouldSupply says whether an autoscaler would add the nodes that some pods lack. a may be nil.
+func WouldSupply(a *explain.Autoscaler) explain.Answer {
+	switch {
+	case a == nil, a.State == explain.MayScaleUp:
+		return explain.Unknown
+	case a.State == explain.ScalingUp, a.State == explain.CanScaleUp:
+		return explain.Yes
+	default:
+		return explain.No
+	}
+}
+
+// describeSupply returns a sentence on what the autoscalers would do about some shortages, or "" if none has a say.
+func describeSupply(shortages []scenario.Shortage) string {
+	has := func(answer explain.Answer) bool {
+		return slices.ContainsFunc(shortages, func(s scenario.Shortage) bool { return WouldSupply(s.Autoscaler) == answer })
+	}
+	switch {
+	case !slices.ContainsFunc(shortages, func(s scenario.Shortage) bool { return s.Autoscaler != nil }):
+		return ""
+	case has(explain.No):
+		return " The autoscaler would not add all the nodes that are lacking."
+	case has(explain.Unknown):
+		return " The autoscaler may not make up for all of that."
+	default:
+		return " The autoscaler would add the nodes that are lacking, so those pods would wait only for them to boot."
+	}
 }
 
 // GroupOf describes a shortage as if its pods were stuck already. They have no names yet.
@@ -106,7 +141,7 @@ func GroupOf(s scenario.Shortage) Group {
 	g := Group{
 		Namespace: s.Namespace, Workload: podsOf(s.Workload, 0).Workload, State: conditions.Unschedulable, Count: s.Count,
 		Pods: []string{}, Causes: []explain.Cause{}, Requests: v1.ResourceList{}, Findings: append([]string{}, s.Findings...),
-		RootCause: s.RootCause, NewNodeHelps: s.NewNodeHelps, Fixes: s.Fixes, NextStep: s.Fixes[0].Text,
+		RootCause: s.RootCause, NewNodeHelps: s.NewNodeHelps, Fixes: s.Fixes, NextStep: s.Fixes[0].Text, Autoscaler: s.Autoscaler,
 		Fit: &explain.Fit{State: fit.Blocked, Unchecked: []string{}, Nodes: []fit.NodeResult{}},
 	}
 	switch s.RootCause.Code {
@@ -124,6 +159,8 @@ func reasonOf(s scenario.Shortage) demand.Reason {
 		return demand.Unknown
 	case code == explain.Admission, code == explain.Quota:
 		return RefusedByAdmission
+	case s.NewNodeHelps == explain.Yes && WouldSupply(s.Autoscaler) != explain.Yes && s.Autoscaler != nil:
+		return demand.CannotGrow
 	case s.NewNodeHelps == explain.No:
 		return demand.NoNodeHelps
 	default:

@@ -119,7 +119,7 @@ func (p *page) nodesNeeded() *html.Node {
 	switch {
 	case plan == nil:
 		return section("plan", title, soft(text("Unknown without a model of the cluster.")))
-	case plan.FitNow+len(plan.Add)+len(plan.Unplaced) == 0:
+	case plan.FitNow+len(plan.Coming)+len(plan.Add)+len(plan.Unplaced) == 0:
 		return section("plan", title, soft(text("None.")))
 	}
 	list := element("ul", "class", "plain")()

@@ -137,6 +137,10 @@ func describeAutoscaler(a *explain.Autoscaler) *html.Node {
 	switch a.State {
 	case explain.ScalingUp:
 		mood, label = "good", "scaling up"
+	case explain.CanScaleUp:
+		label = "can scale up"
+	case explain.MayScaleUp:
+		label = "may scale up"
 	case explain.ScaleUpFailed:
 		mood, label = "bad", "scale-up failed"
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -144,3 +145,16 @@ func ListFirst(names []string, most int) string {
 	}
 	return List(names)
 }
+
+// Quote passes on another component's message, cut to the length of a few lines.
+func Quote(message string) string {
+	const maxRunes = 400
+	runes := []rune(strings.TrimRight(strings.TrimSpace(message), "."))
+	if len(runes) > maxRunes {
+		runes = append(runes[:maxRunes], []rune("...")...)
+	}
+	return `"` + string(runes) + `"`
+}
+
+// ClockTime writes a time of day, in UTC.
+func ClockTime(t time.Time) string { return t.UTC().Format("15:04:05 MST") }

@@ -5,8 +5,10 @@ package autoscaler
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -79,4 +81,50 @@ func Nomination(message string) (nodeClaim, node string) {
 // Mentions reports whether the message of an Event on the status is about a node group.
 func Mentions(message, group string) bool {
 	return strings.Contains(message+" ", "group "+group+" ") || strings.Contains(message, "group "+group+":")
+}
+
+var longRequirements = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`,? (?:and )?requirements[= ].*\](, resources=|$| \()`)
+})
+
+// Clauses divides the message of a [FailedScheduling] Event, which has about one clause for each NodePool.
+func Clauses(message string) []string {
+	return strings.Split(strings.TrimPrefix(message, "Failed to schedule pod, "), "; ")
+}
+
+// IsAboutPool reports whether a clause names a NodePool. Those about a taint or a label do not.
+func IsAboutPool(clause, pool string) bool {
+	return slices.ContainsFunc([]string{"NodePool=" + pool + ")", `nodepool "` + pool + `"`, "karpenter.sh/nodepool In [" + pool + "]"}, func(name string) bool {
+		return strings.Contains(clause, name)
+	})
+}
+
+// IsAboutMismatch reports whether a clause only says that the pod is not for some NodePool.
+func IsAboutMismatch(clause string) bool {
+	return strings.Contains(clause, "did not tolerate") || strings.Contains(clause, "incompatible requirements")
+}
+
+// IsAboutLimits reports whether a clause says that a NodePool is full. Karpenter says so even of one that the pod cannot use.
+func IsAboutLimits(clause string) bool {
+	return strings.Contains(clause, "exceed limits") || strings.Contains(clause, "limits have been exhausted")
+}
+
+// IsAboutSize reports whether a clause says that no instance type is large enough. Those that would exceed the limits do not count.
+func IsAboutSize(clause string) bool {
+	return strings.Contains(clause, "enough resources") || strings.Contains(clause, "no instance type satisfied resources")
+}
+
+// WithoutRequirements takes out of a clause the list of all that the pool and the pod ask for, which is most of its length.
+func WithoutRequirements(clause string) string {
+	return longRequirements().ReplaceAllString(clause, "$1")
+}
+
+// FirstSeen returns when an Event first happened. Which of its times are set depends on the API that it was written through.
+func FirstSeen(e *v1.Event) time.Time {
+	return cmp.Or(e.FirstTimestamp.Time, e.EventTime.Time, e.LastTimestamp.Time, e.CreationTimestamp.Time)
+}
+
+// LastSeen is like [FirstSeen], for the last time.
+func LastSeen(e *v1.Event) time.Time {
+	return cmp.Or(cmp.Or(e.Series, &v1.EventSeries{}).LastObservedTime.Time, e.LastTimestamp.Time, FirstSeen(e))
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -22,12 +23,31 @@ const (
 	Backoff    = "Backoff"
 )
 
+// Unhealthy is the health of a cluster or a group that has so many unready nodes that it is not scaled.
+const Unhealthy = "Unhealthy"
+
+// StatusLife is how old a status may be before the autoscaler is taken to have stopped. It writes one in every loop, by default each 10 s.
+const StatusLife = 3 * time.Minute
+
+// DefaultPriorityCutoff is the least priority of a pod that Cluster Autoscaler buys for. The status does not say whether a flag has changed it.
+const DefaultPriorityCutoff = -10
+
+// Status is what Cluster Autoscaler says of itself.
+type Status struct {
+	// Time is when it was written, or zero if that is not known.
+	Time        time.Time
+	IsUnhealthy bool
+	Groups      []Group
+}
+
 // Group is a node group in Cluster Autoscaler's status.
 type Group struct {
 	Name   string `json:"name"`
 	Health struct {
-		Target  int `json:"cloudProviderTarget"`
-		MaxSize int `json:"maxSize"`
+		Status  string     `json:"status"`
+		Nodes   NodeCounts `json:"nodeCounts"`
+		Target  int        `json:"cloudProviderTarget"`
+		MaxSize int        `json:"maxSize"`
 	} `json:"health"`
 	ScaleUp struct {
 		Status      string `json:"status"`
@@ -37,32 +57,68 @@ type Group struct {
 	} `json:"scaleUp"`
 }
 
+// NodeCounts are a group's nodes by state.
+type NodeCounts struct {
+	Registered struct {
+		Ready   int `json:"ready"`
+		Unready struct {
+			Total int `json:"total"`
+		} `json:"unready"`
+	} `json:"registered"`
+	LongUnregistered int `json:"longUnregistered"`
+}
+
 // IsAtMaximum reports whether the group may not grow.
 func (g Group) IsAtMaximum() bool { return g.Health.MaxSize > 0 && g.Health.Target >= g.Health.MaxSize }
 
+// Coming returns how many nodes have been asked for, and are neither ready nor given up on.
+func (g Group) Coming() int {
+	if g.ScaleUp.Status != InProgress {
+		return 0
+	}
+	nodes := g.Health.Nodes
+	return min(maxComing, max(0, g.Health.Target-nodes.Registered.Ready-nodes.Registered.Unready.Total-nodes.LongUnregistered))
+}
+
+// maxComing is the most nodes that a cluster is tested with. It keeps a damaged status from taking all memory.
+const maxComing = 5000
+
+type statusPatterns struct{ time, unhealthy, group *regexp.Regexp }
+
 // Before 1.30 the status is text for people, with a block for each group.
-var groupInText = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)Name: +(\S+)\s+Health:[^\n]*cloudProviderTarget=(\d+) \(minSize=\d+, maxSize=(\d+)\).*?ScaleUp: +(\w+)`)
+var thePatterns = sync.OnceValue(func() statusPatterns {
+	return statusPatterns{
+		time:      regexp.MustCompile(`(?m)^(?:time: ['"]?|Cluster-autoscaler status at )(\d{4}-\d\d-\d\d [\d:.]+ [+-]\d{4})`),
+		unhealthy: regexp.MustCompile(`(?:Cluster-wide:\s+Health|clusterWide:\s+health:\s+status): +` + Unhealthy),
+		group: regexp.MustCompile(`(?s)Name: +(\S+)\s+Health: +(\w+) \(ready=(\d+)(?: unready=(\d+))?[^\n]*` +
+			`cloudProviderTarget=(\d+) \(minSize=\d+, maxSize=(\d+)\).*?ScaleUp: +(\w+)`),
+	}
 })
 
-// ParseStatus returns the node groups, or none if it cannot read the status.
-func ParseStatus(status *v1.ConfigMap) []Group {
-	text := status.Data["status"]
+// ParseStatus returns as much of a status as it can read.
+func ParseStatus(configMap *v1.ConfigMap) Status {
+	text, patterns := configMap.Data["status"], thePatterns()
+	status := Status{IsUnhealthy: patterns.unhealthy.MatchString(text)}
+	if match := patterns.time.FindStringSubmatch(text); match != nil {
+		status.Time, _ = time.Parse("2006-01-02 15:04:05.999999999 -0700", match[1])
+	}
 	var parsed struct {
 		NodeGroups []Group `json:"nodeGroups"`
 	}
 	if yaml.Unmarshal([]byte(text), &parsed) == nil && len(parsed.NodeGroups) > 0 {
-		return parsed.NodeGroups
+		status.Groups = parsed.NodeGroups
+		return status
 	}
-	var groups []Group
-	for _, match := range groupInText().FindAllStringSubmatch(text, -1) {
+	for _, match := range patterns.group.FindAllStringSubmatch(text, -1) {
 		g := Group{Name: match[1]}
-		g.Health.Target, _ = strconv.Atoi(match[2])
-		g.Health.MaxSize, _ = strconv.Atoi(match[3])
-		g.ScaleUp.Status = match[4]
-		groups = append(groups, g)
+		g.Health.Status, g.ScaleUp.Status = match[2], match[7]
+		g.Health.Nodes.Registered.Ready, _ = strconv.Atoi(match[3])
+		g.Health.Nodes.Registered.Unready.Total, _ = strconv.Atoi(match[4])
+		g.Health.Target, _ = strconv.Atoi(match[5])
+		g.Health.MaxSize, _ = strconv.Atoi(match[6])
+		status.Groups = append(status.Groups, g)
 	}
-	return groups
+	return status
 }
 
 // SeemsToOwn reports whether a node looks like one of a group's. Nothing in the API

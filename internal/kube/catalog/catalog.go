@@ -27,6 +27,10 @@ type Kind string
 type Object interface {
 	runtime.Object
 	metav1.Object
+}
+
+// Message is an [Object] of a kind that is built into Kubernetes. Only those have a form in protobuf.
+type Message interface {
 	Marshal() ([]byte, error)
 	Unmarshal([]byte) error
 }
@@ -43,7 +47,7 @@ const (
 	ForFit Use = 1 << iota
 	// ForExplain kinds help to say why a pod waits. "monitor --fit" watches them too.
 	ForExplain
-	// ForFixes kinds make a fix more exact. They are read if the role allows, and nobody is warned if
+	// ForFixes kinds make a cause or a fix more exact. They are read if the role allows, and nobody is warned if
 	// it does not, since the role of an earlier release lacks them.
 	ForFixes
 	// ForDevices kinds decide where a pod fits if it asks for DRA devices, and ForCapacity kinds if its volume's driver
@@ -75,8 +79,10 @@ const (
 // Entry is the row of one kind. It must not be modified.
 type Entry struct {
 	Kind Kind
-	// GroupVersionKind is worked out from example.
+	// GroupVersionKind is worked out from example, unless the kind is a custom resource.
 	GroupVersionKind schema.GroupVersionKind
+	// IsCustom is set for a custom resource, which most clusters do not serve. Its type is in the package custom.
+	IsCustom bool
 	// ShortName is kubectl's, where a command or a support bundle uses it.
 	ShortName     string
 	ClusterScoped bool
@@ -118,15 +124,18 @@ type index struct {
 }
 
 var theIndex = sync.OnceValue(func() *index {
-	x := &index{entries: append(rows(), recentRows()...), byKind: map[Kind]*Entry{}, byName: map[string]*Entry{}, byType: map[reflect.Type]*Entry{}}
+	x := &index{entries: slices.Concat(rows(), recentRows(), customRows()), byKind: map[Kind]*Entry{}, byName: map[string]*Entry{}, byType: map[reflect.Type]*Entry{}}
 	for _, e := range x.entries {
-		registered, _, err := scheme.Scheme.ObjectKinds(e.example)
-		if err != nil {
-			panic(err) // A row names a type that client-go lacks.
+		masked := reflect.TypeFor[metav1.PartialObjectMetadata]() // The rest of a custom resource is trimmed by its type.
+		if !e.IsCustom {
+			registered, _, err := scheme.Scheme.ObjectKinds(e.example)
+			if err != nil {
+				panic(err) // A row names a type that client-go lacks.
+			}
+			e.GroupVersionKind, masked = registered[0], reflect.TypeOf(e.example)
 		}
-		e.GroupVersionKind = registered[0]
 		if e.mask == nil {
-			e.mask = func() *wire.Mask { return wire.KeepOf(reflect.TypeOf(e.example), e.Fields()...) }
+			e.mask = func() *wire.Mask { return wire.KeepOf(masked, e.Fields()...) }
 		}
 		e.mask = sync.OnceValue(e.mask)
 		x.byKind[e.Kind], x.byName[e.Name()], x.byType[reflect.TypeOf(e.example)] = e, e, e

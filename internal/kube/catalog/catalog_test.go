@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
@@ -21,6 +22,10 @@ func TestEachRowIsSound(t *testing.T) {
 
 		client := fake.NewClientset()
 		_, err := entry.Client(client, "shop").List(t.Context(), metav1.ListOptions{})
+		if entry.IsCustom {
+			assert.True(t, apierrors.IsNotFound(err), "a fake serves no %s", entry.Kind)
+			continue
+		}
 		require.NoError(t, err)
 		assert.Equal(t, plural, client.Actions()[0].GetResource())
 		assert.Equal(t, entry.Scope("shop"), client.Actions()[0].GetNamespace(), entry.Kind)

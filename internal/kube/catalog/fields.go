@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
 )
 
@@ -26,16 +28,30 @@ func (e *Entry) Reduce(object Object) (keep bool) { return e.reduce == nil || e.
 
 // Trim returns a copy of an object with only what is read, or false if that is nothing.
 func (e *Entry) Trim(object Object) (_ Object, keep bool) {
-	trimmed := e.New()
-	encoded, err := object.Marshal()
-	if err == nil {
-		encoded, err = e.Mask().Append(nil, encoded)
-	}
-	if err == nil {
-		err = trimmed.Unmarshal(encoded)
+	var trimmed Object
+	var err error
+	if e.IsCustom {
+		trimmed = object.DeepCopyObject().(Object)
+		meta, kept := trimmed.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta), &metav1.PartialObjectMetadata{}
+		err = e.copyMasked(&metav1.PartialObjectMetadata{ObjectMeta: *meta}, kept)
+		*meta = kept.ObjectMeta
+	} else {
+		trimmed = e.New()
+		err = e.copyMasked(object.(Message), trimmed.(Message))
 	}
 	// No step fails for an object that is in memory. If one did, the object would be left out.
 	return trimmed, err == nil && e.Reduce(trimmed)
+}
+
+func (e *Entry) copyMasked(from, to Message) error {
+	encoded, err := from.Marshal()
+	if err != nil {
+		return err
+	}
+	if encoded, err = e.Mask().Append(nil, encoded); err != nil {
+		return err
+	}
+	return to.Unmarshal(encoded)
 }
 
 // JSONPaths returns each of [Entry.Fields] as the keys that lead to it in JSON.

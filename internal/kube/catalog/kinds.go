@@ -13,12 +13,14 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/custom"
 	"github.com/unschedwatch/unschedwatch/internal/kube/trim"
 	"github.com/unschedwatch/unschedwatch/internal/kube/wire"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
@@ -55,6 +57,9 @@ const (
 	PriorityClasses          Kind = "priorityclasses"
 	HorizontalPodAutoscalers Kind = "horizontalpodautoscalers"
 	PodDisruptionBudgets     Kind = "poddisruptionbudgets"
+	NodePools                Kind = "nodepools"
+	NodeClaims               Kind = "nodeclaims"
+	Workloads                Kind = "workloads"
 )
 
 // The annotations that make a StorageClass the default.
@@ -302,6 +307,23 @@ func rows() []*Entry {
 				return clientOf(c.PolicyV1(), c.PolicyV1().PodDisruptionBudgets(ns))
 			},
 		},
+	}
+}
+
+// customRows has the custom resources. Their types have only the fields that are read.
+func customRows() []*Entry {
+	return []*Entry{
+		customKind[custom.NodePool](&Entry{
+			Kind: NodePools, ClusterScoped: true, Uses: ForFixes, fields: []string{"Spec", "Status"}, isPrompt: always,
+		}, schema.GroupKind{Group: custom.KarpenterGroup, Kind: "NodePool"}, "v1"),
+		customKind[custom.NodeClaim](&Entry{
+			Kind: NodeClaims, ClusterScoped: true, Uses: ForFixes, fields: []string{"ObjectMeta.Labels", "Spec", "Status"},
+			reduce: typed(reduceNodeClaim), isPrompt: always,
+		}, schema.GroupKind{Group: custom.KarpenterGroup, Kind: "NodeClaim"}, "v1"),
+		customKind[custom.Workload](&Entry{
+			Kind: Workloads, Uses: ForFixes, fields: []string{"ObjectMeta.OwnerReferences", "Spec", "Status"},
+			reduce: typed(reduceWorkload), isPrompt: typed((*custom.Workload).IsHeld),
+		}, schema.GroupKind{Group: custom.KueueGroup, Kind: "Workload"}, "v1beta2", "v1beta1"),
 	}
 }
 

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/base/record"
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/custom"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
@@ -83,6 +85,27 @@ func AsCoreEvent(e *eventsv1.Event) *v1.Event {
 func reduceReplicaSet(set *appsv1.ReplicaSet) bool {
 	if owner := metav1.GetControllerOfNoCopy(set); owner != nil && owner.Kind == "Deployment" {
 		set.Spec.Template.Spec = v1.PodSpec{SchedulerName: set.Spec.Template.Spec.SchedulerName}
+	}
+	return true
+}
+
+// reduceNodeClaim leaves little of one whose node is in use, since there is one for each node.
+func reduceNodeClaim(claim *custom.NodeClaim) bool {
+	claim.Status.Conditions = slices.DeleteFunc(claim.Status.Conditions, func(c custom.Condition) bool {
+		return c.Type != custom.Launched && c.Type != custom.Registered && c.Type != custom.Initialized
+	})
+	if claim.Status.Conditions.Get(custom.Initialized).IsTrue() {
+		claim.Labels = map[string]string{custom.NodePoolLabel: claim.Labels[custom.NodePoolLabel]}
+		claim.Spec, claim.Status.Allocatable = custom.NodeClaimSpec{}, nil
+	}
+	return true
+}
+
+// reduceWorkload leaves nothing but the name of one that has finished. It is kept, so that a watch sees it replace the one that waited.
+func reduceWorkload(w *custom.Workload) bool {
+	if finished := w.Status.Conditions.Get(custom.Finished); finished.IsTrue() {
+		w.OwnerReferences, w.Spec = nil, custom.WorkloadSpec{}
+		w.Status = custom.WorkloadStatus{Conditions: custom.Conditions{{Type: finished.Type, Status: finished.Status}}}
 	}
 	return true
 }

@@ -64,7 +64,7 @@ func masked(entry *catalog.Entry, mask *wire.Mask) func([]byte) (runtime.Object,
 			return nil, err
 		}
 		object := entry.New()
-		return object, object.Unmarshal(buffer)
+		return object, object.(catalog.Message).Unmarshal(buffer)
 	}
 }
 

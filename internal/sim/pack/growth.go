@@ -47,6 +47,9 @@ func (p *packer) fillNew(b *bin, classes []*class) {
 // sized for count pods like m, and for the other pods that wait.
 func (p *packer) addNodeFor(m *member, count int) *bin {
 	for _, o := range p.growth.choicesFor(m.class, count) {
+		if !p.growth.allowsMore(o, 1) {
+			continue
+		}
 		b := p.newBin(o)
 		if p.fits(m, b) {
 			p.addBin(b)

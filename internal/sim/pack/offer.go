@@ -22,9 +22,10 @@ type offer struct {
 	// position is that in [Request.Kinds].
 	position int
 	// node is a new one, and capacity is what its DaemonSet pods leave of it.
-	node        *v1.Node
-	capacity    size
-	specialness int
+	node     *v1.Node
+	capacity size
+	// specialness and byHand rank it: the lower comes first.
+	specialness, byHand int
 
 	// wanted is the total of the waiting pods that could use such a node.
 	wanted size
@@ -44,6 +45,9 @@ type growth struct {
 	counted sets.Set[*class]
 	// latest is the kind of the node that was added last.
 	latest *offer
+	// counts has the nodes that have been added, by position. allows is [Limits.Allows].
+	counts []int
+	allows func(counts []int) bool
 }
 
 func newOffer(s scale, kind fit.NodeKind) *offer {
@@ -55,14 +59,17 @@ func newOffer(s scale, kind fit.NodeKind) *offer {
 }
 
 // newGrowth offers kinds to some classes.
-func newGrowth(s scale, kinds []fit.NodeKind, classes []*class) *growth {
-	g := &growth{scale: s, suitable: map[*class][]*offer{}, counted: sets.New(classes...)}
+func newGrowth(s scale, kinds []fit.NodeKind, limits Limits, classes []*class) *growth {
+	g := &growth{scale: s, suitable: map[*class][]*offer{}, counted: sets.New(classes...), counts: make([]int, len(kinds)), allows: limits.Allows}
 	for i, kind := range kinds {
 		o := newOffer(s, kind)
 		o.position = i
+		if limits.IsByHand != nil && limits.IsByHand(i) {
+			o.byHand = 1
+		}
 		g.offers = append(g.offers, o)
 		for _, c := range classes {
-			if o.capacity.holds(c.size) && c.reach.has(o.node) {
+			if o.capacity.holds(c.size) && c.reach.has(o.node) && (limits.Serves == nil || limits.Serves(i, c.sample)) {
 				g.suitable[c] = append(g.suitable[c], o)
 				o.wanted.add(c.size, float64(len(c.waiting)))
 			}
@@ -73,7 +80,18 @@ func newGrowth(s scale, kinds []fit.NodeKind, classes []*class) *growth {
 
 func (g *growth) mayAddFor(c *class) bool { return len(g.suitable[c]) > 0 && g.counted.Has(c) }
 
+// allowsMore reports whether count further nodes of a kind can be added.
+func (g *growth) allowsMore(o *offer, count int) bool {
+	if g.allows == nil {
+		return true
+	}
+	counts := slices.Clone(g.counts)
+	counts[o.position] += count
+	return g.allows(counts)
+}
+
 func (g *growth) noteAdded(b *bin) {
+	g.counts[b.offer.position]++
 	g.latest = b.offer
 	b.offer.slack.add(b.capacity, 1)
 }
@@ -121,7 +139,7 @@ func (g *growth) choicesFor(c *class, count int) []*offer {
 		if use := 1 / o.capacity.timesHeld(load); use < leastUse {
 			emptiness = -roughly(use)
 		}
-		ranks[o] = []int{o.specialness, g.idleDevices(o, c), emptiness, taken, roughly(g.scale.weight(o.capacity))}
+		ranks[o] = []int{o.specialness, o.byHand, g.idleDevices(o, c), emptiness, taken, roughly(g.scale.weight(o.capacity))}
 	}
 	return slices.SortedStableFunc(slices.Values(g.suitable[c]), func(a, b *offer) int { return slices.Compare(ranks[a], ranks[b]) })
 }

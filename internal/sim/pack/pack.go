@@ -38,8 +38,9 @@ type Request struct {
 	Observer Observer
 	// Arrivals has the kind of each new node that is there from the start.
 	Arrivals []fit.NodeKind
-	// Kinds may be added, in any number. Of two that are as good, the first is chosen.
-	Kinds []fit.NodeKind
+	// Kinds may be added, as far as Limits allow. Of two that are as good, the first is chosen.
+	Kinds  []fit.NodeKind
+	Limits Limits
 	// GrowsFor, if set, picks the pods that nodes are added for.
 	GrowsFor func(*v1.Pod) bool
 	// Replace, if set, lets pods preempt. Nodes are also added for the replacements of their victims.
@@ -54,12 +55,24 @@ type Request struct {
 	OneByOne bool
 }
 
+// Limits say what can be added of [Request.Kinds], each of which they know by its position. Any may be nil.
+type Limits struct {
+	// Allows says whether so many nodes of each kind can be added.
+	Allows func(counts []int) bool
+	// Serves says whether a kind can be added for pods like one that it would take.
+	Serves func(kind int, pod *v1.Pod) bool
+	// IsByHand picks the kinds that no autoscaler adds. They are chosen only if no other will do.
+	IsByHand func(kind int) bool
+}
+
 // Placement is a pod and its node. A new node has a name that no real one can.
 type Placement struct {
 	Pod  *v1.Pod
 	Node string
 	// ThanksTo is the position in [Request.Kinds] of the kind without which the pod would have no place, or -1.
 	ThanksTo int
+	// Arrival is the position of the node in [Request.Arrivals], or -1.
+	Arrival int
 }
 
 // NewNode is a node that was added.
@@ -120,6 +133,14 @@ func (p *packer) helpedByNodes(growsFor func(*v1.Pod) bool) []*class {
 	})
 }
 
+// arrivalOf returns the position of a bin's node in [Request.Arrivals], or -1.
+func (p *packer) arrivalOf(b *bin) int {
+	if position := b.position - len(p.measured); position >= 0 && position < p.arrivals {
+		return position
+	}
+	return -1
+}
+
 func (p *packer) added() (nodes []NewNode) {
 	for _, b := range p.bins[p.existing:] {
 		nodes = append(nodes, NewNode{b.name, b.offer.position})
@@ -130,7 +151,7 @@ func (p *packer) added() (nodes []NewNode) {
 func (p *packer) packing(rollouts []*rollout) *Packing {
 	packing := &Packing{Cluster: p.cluster, packer: p, Victims: p.victims, Added: p.added()}
 	for _, placed := range p.placed {
-		placement := Placement{Pod: placed.pod, Node: placed.bin.name, ThanksTo: -1}
+		placement := Placement{Pod: placed.pod, Node: placed.bin.name, ThanksTo: -1, Arrival: p.arrivalOf(placed.bin)}
 		if placed.thanksTo != nil {
 			placement.ThanksTo = placed.thanksTo.position
 		}

@@ -35,6 +35,8 @@ type packer struct {
 	// shares the room's until they change.
 	bins     []*bin
 	existing int
+	// arrivals is how many of the bins that exist are those of [Request.Arrivals]. They come right after the room's.
+	arrivals int
 	// newPositions has the bins that the room lacks.
 	newPositions map[string]int
 	searching    searching
@@ -90,6 +92,7 @@ func newPacker(r *Room, request Request) *packer {
 		members:      map[types.NamespacedName]*member{},
 		bins:         slices.Clone(r.measured),
 		newPositions: map[string]int{},
+		arrivals:     len(request.Arrivals),
 		oneByOne:     request.OneByOne,
 		siblings:     request.Siblings,
 		scoresWidely: request.ScoresWidely,

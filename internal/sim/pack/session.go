@@ -58,7 +58,7 @@ func (s *Session) grow() {
 	p := s.packer
 	p.replace = nil // Whoever could preempt has done so before any node comes.
 	if len(s.request.Kinds) > 0 && p.isShort(s.rollouts) {
-		p.growth = newGrowth(p.scale, s.request.Kinds, p.helpedByNodes(s.request.GrowsFor))
+		p.growth = newGrowth(p.scale, s.request.Kinds, s.request.Limits, p.helpedByNodes(s.request.GrowsFor))
 		p.roll(s.rollouts)
 		p.addNodes()
 	}
@@ -141,8 +141,7 @@ func (s *Session) Waiting() iter.Seq2[*v1.Pod, *Victim] {
 func (s *Session) OnArrivals() iter.Seq2[*v1.Pod, int] {
 	return func(yield func(*v1.Pod, int) bool) {
 		for _, placed := range s.packer.placed {
-			arrival := placed.bin.position - len(s.packer.measured)
-			if arrival >= 0 && arrival < len(s.request.Arrivals) && !yield(placed.pod, arrival) {
+			if arrival := s.packer.arrivalOf(placed.bin); arrival >= 0 && !yield(placed.pod, arrival) {
 				return
 			}
 		}

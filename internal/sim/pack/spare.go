@@ -42,7 +42,12 @@ func (packing *Packing) SpareNodes() (spare map[int]int, atRisk int) {
 		allowed := int(mostNodes*p.leastNodes(bins)) - len(bins)
 		added, stranded := p.growth.rehearse(nodes, queue, allowed/stride)
 		for _, o := range added {
-			spare[o.position] += stride
+			if p.growth.allowsMore(o, stride) {
+				spare[o.position] += stride
+				p.growth.counts[o.position] += stride
+			} else { // Each would have saved at least one pod.
+				stranded++
+			}
 		}
 		atRisk += stranded * stride
 	}

@@ -65,9 +65,14 @@ func urgencyOf(entry *catalog.Entry, before, after catalog.Object) catalog.Urgen
 	return urgency
 }
 
-// haveOneStatus looks past the times in Cluster Autoscaler's status, which it rewrites every few seconds.
+// haveOneStatus looks past the time in Cluster Autoscaler's status, which it rewrites every few seconds. It
+// lets the time through now and then, or the autoscaler would seem to have stopped.
 func haveOneStatus(before, after runtime.Object) bool {
 	a, wasStatus := before.(*v1.ConfigMap)
 	b, isStatus := after.(*v1.ConfigMap)
-	return wasStatus && isStatus && slices.Equal(autoscaler.ParseStatus(a), autoscaler.ParseStatus(b))
+	if !wasStatus || !isStatus {
+		return false
+	}
+	was, is := autoscaler.ParseStatus(a), autoscaler.ParseStatus(b)
+	return slices.Equal(was.Groups, is.Groups) && was.IsUnhealthy == is.IsUnhealthy && is.Time.Sub(was.Time) < autoscaler.StatusLife/3
 }

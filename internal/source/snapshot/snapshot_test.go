@@ -39,6 +39,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/kube/custom"
 	"github.com/unschedwatch/unschedwatch/internal/source/snapshot"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
@@ -101,6 +102,8 @@ func planted() (objects []catalog.Object) {
 			other.Data["status"] = "MARK(another ConfigMap)"
 			o.Name, o.Data["status"] = autoscaler.StatusName, "MARK(ConfigMap.data.status)"
 			objects = append(objects, other)
+		case *custom.NodeClaim:
+			o.Status.Conditions[0].Type = custom.Launched
 		case *v1.Node:
 			o.Status.Conditions[0].Status = v1.ConditionTrue
 		case *v1.Pod:
@@ -117,15 +120,23 @@ func planted() (objects []catalog.Object) {
 func serve(t *testing.T, objects []catalog.Object, mediaType string) kubernetes.Interface {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		entry := catalog.Kind(filepath.Base(r.URL.Path)).Entry()
-		version := entry.GroupVersionKind.GroupVersion()
-		list, err := scheme.Scheme.New(version.WithKind(entry.Name() + "List"))
-		assert.NoError(t, err)
+		if entry == nil { // It is the discovery of a custom resource's group.
+			_, _ = io.WriteString(w, `{"versions": [{"version": "v1"}, {"version": "v1beta1"}]}`)
+			return
+		}
 		var items []runtime.Object
 		for _, object := range objects {
 			if of, _ := catalog.Of(object); of == entry {
 				items = append(items, object)
 			}
 		}
+		if entry.IsCustom {
+			assert.NoError(t, json.NewEncoder(w).Encode(custom.List[runtime.Object]{Items: items}))
+			return
+		}
+		version := entry.GroupVersionKind.GroupVersion()
+		list, err := scheme.Scheme.New(version.WithKind(entry.Name() + "List"))
+		assert.NoError(t, err)
 		assert.NoError(t, meta.SetList(list, items))
 		format, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
 		w.Header().Set("Content-Type", mediaType)
