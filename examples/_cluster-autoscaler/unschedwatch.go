@@ -1,5 +1,5 @@
 // This file wires unschedwatch's holds into Cluster Autoscaler 1.34. It belongs beside that
-// program's main.go, and compiles only there. docs/embedding.md has the steps and the flags.
+// program's main.go, and compiles only there. docs/autoscalers.md has the steps and the flags.
 
 package main
 

@@ -69,7 +69,12 @@ func (e *env) run(args ...string) result { return e.start(args...).result() }
 
 func (e *env) kubectl(args ...string) string {
 	e.t.Helper()
-	return e.succeeds(e.spawn(filepath.Join(e.Bin, "kubectl"), args...).result()).stdout
+	return e.succeeds(e.tryKubectl(args...)).stdout
+}
+
+func (e *env) tryKubectl(args ...string) result {
+	e.t.Helper()
+	return e.spawn(filepath.Join(e.Bin, "kubectl"), args...).result()
 }
 
 func (p *process) result() result {

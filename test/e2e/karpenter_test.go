@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -42,20 +41,12 @@ const (
 
 type karpenterState = stagedState[*karpenterSite]
 
-func says(patterns ...string) []string { return patterns }
-
 func asksForGPU(pod *v1.Pod) {
 	pod.Spec.Containers[0].Resources.Limits = v1.ResourceList{gpu: resource.MustParse("1")}
 }
 
 func toleratesGPU(pod *v1.Pod) {
 	pod.Spec.Tolerations = []v1.Toleration{{Key: gpu, Operator: v1.TolerationOpExists}}
-}
-
-// stuck deploys the workload, and waits for the scheduler to refuse it.
-func (s *site) stuck(replicas int32, options ...podtest.Option) {
-	s.deploy(replicas, options...)
-	s.until("a pod is refused", func() bool { return len(s.inState(conditions.Unschedulable)) > 0 })
 }
 
 // refused is like stuck, and also waits for Karpenter to refuse it.
@@ -307,7 +298,7 @@ func (k *karpenterSite) ageClaims() {
 		i := slices.IndexFunc(claim.Status.Conditions, func(c custom.Condition) bool { return c.Type == custom.Registered && c.Reason == "NodeNotFound" })
 		if i >= 0 && claim.Status.Conditions.Get(custom.Launched).IsTrue() {
 			patch := fmt.Sprintf(`[{"op": "replace", "path": "/status/conditions/%d/lastTransitionTime", "value": %q}]`, i, longAgo.UTC().Format(time.RFC3339))
-			k.spawn(filepath.Join(k.Bin, "kubectl"), "patch", "nodeclaim/"+claim.Name, "--subresource=status", "--type=json", "--patch", patch).result() // It may have gone.
+			k.tryKubectl("patch", "nodeclaim/"+claim.Name, "--subresource=status", "--type=json", "--patch", patch) // It may have gone.
 		}
 	}
 }

@@ -165,24 +165,13 @@ func (k *karpenterSite) pool(name string, p poolSpec) {
 	k.untilShows("nodepool/"+name, `{.status.conditions[?(@.type=="Ready")].status}`, "True")
 }
 
-// untilShows waits until a JSONPath of some objects has a text.
-func (s *site) untilShows(objects, path, text string) {
-	s.t.Helper()
-	s.until(objects+" shows "+text, func() bool { return strings.Contains(s.kubectl("get", objects, "-A", "-o", "jsonpath="+path), text) })
-}
-
 // untilClaimSays waits for a reason or a message in the conditions of a NodeClaim.
 func (k *karpenterSite) untilClaimSays(text string) {
 	k.untilShows("nodeclaims", "{.items[*].status.conditions}", text)
 }
 
-func (s *site) untilEvent(text string) { s.untilShows("events", "{.items[*].message}", text) }
-
 // fill has Karpenter add a node for a pod of another workload, which leaves 400m of it.
 func (k *karpenterSite) fill(cpu string, options ...podtest.Option) {
-	other := deploymentOf(1, nil, append(options, podtest.CPU(cpu), podtest.Label("app", "other"))...)
-	other.Name, other.Spec.Selector.MatchLabels["app"] = "other", "other"
-	k.create(other)
-	k.until("the other workload runs", func() bool { return k.runsWhole(other) })
+	k.runOther(cpu, options...)
 	k.untilShows("nodeclaims", `{.items[*].status.conditions[?(@.type=="Initialized")].status}`, "True")
 }

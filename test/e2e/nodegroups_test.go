@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	applyv1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
@@ -52,7 +53,7 @@ func (e *env) startClusterAutoscaler(groups []*v1.Node, args ...string) *process
 	config := fmt.Sprintf("{apiVersion: v1alpha1, readNodesFrom: configmap, configmap: {name: templates}, nodegroups: {fromNodeAnnotationKey: %s}, nodes: {skipTaint: true}}", kwokGroup)
 	configMaps := e.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	for name, data := range map[string]map[string]string{"templates": {"templates": templates}, "kwok-provider-config": {"config": "---\n" + config}} {
-		must(configMaps.Create(e.ctx, &v1.ConfigMap{ObjectMeta: named(name), Data: data}, metav1.CreateOptions{}))(e.t)
+		must(configMaps.Apply(e.ctx, applyv1.ConfigMap(name, metav1.NamespaceSystem).WithData(data), metav1.ApplyOptions{FieldManager: "test"}))(e.t)
 	}
 	p := e.spawn("env", append([]string{
 		"KWOK_PROVIDER_MODE=local", "POD_NAMESPACE=" + metav1.NamespaceSystem, *clusterAutoscaler, "--cloud-provider=kwok", "--kubeconfig=" + e.Kubeconfig,

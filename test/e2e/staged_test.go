@@ -20,7 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/testing/answerkey"
+	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 )
 
 var saveStates = flag.String("save-states", "", "a folder for a snapshot of each state that is staged beside an autoscaler or a queue, with its key")
@@ -50,6 +52,34 @@ func (s *site) home() *site { return s }
 func (s *site) app() ctrlclient.Object {
 	return &appsv1.Deployment{ObjectMeta: named(answerkey.Workload)}
 }
+
+func says(patterns ...string) []string { return patterns }
+
+// stuck deploys the workload, and waits for the scheduler to refuse it.
+func (s *site) stuck(replicas int32, options ...podtest.Option) {
+	s.deploy(replicas, options...)
+	s.until("a pod is refused", func() bool { return len(s.inState(conditions.Unschedulable)) > 0 })
+}
+
+// runOther deploys one pod of another workload, and waits until it runs.
+func (s *site) runOther(cpu string, options ...podtest.Option) {
+	other := deploymentOf(1, nil, append(options, podtest.CPU(cpu), podtest.Label("app", "other"))...)
+	other.Name, other.Spec.Selector.MatchLabels["app"] = "other", "other"
+	s.create(other)
+	s.until("the other workload runs", func() bool { return s.runsWhole(other) })
+}
+
+// untilShows waits until a JSONPath of some objects has a text.
+func (s *site) untilShows(objects, path, text string) {
+	s.t.Helper()
+	args := []string{"get", objects, "-o", "jsonpath=" + path}
+	if !strings.Contains(objects, "/") {
+		args = append(args, "-A")
+	}
+	s.until(objects+" shows "+text, func() bool { return strings.Contains(s.kubectl(args...), text) })
+}
+
+func (s *site) untilEvent(text string) { s.untilShows("events", "{.items[*].message}", text) }
 
 // requireOnlyLoopback is for a program that listens on every interface.
 func requireOnlyLoopback(t *testing.T) {
