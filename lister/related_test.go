@@ -28,16 +28,17 @@ func TestFetchRelatedReadsOnlyWhatIsCalledFor(t *testing.T) {
 	web := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}}
 	status := &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "scaling", Name: "cluster-autoscaler-status"}}
 	forFixes := []string{"shop/resourcequotas", "shop/statefulsets", "shop/poddisruptionbudgets", "/limitranges", "/daemonsets", "/priorityclasses", "/runtimeclasses", "/namespaces"}
+	const usualStatus = "kube-system/configmaps" // An autoscaler that has stopped writes no Event.
 	for why, c := range map[string]struct {
 		objects []runtime.Object
 		more    []string
 	}{
-		"a Deployment speaks for its ReplicaSet": {[]runtime.Object{web, event("ReplicaSet", "web-abc", "FailedCreate", "")}, nil},
-		"a ReplicaSet is alone":                  {[]runtime.Object{event("ReplicaSet", "web-abc", "FailedCreate", "")}, []string{"shop/replicasets"}},
-		"a Job was refused":                      {[]runtime.Object{event("Job", "load", "FailedCreate", "")}, []string{"shop/jobs", "shop/cronjobs"}},
-		"the pod no longer waits":                {[]runtime.Object{event("Pod", "placed", "TriggeredScaleUp", "")}, nil},
-		"Cluster Autoscaler has spoken":          {[]runtime.Object{status, event("Pod", "pod", "TriggeredScaleUp", "")}, []string{"/configmaps", "scaling/events"}},
-		"Karpenter has spoken":                   {[]runtime.Object{event("Pod", "pod", "Nominated", "karpenter")}, []string{"default/events"}},
+		"a Deployment speaks for its ReplicaSet": {[]runtime.Object{web, event("ReplicaSet", "web-abc", "FailedCreate", "")}, []string{usualStatus}},
+		"a ReplicaSet is alone":                  {[]runtime.Object{event("ReplicaSet", "web-abc", "FailedCreate", "")}, []string{"shop/replicasets", usualStatus}},
+		"a Job was refused":                      {[]runtime.Object{event("Job", "load", "FailedCreate", "")}, []string{"shop/jobs", usualStatus, "shop/cronjobs"}},
+		"the pod no longer waits":                {[]runtime.Object{event("Pod", "placed", "TriggeredScaleUp", "")}, []string{usualStatus}},
+		"Cluster Autoscaler has spoken":          {[]runtime.Object{status, event("Pod", "pod", "TriggeredScaleUp", "")}, []string{usualStatus, "/configmaps", "scaling/events"}},
+		"Karpenter has spoken":                   {[]runtime.Object{event("Pod", "pod", "Nominated", "karpenter")}, []string{usualStatus, "default/events"}},
 	} {
 		client := fake.NewClientset(c.objects...)
 		_, unread, err := lister.FetchRelated(t.Context(), client, []*v1.Pod{pt.Pod("pod", pt.In("shop"))}, lister.RelatedOptions{Namespaces: []string{"shop"}})
