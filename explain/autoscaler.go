@@ -58,6 +58,8 @@ type scaleUp struct {
 	mayBeLarger bool
 	// isImminent is set if the autoscaler has yet to look at the pods.
 	isImminent bool
+	// isEnough is set if the nodes that are coming are known to take all of the pods as they are.
+	isEnough bool
 }
 
 func failedScaleUp(text, remedy string) scaleUp {
@@ -111,6 +113,9 @@ func expectNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
 	switch {
 	case s.state == ScalingUp:
 		fixes.forbidNodes()
+		if s.isEnough && !facts.view.isPreventive {
+			fixes.proposals = nil
+		}
 		fixes.advise(Wait, costWait, "wait for the node that "+s.source+" has asked for")
 		if facts.view.isPreventive { // Its other fixes come too late.
 			fixes.advise(OtherAction, costWait, "let the nodes that "+s.source+" has asked for come into use first")
@@ -127,10 +132,10 @@ func expectNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
 
 // expectNoNodes is for pods that the autoscaler does not help as things are.
 func expectNoNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
-	for i, p := range fixes.proposals { // Nobody but Karpenter adds a node to one of its pools.
-		if s.source == autoscaler.Karpenter && p.onlyAddsNode() && p.origin != nil && facts.view.fleet.PoolOf(p.origin) != nil {
-			fixes.proposals[i].isTried = false
-		}
+	if s.source == autoscaler.Karpenter && s.remedy != nil { // Nobody but Karpenter adds a node to one of its pools.
+		fixes.drop(func(p proposal) bool {
+			return p.onlyAddsNode() && p.origin != nil && facts.view.fleet.PoolOf(p.origin) != nil
+		})
 	}
 	if s.mayBeLarger && !rep.newNode.kindFits {
 		fixes.drop(proposal.cutsRequest)

@@ -26,12 +26,12 @@ func (a autoscalerReader) fromOutlook(o fleet.Outlook) scaleUp {
 	s := scaleUp{text: o.Text, mayBeLarger: len(o.Pools)+len(o.AtZero) > 0}
 	switch {
 	case o.Prospect == fleet.Coming, o.Prospect == fleet.Can && len(o.Coming) > 0:
-		s.state = ScalingUp
+		s.state, s.isEnough = ScalingUp, o.Prospect == fleet.Coming
 	case o.Prospect == fleet.Can:
 		s.state, s.isImminent = CanScaleUp, a.mayYetAct(o)
 	case o.Prospect == fleet.May:
 		s.state, s.isImminent, s.remedy = MayScaleUp, a.mayYetAct(o), a.remedyIfNoneComes(o)
-	case o.Obstacle.Trouble == fleet.Broken, o.Obstacle.Trouble == fleet.Stalled:
+	case o.Obstacle.Trouble == fleet.Broken, o.Obstacle.Trouble == fleet.Stalled, o.Obstacle.Trouble == fleet.LacksDevice:
 		s.state, s.remedy = ScaleUpFailed, remedyFor(o.Obstacle)
 	default:
 		s.state, s.remedy = NotScalingUp, remedyFor(o.Obstacle)
@@ -69,6 +69,8 @@ func remedyFor(o *fleet.Obstacle) *step {
 		s.cost = costTypo + 1
 	case fleet.Stalled:
 		s.action, s.cost = FixNode, costRepair+1 // The search may know which agent that is.
+	case fleet.LacksDevice:
+		s.action, s.cost = FixDevice, costRepair
 	case fleet.Expendable:
 		s.action = ChangePriority
 	}

@@ -211,6 +211,7 @@ func statesOfPods() []karpenterState {
 		{"zone of a volume", func(k *karpenterSite) {
 			k.withFullNode(poolSpec{})
 			volume := podtest.Volume("data", diskClass, "1Gi", podtest.TiedTo(zone, "c"))
+			volume.Spec.CSI = &v1.CSIPersistentVolumeSource{Driver: "disk.example.com", VolumeHandle: "data"}
 			k.create(volume, podtest.Claim("data", diskClass, func(claim *v1.PersistentVolumeClaim) { claim.Spec.VolumeName = "data" }))
 			k.untilShows("persistentvolumeclaims", "{.items[*].status.phase}", "Bound")
 			k.refused(1, podtest.CPU("1"), podtest.Claims("data"))
@@ -341,6 +342,7 @@ func TestKarpenterSuppliesADrain(t *testing.T) {
 			assert.Equal(t, c.want, check.Items[0].Autoscaler.State)
 			assert.Equal(t, c.want == explain.CanScaleUp, len(plan.Add) > 0)
 
+			k.kubectl("taint", "nodes", "-l", "karpenter.sh/nodepool=default", v1.TaintNodeUnschedulable+":NoSchedule") // The controller that would is not run.
 			k.kubectl("drain", "-l", "karpenter.sh/nodepool=default", "--ignore-daemonsets")
 			assert.Equal(t, c.want == explain.CanScaleUp, k.within(30*time.Second, func() bool { return k.readyPods()["app"] == 3 }))
 		})

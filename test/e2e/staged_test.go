@@ -94,13 +94,14 @@ func playStates[S stage](t *testing.T, prefix string, start func(livingCluster) 
 	var outcomes tally
 	t.Run("states", func(t *testing.T) {
 		for _, state := range states {
-			t.Run(state.name, func(t *testing.T) {
+			name := strings.NewReplacer(" ", "-", ",", "").Replace(strings.ToLower(state.name)) // It goes into paths, and kubectl splits those at commas.
+			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				for position, count := 0, 1; position < count; position++ {
 					t.Run(fmt.Sprint("fix ", position), func(t *testing.T) {
 						s := start(borrowWithKubelets(t))
 						state.stage(s)
-						fixes, isRight := judgeState(s.home(), prefix+"-"+state.name, state.key, position == 0, &outcomes)
+						fixes, isRight := judgeState(s.home(), prefix+"-"+name, state.key, position == 0, &outcomes)
 						fixes = append(fixes[:1:1], slices.DeleteFunc(fixes[1:], func(fix printedFix) bool { return !fix.Verified })...)
 						count = len(fixes)
 						require.Less(t, position, count, "the state has not come about in the same way again")
@@ -124,7 +125,6 @@ func playStates[S stage](t *testing.T, prefix string, start func(livingCluster) 
 
 // judgeState returns the fixes. Unless counts is set, the state has been judged before.
 func judgeState(s *site, name string, key answerkey.Key, counts bool, outcomes *tally) (fixes []printedFix, isRight bool) {
-	name = strings.NewReplacer(" ", "-", ",", "", "'", "").Replace(strings.ToLower(name))
 	path := filepath.Join(s.t.TempDir(), name+".json.gz")
 	s.succeeds(s.run("snapshot", path))
 	saved := answerkey.Saved{Key: key, SavedAt: time.Now().UTC().Truncate(time.Second)}

@@ -27,8 +27,13 @@ const (
 	Initialized = "Initialized"
 )
 
-// AwaitingReconciliation is the reason of a condition that Karpenter has yet to judge.
-const AwaitingReconciliation = "AwaitingReconciliation"
+// Reasons of a NodeClaim's conditions.
+const (
+	// AwaitingReconciliation means that Karpenter has yet to judge it.
+	AwaitingReconciliation = "AwaitingReconciliation"
+	// ResourceNotRegistered means that the node does not advertise an extended resource that it was launched for.
+	ResourceNotRegistered = "ResourceNotRegistered"
+)
 
 // NodePool says which nodes Karpenter may launch.
 type NodePool struct {
@@ -59,7 +64,7 @@ type NodeTemplate struct {
 
 // NodePoolStatus is a part of a [NodePool].
 type NodePoolStatus struct {
-	// Resources is the total capacity of its nodes and NodeClaims.
+	// Resources is the total capacity of its nodes and NodeClaims, as of a few seconds ago.
 	Resources  v1.ResourceList `json:"resources,omitempty"`
 	Conditions Conditions      `json:"conditions,omitempty"`
 }

@@ -160,10 +160,14 @@ func (p *Pool) troubleOf(claim *custom.NodeClaim) *Obstacle {
 	case !registered.IsTrue():
 		return p.failureToRegister()
 	case hasPassed(nodeset.AgentTime, registered.LastTransitionTime.Time):
-		return &Obstacle{
+		o := &Obstacle{
 			Trouble: Stalled, Text: fmt.Sprintf("%s registered at %s, and is not initialized: %s", name, units.ClockTime(registered.LastTransitionTime.Time), wordsOf(initialized)),
 			Remedy: "repair the agent that should prepare " + claim.Status.NodeName,
 		}
+		if initialized.Reason == custom.ResourceNotRegistered {
+			o.Trouble, o.Remedy = LacksDevice, "install or repair the device plugin on "+claim.Status.NodeName+", and see that it tolerates that node's taints"
+		}
+		return o
 	default:
 		return nil
 	}

@@ -73,6 +73,8 @@ const (
 	Broken
 	// Stalled is a node that has joined, and does not come into use.
 	Stalled
+	// LacksDevice is a node that has joined, and does not advertise a device that it was launched for.
+	LacksDevice
 	// Idle is an autoscaler that adds no node at all.
 	Idle
 	// Unsuited is a supplier that does not make such nodes.

@@ -226,12 +226,27 @@ func sum(a, b v1.ResourceList) v1.ResourceList {
 	return total
 }
 
+// used returns how much of a resource counts towards the limits. The pool's status is up to 5 s behind its NodeClaims.
+func (p *Pool) used(name v1.ResourceName) resource.Quantity {
+	var claimed resource.Quantity
+	for _, capacity := range p.capacities {
+		claimed = units.Plus(claimed, capacity[name])
+	}
+	if name == nodeCount {
+		claimed = *resource.NewQuantity(int64(len(p.claims)), resource.DecimalSI)
+	}
+	if stated := p.Status.Resources[name]; stated.Cmp(claimed) >= 0 {
+		return stated
+	}
+	return claimed
+}
+
 // exceededBy returns nil if the limits leave room for a charge.
 func (p *Pool) exceededBy(charge v1.ResourceList) *Obstacle {
 	var uses, raises []string
 	raised := v1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(p.Spec.Limits)) {
-		limit, used := p.Spec.Limits[name], p.Status.Resources[name]
+		limit, used := p.Spec.Limits[name], p.used(name)
 		if total := units.Plus(used, charge[name]); total.Cmp(limit) > 0 {
 			raised[name] = units.RoundUp(name, total)
 			uses = append(uses, fmt.Sprintf("%s of its limit of %s %s", units.Up(name, used), units.Up(name, limit), name))
