@@ -132,10 +132,14 @@ func expectNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
 
 // expectNoNodes is for pods that the autoscaler does not help as things are.
 func expectNoNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
-	if s.source == autoscaler.Karpenter && s.remedy != nil { // Nobody but Karpenter adds a node to one of its pools.
-		fixes.drop(func(p proposal) bool {
-			return p.onlyAddsNode() && p.origin != nil && facts.view.fleet.PoolOf(p.origin) != nil
-		})
+	onlyKarpenterCan := func(p proposal) bool {
+		return s.source == autoscaler.Karpenter && p.onlyAddsNode() && p.origin != nil && facts.view.fleet.PoolOf(p.origin) != nil
+	}
+	if s.remedy != nil {
+		fixes.drop(onlyKarpenterCan)
+	}
+	for i, p := range fixes.proposals {
+		fixes.proposals[i].isTried = p.isTried && !onlyKarpenterCan(p)
 	}
 	if s.mayBeLarger && !rep.newNode.kindFits {
 		fixes.drop(proposal.cutsRequest)
@@ -190,4 +194,19 @@ func (a autoscalerReader) latestEvents() (events []event, last *event) {
 		}
 	}
 	return events, last
+}
+
+// maxPodsWithEvents bounds the pods of a group that latestRefusal looks through.
+const maxPodsWithEvents = 200
+
+// latestRefusal returns an autoscaler's latest word on any of the group's pods for which that is a refusal, or nil. It takes the reasons of its two Events.
+func (a autoscalerReader) latestRefusal(source, refuses, accepts string) *event {
+	var lastWords []event
+	for _, pod := range a.facts.group.Pods[:min(len(a.facts.group.Pods), maxPodsWithEvents)] {
+		own := slices.DeleteFunc(a.facts.view.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler != source })
+		if e := latest(own, refuses, accepts); e != nil {
+			lastWords = append(lastWords, *e)
+		}
+	}
+	return latest(lastWords, refuses)
 }

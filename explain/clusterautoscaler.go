@@ -31,14 +31,14 @@ func (a autoscalerReader) readClusterAutoscaler(events []event, last *event) sca
 
 // withStatus adds to what the Events say what only the status shows: how many nodes are coming, that a maximum leaves some pods without, and the groups at size zero.
 func (a autoscalerReader) withStatus(s scaleUp, o fleet.Outlook) scaleUp {
-	isFull := o.Obstacle != nil && o.Obstacle.Trouble == fleet.Full
-	switch {
+	if a.latestRefusal(autoscaler.ClusterAutoscaler, autoscaler.NotTriggered, autoscaler.Triggered) != nil {
+		o = o.WithoutGroupsAtZero()
+	}
+	switch isFull := o.Obstacle != nil && o.Obstacle.Trouble == fleet.Full; {
 	case s.state == ScaleUpFailed || o.Source != autoscaler.ClusterAutoscaler:
 		return s
-	case o.Prospect == fleet.Coming, isFull && o.Prospect == fleet.Cannot:
+	case o.Prospect == fleet.Coming, isFull:
 		return a.fromOutlook(o)
-	case isFull && s.state == NotScalingUp: // Its Event rules out the groups at size zero.
-		return scaleUp{state: NotScalingUp, text: "no further node will come: " + o.Obstacle.Text, remedy: remedyFor(o.Obstacle)}
 	case s.state == NotScalingUp && s.remedy == nil && len(o.AtZero) > 0 && !a.kindFits:
 		s.text += "; it knows the groups at size zero only by their templates: " + listOf(o.AtZero)
 		s.remedy = a.templateRemedy(o.AtZero)

@@ -20,12 +20,8 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
-const (
-	// maxPodsWithEvents bounds the pods of a group whose Events are looked through.
-	maxPodsWithEvents = 200
-	// karpenterEventLife is how long one of its Events is taken to hold. It repeats one that still does within 5 minutes.
-	karpenterEventLife = 10 * time.Minute
-)
+// karpenterEventLife is how long one of its Events is taken to hold. It repeats one that still does within 5 minutes.
+const karpenterEventLife = 10 * time.Minute
 
 // readNodePools goes by Karpenter's objects. Its Events are limited in rate, and may be minutes out of date, so they
 // count only for what the objects cannot show: the instance types, and the NodeClaims that it has replaced.
@@ -39,7 +35,7 @@ func (a autoscalerReader) readNodePools(o fleet.Outlook, events []event, last *e
 	if o.Prospect == fleet.Coming {
 		return a.fromOutlook(o)
 	}
-	if refusal := a.latestRefusal(); refusal != nil {
+	if refusal := a.latestRefusal(autoscaler.Karpenter, autoscaler.FailedScheduling, autoscaler.Nominated); refusal != nil {
 		if s, holds := a.readRefusal(o, refusal); holds {
 			return s
 		}
@@ -76,18 +72,6 @@ func (a autoscalerReader) readReplacedClaims(o fleet.Outlook, events []event) (_
 		}
 	}
 	return scaleUp{}, false
-}
-
-// latestRefusal returns Karpenter's latest word on any of the group's pods for which that is a refusal, or nil.
-func (a autoscalerReader) latestRefusal() *event {
-	var refusals []event
-	for _, pod := range a.facts.group.Pods[:min(len(a.facts.group.Pods), maxPodsWithEvents)] {
-		own := slices.DeleteFunc(a.facts.view.related.eventsAbout(podKind, pod), func(e event) bool { return e.autoscaler != autoscaler.Karpenter })
-		if e := latest(own, autoscaler.FailedScheduling, autoscaler.Nominated); e != nil {
-			refusals = append(refusals, *e)
-		}
-	}
-	return latest(refusals, autoscaler.FailedScheduling)
 }
 
 // readRefusal returns false if the objects show that a FailedScheduling Event is out of date.

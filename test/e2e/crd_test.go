@@ -62,5 +62,6 @@ func TestCRDsAreNotMissedAndAreNoticedWhenTheyCome(t *testing.T) {
 		_, served := s.fetch(m.statusURL + "/api/v1/explain")
 		return !strings.Contains(served, "NodePool") && !strings.Contains(served, "Kueue")
 	})
+	m.untilServes("/api/v1/plan", "plan", "-A")
 	assert.Equal(t, 1.0, m.metric("fit_current"))
 }

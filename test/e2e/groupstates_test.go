@@ -74,7 +74,11 @@ func (g *groupSite) buysFor(replicas int32, nodes int, options ...podtest.Option
 	g.untilStatus("the nodes are coming", func(group autoscaler.Group) bool { return group.Coming() == nodes })
 }
 
-func (g *groupSite) letBoot() { g.isBootHeld.Store(false) }
+// follow also adds the nodes, since a group can be grown by hand.
+func (g *groupSite) follow(fix printedFix) {
+	g.isBootHeld.Store(false)
+	g.carryOutFix(fix)
+}
 
 const noNewNodes = `---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: cloud}, spec: {
@@ -86,18 +90,16 @@ const noNewNodes = `---
 func statesOfGroups() []stagedState[*groupSite] {
 	large := []podtest.Option{podtest.CPU("10"), podtest.Tolerates("large", "only")}
 	resume := func(g *groupSite) { g.process.Signal(syscall.SIGCONT) }
-	raiseMaximum := func(g *groupSite) {
-		g.letBoot()
-		g.start(5, 5)
-	}
+	raiseMaximum := func(g *groupSite) { g.start(5, 5) }
 	return []stagedState[*groupSite]{
 		{"nodes are booting", func(g *groupSite) {
 			g.withFullNode(10)
 			g.buysFor(4, 4, podtest.CPU("3"))
-		}, answerkey.Key{State: explain.ScalingUp, Action: explain.Wait, Says: says("4 nodes are on their way"), Coming: 4}, (*groupSite).letBoot},
+		}, answerkey.Key{State: explain.ScalingUp, Action: explain.Wait, Says: says("4 nodes are on their way"), Coming: 4}, nil},
 		{"maximum cuts a scale-up short", func(g *groupSite) {
 			g.withFullNode(3)
 			g.buysFor(4, 2, podtest.CPU("3"))
+			g.untilEvent("max node group size")
 		}, answerkey.Key{State: explain.NotScalingUp, Action: explain.FixAutoscaler, Says: says("2 of the 4 pods", "general from 3 to 5"), Coming: 2}, raiseMaximum},
 		{"at its maximum", func(g *groupSite) {
 			g.withFullNode(1)
@@ -112,7 +114,7 @@ func statesOfGroups() []stagedState[*groupSite] {
 		{"group at size zero grows", func(g *groupSite) {
 			g.withFullNode(10)
 			g.buysFor(2, 2, large...)
-		}, answerkey.Key{State: explain.ScalingUp, Action: explain.Wait, Says: says("group large"), SaysNot: says("Lower"), Coming: 2}, (*groupSite).letBoot},
+		}, answerkey.Key{State: explain.ScalingUp, Action: explain.Wait, Says: says("group large"), SaysNot: says("Lower"), Coming: 2}, nil},
 		{"under the priority cutoff", func(g *groupSite) {
 			g.withFullNode(10)
 			g.create(podtest.PriorityClass(-20, v1.PreemptNever))
@@ -133,6 +135,7 @@ func statesOfGroups() []stagedState[*groupSite] {
 			})
 			g.stuck(1, podtest.CPU("3"))
 			g.untilStatus("it backs off", func(group autoscaler.Group) bool { return group.ScaleUp.Status == autoscaler.Backoff })
+			g.untilEvent("in backoff")
 		}, answerkey.Key{State: explain.ScaleUpFailed, Action: explain.FixAutoscaler, Says: says("general.*couldn't create new node")}, func(g *groupSite) {
 			g.kubectl("delete", "validatingadmissionpolicybinding/cloud")
 			g.start(10, 5) // It would try again only after 5 minutes.

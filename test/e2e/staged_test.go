@@ -42,6 +42,8 @@ type stage interface {
 	home() *site
 	// app returns the workload, as far as is needed to look it up.
 	app() ctrlclient.Object
+	// follow does what a fix says, apart from its manual steps.
+	follow(fix printedFix)
 }
 
 // asSite is for a test that has the cluster to itself, and need not sweep it.
@@ -51,6 +53,12 @@ func (s *site) home() *site { return s }
 
 func (s *site) app() ctrlclient.Object {
 	return &appsv1.Deployment{ObjectMeta: named(answerkey.Workload)}
+}
+
+// follow adds no node, since that is the autoscaler's job.
+func (s *site) follow(fix printedFix) {
+	fix.Add = nil
+	s.carryOutFix(fix)
 }
 
 func says(patterns ...string) []string { return patterns }
@@ -155,7 +163,7 @@ func judgeState(s *site, name string, key answerkey.Key, counts bool, outcomes *
 	return fixes, len(misses) == 0
 }
 
-// followFix reports whether the whole workload then runs, and no other has lost a pod. It adds no node, since that is the autoscaler's job.
+// followFix reports whether the whole workload then runs, and no other has lost a pod.
 func followFix[S stage](on S, fix printedFix, mend func(S), isFirst bool) bool {
 	s := on.home()
 	before := s.readyPods()
@@ -163,9 +171,7 @@ func followFix[S stage](on S, fix printedFix, mend func(S), isFirst bool) bool {
 	if mend != nil && (isFirst || len(fix.Manual) > 0) {
 		mend(on)
 	}
-	for _, command := range fix.Commands {
-		s.kubectl(command[1:]...)
-	}
+	on.follow(fix)
 	ctx, cancel := context.WithTimeout(s.ctx, patience)
 	defer cancel()
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {

@@ -51,7 +51,7 @@ func (q question) answer() *Answers {
 	a := &Answers{At: q.now, Model: q.model}
 	a.Groups = Selected(explain.GroupsIn(cluster, q.pods, explain.Options{Related: q.related, Now: q.now, Context: q.kubeContext}), q.selection)
 	if q.cluster != nil {
-		a.Plan = new(report.NewPlan(demand.NewPlan(cluster, q.pods, demand.PlanOptions{Preempt: true, Autoscalers: true, Now: q.now}), a.Groups))
+		a.Plan = new(report.NewPlan(demand.NewPlan(cluster, q.pods, demand.PlanOptions{Preempt: true, Autoscalers: !q.model.HasStalePools, Now: q.now}), a.Groups))
 	}
 	return a
 }

@@ -119,7 +119,7 @@ func (k *Keeper) renewIfDue(logger klog.Logger) {
 	k.pending = max(k.pending, k.podChanges.Take())
 
 	now, last := time.Now(), k.latest.Load().answers
-	modelHasChanged := last != nil && (last.Model.Phase != model.Phase || !slices.Equal(last.Model.Unread, model.Unread))
+	modelHasChanged := last != nil && (last.Model.Phase != model.Phase || !slices.Equal(last.Model.Unread, model.Unread) || !slices.Equal(last.Model.Custom, model.Custom))
 	switch {
 	case last == nil, modelHasChanged, last.hasExpired(now):
 		k.pending = catalog.Prompt

@@ -45,6 +45,17 @@ type Outlook struct {
 	// Pools has the NodePools that the pods may use, and AtZero the names of the node groups that they may.
 	Pools  []*Pool
 	AtZero []string
+
+	// lead starts Text if nodes are coming for only some of the pods.
+	lead string
+}
+
+// WithoutGroupsAtZero returns the outlook for pods that Cluster Autoscaler has declined, which shows that no group at size zero takes them.
+func (o Outlook) WithoutGroupsAtZero() Outlook {
+	if len(o.AtZero) > 0 && o.Obstacle != nil {
+		o.Prospect, o.Text, o.AtZero = Cannot, o.lead+o.Obstacle.Text, nil
+	}
+	return o
 }
 
 // Outlook takes some of the forecast's pods that ask for the same.
@@ -79,7 +90,8 @@ func (fc *Forecast) Outlook(pods []*v1.Pod) Outlook {
 		return o
 	}
 	if onArrivals > 0 && o.Prospect != Silent {
-		o.Text = fmt.Sprintf("%s, for %d of the %d pods; for the rest, %s", describeComing(o.Coming), onArrivals, len(pods), o.Text)
+		o.lead = fmt.Sprintf("%s, for %d of the %d pods; for the rest, ", describeComing(o.Coming), onArrivals, len(pods))
+		o.Text = o.lead + o.Text
 	}
 	return o
 }

@@ -100,6 +100,10 @@ type Status struct {
 	Unread []string
 	// Err is the error of the first of those.
 	Err error
+	// Custom has the custom resources that are followed, which changes as their CRDs come and go.
+	Custom []catalog.Kind
+	// HasStalePools is set if Karpenter's objects were followed, and no longer are. The model still has them.
+	HasStalePools bool
 }
 
 // Status returns the status at present.
@@ -110,6 +114,12 @@ func (m *Mirror) Status() Status {
 		switch {
 		case errors.Is(state.Err, feed.ErrNotListed):
 			return Status{Phase: Loading}
+		case f.IsCustom && isCurrent(state):
+			status.Custom = append(status.Custom, f.Kind)
+			continue
+		case (f.Kind == catalog.NodePools || f.Kind == catalog.NodeClaims) && !state.LastCurrent.IsZero():
+			status.HasStalePools = true
+			continue
 		case isCurrent(state), !f.Has(catalog.ForFit) && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
 			continue
 		case f.Has(catalog.ForFixes), f.Has(catalog.IfAllowed) && state.LastCurrent.IsZero(): // The role of an earlier release lacks them.
