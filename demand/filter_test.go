@@ -41,8 +41,8 @@ func newHost(t *testing.T, objects ...[]runtime.Object) *host {
 	return h
 }
 
-func (h *host) nodeArrives(name, cpu string, options ...func(*v1.Node)) {
-	h.cluster.Set(pt.Node(name, cpu, h.clock.Now().Truncate(time.Second), options...))
+func (h *host) nodeArrives(name string, options ...func(*v1.Node)) {
+	h.cluster.Set(pt.Node(name, "4", h.clock.Now().Truncate(time.Second), options...))
 }
 
 func (h *host) dropped(pods []*v1.Pod) (dropped []string) {

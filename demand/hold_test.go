@@ -22,7 +22,7 @@ func (h *host) buy(pods []*v1.Pod, options ...func(*v1.Node)) (node string) {
 	h.Bought("grown", pods)
 	h.clock.Step(boot)
 	node = fmt.Sprint("grown-", len(h.cluster.Nodes()))
-	h.nodeArrives(node, "4", options...)
+	h.nodeArrives(node, options...)
 	h.clock.Step(time.Second)
 	return node
 }
@@ -76,7 +76,7 @@ func TestNoHoldWhileAGroupsNodesDiffer(t *testing.T) {
 	h, pods = newHost(t), inZoneA("web", 3)
 	h.buy(pods)
 	h.buy(pods)
-	h.nodeArrives("grown-right", "4", pt.NodeLabel(zone, "a"))
+	h.nodeArrives("grown-right", pt.NodeLabel(zone, "a"))
 	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods), "a right node ends the hold")
 	h.buy(pods)
 	assert.Equal(t, []string{"web-0 FitsNow"}, h.dropped(pods), "and the evidence starts over")
@@ -88,14 +88,14 @@ func TestPurchasesMadeBeforeAWrongNodeCameAreOne(t *testing.T) {
 	h.clock.Step(6 * time.Second)
 	h.Bought("grown", pods[1:])
 	h.clock.Step(boot - 6*time.Second)
-	h.nodeArrives("grown-0", "4")
+	h.nodeArrives("grown-0")
 	h.clock.Step(time.Second)
 	h.Bought("grown", pods[:1])
 	h.clock.Step(5 * time.Second)
-	h.nodeArrives("grown-1", "4")
+	h.nodeArrives("grown-1")
 	assert.Empty(t, h.dropped(pods), "the second node is too early to be of the retry")
 	h.clock.Step(boot - 5*time.Second)
-	h.nodeArrives("grown-2", "4")
+	h.nodeArrives("grown-2")
 	assert.Len(t, h.dropped(pods), 2)
 }
 
@@ -138,7 +138,7 @@ func TestNoPodStarvesWhileWrongNodesKeepComing(t *testing.T) {
 		h, pods, timeline := newHost(t), inZoneA("web", 1), ""
 		for second := range 600 {
 			if second%5 == 0 {
-				h.nodeArrives(fmt.Sprint("grown-", second), "4")
+				h.nodeArrives(fmt.Sprint("grown-", second))
 			}
 			isOffered := len(h.dropped(pods)) == 0
 			if timeline += map[bool]string{true: "o", false: "H"}[isOffered]; isOffered || buysAlways {

@@ -54,8 +54,8 @@ func TestADumpWithAnAutoscalerIsJudgedAtItsOwnTime(t *testing.T) {
 {apiVersion: v1, kind: Pod, metadata: {name: p, namespace: shop, creationTimestamp: "2026-12-25T06:59:55Z"}, spec: {containers: [{name: c, resources: {requests: {cpu: 8}}}]},
   status: {phase: Pending, conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, lastTransitionTime: "2026-12-25T06:59:55Z"}]}}
 `), 0o600))
-	for now, want := range map[string]string{"": "groups at size zero", " --now 2026-12-25T08:00:00Z": "seems to have stopped"} {
-		code, stdout, stderr := execute(t, "explain -f "+path+now)
+	for now, want := range map[string]string{"": "groups at size zero", "--now=2026-12-25T08:00:00Z": "seems to have stopped"} {
+		code, stdout, stderr := execute(t, "explain -f "+path+" "+now)
 		require.Zero(t, code, stderr)
 		assert.Contains(t, stdout, want)
 	}

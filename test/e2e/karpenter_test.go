@@ -97,7 +97,7 @@ func statesOfPools() []karpenterState {
 			k.kubectl("delete", "kwoknodeclass/default")
 			k.untilShows("nodepool/default", "{.status.conditions}", "NodeClassNotFound")
 			k.stuck(1, podtest.CPU("1"))
-		}, failed("NodeClass not found"), func(k *karpenterSite) { k.class("default", "0s") }},
+		}, failed("NodeClass not found"), func(k *karpenterSite) { k.class("0s") }},
 		{"limit reached", func(k *karpenterSite) {
 			k.withFullNode(poolSpec{limits: "cpu: 4"})
 			k.refused(3, podtest.CPU("3"))
@@ -119,7 +119,7 @@ func statesOfPools() []karpenterState {
 			k.refused(1, podtest.CPU("1"))
 		}, notScaling("nodes from 1 to 2"), nil},
 		{"limit cuts a scale-up short", func(k *karpenterSite) {
-			k.class("default", slowBoot)
+			k.class(slowBoot)
 			k.pool("default", poolSpec{types: "m.xlarge", limits: "cpu: 8"})
 			k.refused(4, podtest.CPU("3"))
 			k.untilLaunched(2)
@@ -245,19 +245,19 @@ func statesOfClaims() []karpenterState {
 		return answerkey.Key{State: explain.ScalingUp, Action: explain.Wait, SaysNot: says("Lower", "dd the toleration", "Add "), Coming: nodes}
 	}
 	neverRegisters := func(k *karpenterSite) {
-		k.class("default", "24h")
+		k.class("24h")
 		k.pool("default", poolSpec{})
 		k.stuck(1, podtest.CPU("1"))
 		k.untilLaunched(1)
 	}
 	letRegister := func(k *karpenterSite) {
-		k.class("default", "0s")
+		k.class("0s")
 		k.kubectl("delete", "nodeclaims", "--all")
 	}
 	return []karpenterState{
 		{"larger than any node so far", func(k *karpenterSite) {
 			k.withFullNode(poolSpec{})
-			k.class("default", slowBoot)
+			k.class(slowBoot)
 			k.stuck(1, podtest.CPU("6"))
 			k.untilLaunched(2)
 		}, coming(1), nil},
@@ -268,7 +268,7 @@ func statesOfClaims() []karpenterState {
 		}, answerkey.Key{Later: time.Second, State: explain.MayScaleUp, Action: explain.Wait, Says: says("cannot be known"), SaysNot: says("Lower")},
 			func(k *karpenterSite) { k.process.Signal(syscall.SIGCONT) }},
 		{"burst of 30", func(k *karpenterSite) {
-			k.class("default", slowBoot)
+			k.class(slowBoot)
 			k.deploy(30, podtest.CPU("1"))
 			k.untilCount(conditions.Unschedulable, 30)
 			k.pool("default", poolSpec{types: "m.2xlarge"})

@@ -57,7 +57,7 @@ func withKarpenter(c livingCluster) *karpenterSite {
 	agent.Spec.Template = template(podtest.Label("app", "agent"), podtest.CPU("500m"))
 	agent.Spec.Template.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 	k.create(agent)
-	k.class("default", "0s")
+	k.class("0s")
 	k.process = k.spawn(*karpenter, "--disable-leader-election", "--instance-types-file-path="+k.file(instanceTypes()), "--log-output-paths=stderr",
 		"--metrics-port="+freePort(k.env), "--health-probe-port="+freePort(k.env), "--batch-idle-duration=2s")
 	return k
@@ -139,9 +139,9 @@ func (k *karpenterSite) tend(ctx context.Context, node *v1.Node) {
 	}
 }
 
-// class makes or changes one whose nodes register after a delay.
-func (k *karpenterSite) class(name, delay string) {
-	k.env.apply(fmt.Sprintf("---\n{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: %s}, spec: {nodeRegistrationDelay: %s}}", name, delay))
+// class makes or changes the class default, whose nodes register after a delay.
+func (k *karpenterSite) class(delay string) {
+	k.env.apply(fmt.Sprintf("---\n{apiVersion: karpenter.kwok.sh/v1alpha1, kind: KWOKNodeClass, metadata: {name: default}, spec: {nodeRegistrationDelay: %s}}", delay))
 }
 
 // poolSpec is what sets a NodePool apart. Each field is YAML in flow style, without its brackets.

@@ -118,7 +118,7 @@ func (p *Pool) unmetOf(asked []Unmet) (unmet []Unmet) {
 }
 
 // Requirements returns all that the pool says of its nodes' labels.
-func (p *Pool) Requirements() []requirement {
+func (p *Pool) Requirements() []v1.NodeSelectorRequirement {
 	template := p.Spec.Template
 	return slices.Concat(asRequirements(map[string]string{custom.NodePoolLabel: p.Name}), asRequirements(template.Metadata.Labels), template.Spec.Requirements)
 }
