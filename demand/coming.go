@@ -38,7 +38,11 @@ func withOutlook(forecast *fleet.Forecast, left pack.Leftover, fitting *fit.Node
 		return CannotGrow, outlook.Text
 	}
 	if fitting != nil {
-		if obstacle := forecast.ObstacleToMore(*fitting); obstacle != nil {
+		switch obstacle := forecast.ObstacleToMore(*fitting); {
+		case obstacle == nil:
+		case outlook.Prospect == fleet.May && len(outlook.Pools) > 0 && (outlook.Obstacle == nil || len(outlook.Pools) > 1):
+			return NoKindFits, obstacle.Text + "; but " + outlook.Text
+		default:
 			return CannotGrow, obstacle.Text
 		}
 	}

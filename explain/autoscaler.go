@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/internal/kube/autoscaler"
+	"github.com/unschedwatch/unschedwatch/internal/kube/custom"
 	"github.com/unschedwatch/unschedwatch/internal/sim/fleet"
 )
 
@@ -60,6 +61,8 @@ type scaleUp struct {
 	isImminent bool
 	// isEnough is set if the nodes that are coming are known to take all of the pods as they are.
 	isEnough bool
+	// isAtUnknownLimit is set if it says that a pool is full, and that pool was not read. No simulation can then count on a node.
+	isAtUnknownLimit bool
 }
 
 func failedScaleUp(text, remedy string) scaleUp {
@@ -93,12 +96,26 @@ func consultAutoscaler(facts *podFacts, rep *report, fixes *fixList) {
 	}
 	if s.state != ScalingUp && s.state != CanScaleUp {
 		offerEmptyPool(facts, rep, fixes)
+		withholdPoolNodes(fixes, s)
 	}
 	switch s.state {
 	case ScalingUp, CanScaleUp, MayScaleUp:
 		expectNodes(facts, rep, fixes, s)
 	default:
 		expectNoNodes(facts, rep, fixes, s)
+	}
+}
+
+// withholdPoolNodes is for pods that Karpenter is not known to add a node for. Nobody else can add one to its pools.
+func withholdPoolNodes(fixes *fixList, s scaleUp) {
+	addsToPool := func(p proposal) bool {
+		return s.source == autoscaler.Karpenter && p.onlyAddsNode() && p.origin != nil && p.origin.Labels[custom.NodePoolLabel] != ""
+	}
+	if s.remedy != nil {
+		fixes.drop(addsToPool)
+	}
+	for i, p := range fixes.proposals {
+		fixes.proposals[i].isTried = p.isTried && !addsToPool(p)
 	}
 }
 
@@ -132,14 +149,8 @@ func expectNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
 
 // expectNoNodes is for pods that the autoscaler does not help as things are.
 func expectNoNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
-	onlyKarpenterCan := func(p proposal) bool {
-		return s.source == autoscaler.Karpenter && p.onlyAddsNode() && p.origin != nil && facts.view.fleet.PoolOf(p.origin) != nil
-	}
-	if s.remedy != nil {
-		fixes.drop(onlyKarpenterCan)
-	}
-	for i, p := range fixes.proposals {
-		fixes.proposals[i].isTried = p.isTried && !onlyKarpenterCan(p)
+	if s.isAtUnknownLimit {
+		fixes.forbidNodes()
 	}
 	if s.mayBeLarger && !rep.newNode.kindFits {
 		fixes.drop(proposal.cutsRequest)

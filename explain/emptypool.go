@@ -52,7 +52,7 @@ func toleratingPool(t trial, pool *fleet.Pool, c cost) trial {
 	return t
 }
 
-// offerEmptyPool is for a pod that Karpenter adds no node for, and that only taints keep from a pool which has no nodes.
+// offerEmptyPool is for a pod that Karpenter adds no node for, and that only taints keep from a pool which has no such nodes.
 func offerEmptyPool(facts *podFacts, rep *report, fixes *fixList) {
 	if len(facts.view.fleet.Pools()) == 0 || len(facts.result.OnAnyNewNode()) > 0 {
 		return
@@ -60,13 +60,15 @@ func offerEmptyPool(facts *podFacts, rep *report, fixes *fixList) {
 	matches := facts.view.fleet.Matches(facts.pod)
 	hasOwnPool := len(matches) > 0 && matches[0].IsWhole()
 	for _, m := range matches {
-		hasNodes := func(node *v1.Node) bool { return facts.view.fleet.PoolOf(node) == m.Pool }
+		hasNodes := func(node *v1.Node) bool { // Those from before the pool was tainted do not count.
+			return facts.view.fleet.PoolOf(node) == m.Pool && len(needs.Of(facts.pod).Untolerated(node)) > 0
+		}
 		if m.IsWhole() || len(m.Unmet) > 0 || slices.ContainsFunc(facts.view.nodes, hasNodes) {
 			continue
 		}
 		switch taint := m.Untolerated[0]; {
 		case seemsToHaveItsDevice(facts.pod, m.Pool.Sample()), !hasOwnPool && asksForPool(facts.pod, m.Pool):
-			text := fmt.Sprintf("it does not tolerate the taint %s of %s, which has no nodes yet, and which it would otherwise use", taint.ToString(), m.Pool)
+			text := fmt.Sprintf("it does not tolerate the taint %s of %s, which has no node with it yet, and which it would otherwise use", taint.ToString(), m.Pool)
 			rep.foundFirst(UntoleratedTaint, taint.Key, text)
 			rep.newNode.ruleOutSameKind()
 			fixes.add(toleratingPool(facts.newTrial(), m.Pool, costToleration).proposal(fit.Unknown))

@@ -33,6 +33,7 @@ func (a autoscalerReader) readKarpenter(events []event, last *event) scaleUp {
 	s := scaleUp{state: NotScalingUp, text: "no node will come: " + quoteClauses(clauses)}
 	switch isAboutLimits := slices.ContainsFunc(clauses, autoscaler.IsAboutLimits); {
 	case isAboutLimits && areOwn:
+		s.isAtUnknownLimit = true
 		s.remedy = new(newStep(FixAutoscaler, costAddNode-1, "raise the limits of the NodePool that the pod can use"))
 	case isAboutLimits:
 		s.text += ", where the limits may be those of a NodePool that the pod cannot use"

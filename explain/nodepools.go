@@ -84,7 +84,10 @@ func (a autoscalerReader) readRefusal(o fleet.Outlook, refusal *event) (_ scaleU
 	isAboutSize, isAboutLimits := slices.ContainsFunc(clauses, autoscaler.IsAboutSize), slices.ContainsFunc(clauses, autoscaler.IsAboutLimits)
 	s := scaleUp{state: NotScalingUp, event: refusal}
 	remedy := "let " + o.Pools[0].String() + " make the kind of node that the pod needs"
-	switch {
+	needed := describeRequests(needs.Requests(a.facts.pod))
+	switch key := autoscaler.UnmetTopologyKey(clauses); {
+	case key != "":
+		remedy = fmt.Sprintf("let %s make nodes with another value of %s", o.Pools[0], key)
 	case o.Obstacle != nil && (isAboutSize || isAboutLimits):
 		s.text = o.Obstacle.Text + ", and no instance type that takes the pod fits in the rest"
 		s.remedy, s.mayBeLarger = remedyFor(o.Obstacle), true
@@ -94,9 +97,15 @@ func (a autoscalerReader) readRefusal(o fleet.Outlook, refusal *event) (_ scaleU
 	case isAboutLimits && !isAboutSize:
 		remedy = "raise the limits of " + o.Pools[0].String()
 	case isAboutSize:
-		remedy = fmt.Sprintf("let %s use an instance type that has %s to spare, beside its DaemonSet pods", o.Pools[0], describeRequests(needs.Requests(a.facts.pod)))
+		remedy = fmt.Sprintf("let %s use an instance type that has %s to spare, beside its DaemonSet pods", o.Pools[0], needed)
+	case slices.ContainsFunc(clauses, autoscaler.IsAboutInstanceTypes):
+		remedy = fmt.Sprintf("let %s use an instance type that is on offer with the labels which the pod selects, and has %s to spare", o.Pools[0], needed)
 	}
-	s.text = fmt.Sprintf("no node will come from %s: %s", o.Pools[0], quoteClauses(clauses))
+	// The pool or a DaemonSet may have changed since, and Karpenter writes no new refusal for 5 minutes.
+	s.text = fmt.Sprintf("at %s it found no node for the pod in %s: %s", units.ClockTime(refusal.last), o.Pools[0], quoteClauses(clauses))
+	if isAboutSize && o.Prospect == fleet.Can {
+		s.state, s.text = MayScaleUp, s.text+"; but as things are now, "+o.Text
+	}
 	s.remedy = new(newStep(FixAutoscaler, costAddNode-1, remedy))
 	return s, true
 }

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -85,10 +86,7 @@ func (a autoscalerReader) remedyIfNoneComes(o fleet.Outlook) *step {
 	if o.Obstacle != nil {
 		return remedyFor(o.Obstacle)
 	}
-	supplier := "a node group"
-	if len(o.Pools) > 0 {
-		supplier = o.Pools[0].String()
-	}
+	supplier := cmp.Or(o.Candidate, "a node group")
 	return new(newStep(FixAutoscaler, costAddNode-1, fmt.Sprintf("see that %s can make a node that takes the pod, with %s to spare", supplier, describeRequests(needs.Requests(a.facts.pod)))))
 }
 
@@ -113,6 +111,9 @@ func (c *completer) withinSupply(p proposal, additions []sim.Addition) (_ propos
 	obstacle := c.view.fleet.Obstacle(additions)
 	if pod := p.change.Pod; obstacle == nil && pod != nil {
 		obstacle = c.view.fleet.MismatchWith(pod, additions)
+		if obstacle == nil && slices.ContainsFunc(additions, func(added sim.Addition) bool { return c.view.fleet.PoolOf(added.Kind.Nodes[0]) != nil }) {
+			obstacle = c.view.fleet.SkewAgainst(pod)
+		}
 	}
 	if obstacle != nil && !p.onlyAddsNode() { // For nodes alone, the remedy is a fix of its own.
 		p.steps = slices.Insert(slices.Clip(p.steps), 0, *remedyFor(obstacle))

@@ -63,7 +63,8 @@ func expectCoherent(t *testing.T, what string, g explain.Group) {
 		assert.Negative(t, i, "%s: a node is advised", what)
 	case explain.Yes:
 		isComing := g.Fixes[0].Actions[0] == explain.Wait
-		assert.True(t, isComing || (i >= 0 && g.Fixes[i].Like != ""), "%s: no kind is named", what)
+		isKarpenters := g.Autoscaler != nil && g.Autoscaler.Source == "karpenter" && g.Fixes[0].Actions[0] == explain.FixAutoscaler
+		assert.True(t, isComing || isKarpenters || (i >= 0 && g.Fixes[i].Like != ""), "%s: no kind is named", what)
 	}
 	for _, fix := range g.Fixes {
 		assert.Equal(t, fix.Verified, fix.Of > 0 && fix.Places == fix.Of, "%s: %s", what, fix.Text)

@@ -35,6 +35,7 @@ func (s *Source) ReadAutoscalers(ctx context.Context) {
 		tryOnce(Query{Kind: catalog.NodeClaims})
 		tryOnce(Query{Kind: catalog.Events, Namespace: metav1.NamespaceDefault, FieldSelector: nodeClaimEvents})
 	}
+	s.noteUnreadPools()
 	tryOnce(Query{Kind: catalog.ConfigMaps, Namespace: metav1.NamespaceSystem})
 	if len(store.Sorted[*v1.ConfigMap](s.objects())) > 0 {
 		return
@@ -43,6 +44,17 @@ func (s *Source) ReadAutoscalers(ctx context.Context) {
 		if strings.Contains(o.OwnerName, autoscaler.ClusterAutoscaler) {
 			tryOnce(Query{Kind: catalog.ConfigMaps, Namespace: o.Namespace})
 		}
+	}
+}
+
+// noteUnreadPools is silent unless the nodes show that Karpenter is in use.
+func (s *Source) noteUnreadPools() {
+	objects := s.objects()
+	if s.hasNotedPools || objects.IsWhole(catalog.NodePools, metav1.NamespaceAll) || len(store.Sorted[*custom.NodePool](objects)) > 0 {
+		return
+	}
+	if s.hasNotedPools = slices.ContainsFunc(s.cluster.Nodes(), func(node *v1.Node) bool { return node.Labels[custom.NodePoolLabel] != "" }); s.hasNotedPools {
+		s.Notef("Some nodes are Karpenter's, but its nodepools and nodeclaims were not read. So its limits, and the nodes that are coming, are not known.")
 	}
 }
 

@@ -130,6 +130,7 @@ type Source struct {
 	cluster             *fit.Cluster
 	gaps                map[catalog.Kind]error
 	triedForAutoscalers sets.Set[Query]
+	hasNotedPools       bool
 }
 
 // New returns a source whose model is cluster. Its origin may have filled that already.

@@ -216,6 +216,31 @@ func statesOfPods() []karpenterState {
 			k.untilShows("persistentvolumeclaims", "{.items[*].status.phase}", "Bound")
 			k.refused(1, podtest.CPU("1"), podtest.Claims("data"))
 		}, key(explain.FixAutoscaler, "Widen the requirement topology.kubernetes.io/zone", "claim data"), func(k *karpenterSite) { k.pool("default", poolSpec{zones: "a, b, c"}) }},
+		{"zone that only another pool allows", func(k *karpenterSite) {
+			k.pool("default", poolSpec{types: "m.xlarge"})
+			k.pool("gpu", poolSpec{types: "g.xlarge", zones: "c", taints: gpuTaint})
+			k.refused(4, podtest.CPU("3"), podtest.Spreads("app", zone))
+			k.until("two pods run", func() bool { return k.readyPods()["app"] == 2 })
+		}, key(explain.FixAutoscaler, "zone=c too", "Widen the requirement topology.kubernetes.io/zone"), func(k *karpenterSite) { k.pool("default", poolSpec{types: "m.xlarge", zones: "a, b, c"}) }},
+		{"anti-affinity over too few zones", func(k *karpenterSite) {
+			k.pool("default", poolSpec{})
+			k.deploy(3, podtest.CPU("1"), podtest.Avoids("app", zone))
+			k.until("two pods run, and the last is refused", func() bool {
+				return k.readyPods()["app"] == 2 && len(k.inState(conditions.Unschedulable)) == 1
+			})
+			k.untilEvent(refusesPod)
+		}, key(explain.FixAutoscaler, "another value of topology.kubernetes.io/zone"), func(k *karpenterSite) { k.pool("default", poolSpec{zones: "a, b, c"}) }},
+		{"capacity type that is not on offer", func(k *karpenterSite) {
+			k.withFullNode(poolSpec{})
+			k.refused(1, podtest.CPU("1"), podtest.Selects("karpenter.sh/capacity-type", "spot"))
+		}, key(explain.FixAutoscaler, "had a required offering", "on offer with the labels"), func(k *karpenterSite) { // The catalogue cannot change.
+			k.kubectl("patch", "deployment/app", "--patch", `{"spec": {"template": {"spec": {"nodeSelector": null}}}}`)
+		}},
+		{"pool that was tainted later", func(k *karpenterSite) {
+			k.withFullNode(poolSpec{})
+			k.pool("default", poolSpec{taints: "{key: batch, value: only, effect: NoSchedule}"})
+			k.refused(2, podtest.CPU("2"))
+		}, key(explain.FixAutoscaler, "has the taint batch", "Add the toleration"), func(k *karpenterSite) { k.pool("open", poolSpec{}) }},
 		{"label that no pool sets", func(k *karpenterSite) {
 			k.withFullNode(poolSpec{})
 			k.refused(1, podtest.CPU("1"), podtest.Selects("disk", "ssd"))
@@ -266,6 +291,13 @@ func statesOfClaims() []karpenterState {
 			k.process.Signal(syscall.SIGSTOP)
 			k.stuck(1, podtest.CPU("6"))
 		}, answerkey.Key{Later: time.Second, State: explain.MayScaleUp, Action: explain.Wait, Says: says("cannot be known"), SaysNot: says("Lower")},
+			func(k *karpenterSite) { k.process.Signal(syscall.SIGCONT) }},
+		{"another pool has room", func(k *karpenterSite) {
+			k.withFullNode(poolSpec{limits: "cpu: 4", more: "weight: 10"})
+			k.pool("fallback", poolSpec{})
+			k.process.Signal(syscall.SIGSTOP)
+			k.stuck(2, podtest.CPU("3"))
+		}, answerkey.Key{Later: time.Second, State: explain.MayScaleUp, Action: explain.Wait, Says: says("NodePool fallback can make"), SaysNot: says("Add 2 nodes")},
 			func(k *karpenterSite) { k.process.Signal(syscall.SIGCONT) }},
 		{"burst of 30", func(k *karpenterSite) {
 			k.class(slowBoot)

@@ -84,7 +84,7 @@ func Mentions(message, group string) bool {
 }
 
 var longRequirements = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`,? (?:and )?requirements[= ].*\](, resources=|$| \()`)
+	return regexp.MustCompile(`(?:,| and) requirements[= ].*\](, resources=|$| \()`)
 })
 
 // Clauses divides the message of a [FailedScheduling] Event, which has about one clause for each NodePool.
@@ -111,7 +111,23 @@ func IsAboutLimits(clause string) bool {
 
 // IsAboutSize reports whether a clause says that no instance type is large enough. Those that would exceed the limits do not count.
 func IsAboutSize(clause string) bool {
-	return strings.Contains(clause, "enough resources") || strings.Contains(clause, "no instance type satisfied resources")
+	return slices.ContainsFunc([]string{"has enough resources", "had the required resources", "type had enough resources", "type satisfied resources"}, func(phrase string) bool {
+		return strings.Contains(clause, phrase)
+	})
+}
+
+// IsAboutInstanceTypes reports whether a clause says that none will do, be that for its size, its labels or its availability.
+func IsAboutInstanceTypes(clause string) bool { return strings.Contains(clause, "no instance type") }
+
+// UnmetTopologyKey returns that of a spread or a pod affinity which some clause says cannot be met, or "".
+func UnmetTopologyKey(clauses []string) string {
+	for _, clause := range clauses {
+		if _, rest, hasKey := strings.Cut(clause, ", key="); hasKey && strings.Contains(clause, "unsatisfiable topology constraint") {
+			key, _, _ := strings.Cut(rest, " ")
+			return key
+		}
+	}
+	return ""
 }
 
 // WithoutRequirements takes out of a clause the list of all that the pool and the pod ask for, which is most of its length.

@@ -3,7 +3,7 @@
 //
 //   - A supplier is a NodePool (pool.go) or a node group (group.go). An [Obstacle] keeps one from adding nodes.
 //   - An [Arrival] is a node that has been asked for, and is not in use yet (arrival.go).
-//   - A pool's labels and taints can prove that it has no node for a pod (match.go).
+//   - A pool's labels and taints can prove that it has no node for a pod (match.go), and so can a spread (spread.go).
 //   - Neither autoscaler publishes its machine types. So only a node that exists, or is coming, can
 //     show that it has one that will do. A [Forecast] packs pods onto such nodes (forecast.go).
 //   - An [Outlook] sums that up for the pods of one workload (outlook.go).
@@ -51,6 +51,7 @@ type Fleet struct {
 	// arrivals is nil until allArrivals has been called.
 	arrivals   []Arrival
 	supplierOf map[*v1.Node]supplier
+	skews      map[*v1.Pod]*Obstacle
 }
 
 // supplier is a NodePool or a node group.
@@ -79,6 +80,8 @@ const (
 	Idle
 	// Unsuited is a supplier that does not make such nodes.
 	Unsuited
+	// Skewed is a spread that waits for a domain which the supplier cannot reach.
+	Skewed
 	// Expendable is a pod whose priority is too low to be bought for.
 	Expendable
 )
@@ -95,7 +98,7 @@ type Obstacle struct {
 // New reads the autoscalers' objects among those of a world.
 func New(world *sim.World, hasPassed Clock) *Fleet {
 	objects := world.Objects()
-	f := &Fleet{world: world, hasPassed: hasPassed, supplierOf: map[*v1.Node]supplier{}}
+	f := &Fleet{world: world, hasPassed: hasPassed, supplierOf: map[*v1.Node]supplier{}, skews: map[*v1.Pod]*Obstacle{}}
 	f.knowsPools = objects.IsWhole(catalog.NodePools, metav1.NamespaceAll)
 	f.launchFailures = sync.OnceValue(func() []*v1.Event {
 		return slices.DeleteFunc(store.Sorted[*v1.Event](objects), func(e *v1.Event) bool {

@@ -120,6 +120,11 @@ func (f *Fleet) Forecast(pods []*v1.Pod) *Forecast {
 // Pack carries out a request on the world's model, with the nodes that are coming, and within the autoscalers' limits.
 func (f *Fleet) Pack(request pack.Request) *Forecast {
 	request.Limits = f.Growth(request.Kinds, nil)
+	if serves := request.Limits.Serves; serves != nil { // Growth leaves this out, since a scenario moves the pod's siblings.
+		request.Limits.Serves = func(kind int, pod *v1.Pod) bool {
+			return serves(kind, pod) && (f.PoolOf(request.Kinds[kind].Nodes[0]) == nil || f.SkewAgainst(pod) == nil)
+		}
+	}
 	fc := &Forecast{Fleet: f, kinds: request.Kinds, unbounded: map[supplier]supply{}}
 	fc.Awaited = f.expect(&request)
 	fc.supply = newSupply(request, f.world.NodeKinds())

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,8 @@ type Outlook struct {
 	// Pools has the NodePools that the pods may use, and AtZero the names of the node groups that they may.
 	Pools  []*Pool
 	AtZero []string
+	// Candidate names the NodePools that may have a node for them, if nothing is known to be in the way.
+	Candidate string
 
 	// lead starts Text if nodes are coming for only some of the pods.
 	lead string
@@ -156,22 +159,34 @@ func (fc *Forecast) judge(o *Outlook, pod *v1.Pod, left int, supplied []fit.Node
 }
 
 func (fc *Forecast) judgePools(o *Outlook, pod *v1.Pod, left int) {
-	var first *Obstacle
+	if skew := fc.SkewAgainst(pod); skew != nil {
+		o.cannot(autoscaler.Karpenter, skew)
+		return
+	}
+	var open []string
+	var certain, possible *Obstacle
 	for _, p := range o.Pools {
-		obstacle, isCertain := fc.obstacleTo(p, pod, left, len(o.Pools) == 1)
-		if !isCertain {
-			o.Prospect, o.Source, o.Obstacle = May, autoscaler.Karpenter, obstacle
-			o.Text = p.String() + " may have an instance type that takes the pod, which cannot be known before it has launched one"
-			if obstacle != nil {
-				o.Text = obstacle.Text + ", so it depends on whether a small enough instance type takes the pod"
-			}
-			return
-		}
-		if first == nil {
-			first = obstacle
+		switch obstacle, isCertain := fc.obstacleTo(p, pod, left, len(o.Pools) == 1); {
+		case obstacle == nil:
+			open = append(open, p.Name)
+		case isCertain:
+			certain = cmp.Or(certain, obstacle)
+		default:
+			possible = cmp.Or(possible, obstacle)
 		}
 	}
-	o.cannot(autoscaler.Karpenter, first)
+	o.Prospect, o.Source = May, autoscaler.Karpenter
+	switch {
+	case len(open) > 0:
+		if o.Candidate = "the NodePool " + open[0]; len(open) > 1 {
+			o.Candidate = "one of the NodePools " + units.ListFirst(open, maxNamed)
+		}
+		o.Text = o.Candidate + " may have an instance type that takes the pod, which cannot be known before it has launched one"
+	case possible != nil:
+		o.Obstacle, o.Text = possible, possible.Text+", so it depends on whether a small enough instance type takes the pod"
+	default:
+		o.cannot(autoscaler.Karpenter, certain)
+	}
 }
 
 // obstacleTo returns what keeps a pool from adding nodes for some pods that are left. Unless that is certain, it may be nil.
@@ -183,7 +198,7 @@ func (fc *Forecast) obstacleTo(p *Pool, pod *v1.Pod, left int, isOnlyPool bool) 
 	if isOnlyPool {
 		needed = left
 	}
-	least := p.exceededBy(sum(spent, p.leastChargeFor(pod, needed)))
+	least := p.exceededBy(sum(spent, p.leastChargeFor(pod, needed)), false)
 	if additions, helps := fc.needsOf(p, pod); helps && p.obstacle(additions) != nil {
 		return p.obstacle(additions), least != nil
 	}
@@ -195,7 +210,7 @@ func (fc *Forecast) obstacleTo(p *Pool, pod *v1.Pod, left int, isOnlyPool bool) 
 			ample[name] = charge[name]
 		}
 	}
-	return p.exceededBy(sum(spent, ample)), least != nil
+	return p.exceededBy(sum(spent, ample), false), least != nil
 }
 
 func mismatchOf(m Match) *Obstacle {

@@ -170,7 +170,7 @@ func (p *Pool) obstacle(additions []sim.Addition) *Obstacle {
 			return &Obstacle{Trouble: Unsuited, Text: fmt.Sprintf("%s no longer makes nodes like %s", p, node.Name), Remedy: fmt.Sprintf("let %s make nodes like %s again", p, node.Name)}
 		}
 	}
-	return p.exceededBy(p.chargeOf(additions))
+	return p.exceededBy(p.chargeOf(additions), true)
 }
 
 // chargeOf returns what some nodes count for in the limits.
@@ -241,24 +241,32 @@ func (p *Pool) used(name v1.ResourceName) resource.Quantity {
 	return claimed
 }
 
-// exceededBy returns nil if the limits leave room for a charge.
-func (p *Pool) exceededBy(charge v1.ResourceList) *Obstacle {
+// exceededBy returns nil if the limits leave room for a charge. isExact is set if that is for nodes of known sizes.
+func (p *Pool) exceededBy(charge v1.ResourceList, isExact bool) *Obstacle {
 	var uses, raises []string
 	raised := v1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(p.Spec.Limits)) {
 		limit, used := p.Spec.Limits[name], p.used(name)
 		if total := units.Plus(used, charge[name]); total.Cmp(limit) > 0 {
 			raised[name] = units.RoundUp(name, total)
-			uses = append(uses, fmt.Sprintf("%s of its limit of %s %s", units.Up(name, used), units.Up(name, limit), name))
+			use := fmt.Sprintf("%s of its limit of %s %s", units.Up(name, used), units.Up(name, limit), name)
+			if isExact && used.Cmp(limit) < 0 {
+				use += fmt.Sprintf(" (it would need %s more)", units.Up(name, charge[name]))
+			}
+			uses = append(uses, use)
 			raises = append(raises, fmt.Sprintf("%s from %s to %s", name, units.Up(name, limit), new(raised[name])))
 		}
 	}
 	if len(raised) == 0 {
 		return nil
 	}
+	remedy := fmt.Sprintf("raise the limits of %s: %s", p, units.List(raises))
+	if !isExact {
+		remedy += ", or further if its instance types are larger than the pods need"
+	}
 	limits, _ := json.Marshal(raised) // It does not fail for this type.
 	return &Obstacle{
-		Trouble: Full, Text: fmt.Sprintf("%s has used %s", p, units.List(uses)), Remedy: fmt.Sprintf("raise the limits of %s: %s", p, units.List(raises)),
+		Trouble: Full, Text: fmt.Sprintf("%s has used %s", p, units.List(uses)), Remedy: remedy,
 		Command: kubectl.Command("", "patch", "nodepool."+custom.KarpenterGroup+"/"+p.Name, "--type=merge", "--patch", `{"spec":{"limits":`+string(limits)+"}}"),
 	}
 }
