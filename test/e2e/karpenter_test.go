@@ -224,10 +224,11 @@ func statesOfPods() []karpenterState {
 		}, key(explain.FixAutoscaler, "zone=c too", "Widen the requirement topology.kubernetes.io/zone"), func(k *karpenterSite) { k.pool("default", poolSpec{types: "m.xlarge", zones: "a, b, c"}) }},
 		{"anti-affinity over too few zones", func(k *karpenterSite) {
 			k.pool("default", poolSpec{})
-			k.deploy(3, podtest.CPU("1"), podtest.Avoids("app", zone))
-			k.until("two pods run, and the last is refused", func() bool {
-				return k.readyPods()["app"] == 2 && len(k.inState(conditions.Unschedulable)) == 1
-			})
+			k.deploy(1, podtest.CPU("1"), podtest.Avoids("app", zone))
+			for _, replicas := range []string{"2", "3"} { // Given several at once, it refuses all but one for a while.
+				k.until("the pods run", func() bool { return k.runsWhole(k.app()) })
+				k.kubectl("scale", "deployment/app", "--replicas="+replicas)
+			}
 			k.untilEvent(refusesPod)
 		}, key(explain.FixAutoscaler, "another value of topology.kubernetes.io/zone"), func(k *karpenterSite) { k.pool("default", poolSpec{zones: "a, b, c"}) }},
 		{"capacity type that is not on offer", func(k *karpenterSite) {

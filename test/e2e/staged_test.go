@@ -112,7 +112,7 @@ func playStates[S stage](t *testing.T, prefix string, start func(livingCluster) 
 						fixes, isRight := judgeState(s.home(), prefix+"-"+name, state.key, position == 0, &outcomes)
 						fixes = append(fixes[:1:1], slices.DeleteFunc(fixes[1:], func(fix printedFix) bool { return !fix.Verified })...)
 						count = len(fixes)
-						require.Less(t, position, count, "the state has not come about in the same way again")
+						require.Less(t, position, count, "the state has not come about in the same way again: %+v", fixes)
 						fix := fixes[position]
 						works := followFix(s, fix, state.mend, position == 0)
 						if position == 0 && isRight && works {

@@ -34,6 +34,7 @@ type Pool struct {
 	capacities map[string]v1.ResourceList
 	// fault is what keeps it from adding any node, or nil.
 	fault func() *Obstacle
+	used  func() v1.ResourceList
 }
 
 func (f *Fleet) readPools(pools []*custom.NodePool, claims []*custom.NodeClaim) {
@@ -41,6 +42,7 @@ func (f *Fleet) readPools(pools []*custom.NodePool, claims []*custom.NodeClaim) 
 	for _, object := range pools {
 		p := &Pool{NodePool: object, fleet: f, capacities: map[string]v1.ResourceList{}}
 		p.fault = sync.OnceValue(p.findFault)
+		p.used = sync.OnceValue(p.countUsed)
 		f.pools = append(f.pools, p)
 	}
 	for _, claim := range claims {
@@ -226,19 +228,21 @@ func sum(a, b v1.ResourceList) v1.ResourceList {
 	return total
 }
 
-// used returns how much of a resource counts towards the limits. The pool's status is up to 5 s behind its NodeClaims.
-func (p *Pool) used(name v1.ResourceName) resource.Quantity {
-	var claimed resource.Quantity
-	for _, capacity := range p.capacities {
-		claimed = units.Plus(claimed, capacity[name])
+// countUsed returns what counts towards the limits. The pool's status is up to 5 s behind its NodeClaims.
+func (p *Pool) countUsed() v1.ResourceList {
+	used := v1.ResourceList{}
+	for name := range p.Spec.Limits {
+		for _, capacity := range p.capacities {
+			used[name] = units.Plus(used[name], capacity[name])
+		}
+		if name == nodeCount {
+			used[name] = *resource.NewQuantity(int64(len(p.claims)), resource.DecimalSI)
+		}
+		if stated := p.Status.Resources[name]; stated.Cmp(used[name]) >= 0 {
+			used[name] = stated
+		}
 	}
-	if name == nodeCount {
-		claimed = *resource.NewQuantity(int64(len(p.claims)), resource.DecimalSI)
-	}
-	if stated := p.Status.Resources[name]; stated.Cmp(claimed) >= 0 {
-		return stated
-	}
-	return claimed
+	return used
 }
 
 // exceededBy returns nil if the limits leave room for a charge. isExact is set if that is for nodes of known sizes.
@@ -246,7 +250,7 @@ func (p *Pool) exceededBy(charge v1.ResourceList, isExact bool) *Obstacle {
 	var uses, raises []string
 	raised := v1.ResourceList{}
 	for _, name := range slices.Sorted(maps.Keys(p.Spec.Limits)) {
-		limit, used := p.Spec.Limits[name], p.used(name)
+		limit, used := p.Spec.Limits[name], p.used()[name]
 		if total := units.Plus(used, charge[name]); total.Cmp(limit) > 0 {
 			raised[name] = units.RoundUp(name, total)
 			use := fmt.Sprintf("%s of its limit of %s %s", units.Up(name, used), units.Up(name, limit), name)
