@@ -102,7 +102,7 @@ func consultAutoscaler(facts *podFacts, rep *report, fixes *fixList) {
 	case ScalingUp, CanScaleUp, MayScaleUp:
 		expectNodes(facts, rep, fixes, s)
 	default:
-		expectNoNodes(facts, rep, fixes, s)
+		expectNoNodes(rep, fixes, s)
 	}
 }
 
@@ -148,7 +148,7 @@ func expectNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
 }
 
 // expectNoNodes is for pods that the autoscaler does not help as things are.
-func expectNoNodes(facts *podFacts, rep *report, fixes *fixList, s scaleUp) {
+func expectNoNodes(rep *report, fixes *fixList, s scaleUp) {
 	if s.isAtUnknownLimit {
 		fixes.forbidNodes()
 	}

@@ -234,8 +234,9 @@ func statesOfPods() []karpenterState {
 		{"capacity type that is not on offer", func(k *karpenterSite) {
 			k.withFullNode(poolSpec{})
 			k.refused(1, podtest.CPU("1"), podtest.Selects("karpenter.sh/capacity-type", "spot"))
-		}, key(explain.FixAutoscaler, "had a required offering", "on offer with the labels"), func(k *karpenterSite) { // The catalogue cannot change.
-			k.kubectl("patch", "deployment/app", "--patch", `{"spec": {"template": {"spec": {"nodeSelector": null}}}}`)
+		}, key(explain.FixAutoscaler, "had a required offering", "on offer with the labels"), func(k *karpenterSite) {
+			k.process.terminate()
+			k.start("spot")
 		}},
 		{"pool that was tainted later", func(k *karpenterSite) {
 			k.withFullNode(poolSpec{})

@@ -58,9 +58,14 @@ func withKarpenter(c livingCluster) *karpenterSite {
 	agent.Spec.Template.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}}
 	k.create(agent)
 	k.class("0s")
-	k.process = k.spawn(*karpenter, "--disable-leader-election", "--instance-types-file-path="+k.file(instanceTypes()), "--log-output-paths=stderr",
-		"--metrics-port="+freePort(k.env), "--health-probe-port="+freePort(k.env), "--batch-idle-duration=2s")
+	k.start("on-demand")
 	return k
+}
+
+// start starts Karpenter, with a cloud that offers one capacity type.
+func (k *karpenterSite) start(capacityType string) {
+	k.process = k.spawn(*karpenter, "--disable-leader-election", "--instance-types-file-path="+k.file(instanceTypes(capacityType)), "--log-output-paths=stderr",
+		"--metrics-port="+freePort(k.env), "--health-probe-port="+freePort(k.env), "--batch-idle-duration=2s")
 }
 
 func freePort(e *env) string {
@@ -69,13 +74,13 @@ func freePort(e *env) string {
 }
 
 // instanceTypes has m.large, m.xlarge and m.2xlarge, of 2 to 8 cpu, a.xlarge for arm64 and g.xlarge with a GPU, each in three zones.
-func instanceTypes() string {
+func instanceTypes(capacityType string) string {
 	var types []string
 	add := func(name, arch string, cpu, price int, more string) {
 		var offerings []string
 		for _, z := range []string{"a", "b", "c"} {
 			offerings = append(offerings, fmt.Sprintf(`{"Price": %d, "Requirements": [{"key": %q, "operator": "In", "values": [%q]},
-				{"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["on-demand"]}]}`, price, zone, z))
+				{"key": "karpenter.sh/capacity-type", "operator": "In", "values": [%q]}]}`, price, zone, z, capacityType))
 		}
 		types = append(types, fmt.Sprintf(`{"name": %q, "architecture": %q, "operatingSystems": ["linux"], "resources": {"cpu": "%d", "memory": "%dGi"%s}, "offerings": [%s]}`,
 			name, arch, cpu, 4*cpu, more, strings.Join(offerings, ",")))
