@@ -48,11 +48,12 @@ func TestExplainReadsOnlyWhatItNeedsAndMay(t *testing.T) {
 		}
 		return resources
 	}
-	assert.Equal(t, []string{"version", "pods", "events", "deployments", "get namespaces", "jobs"}, listed(), "no pod waits")
+	assert.Equal(t, []string{"version", "pods", "events", "deployments", "kueue.x-k8s.io", "get namespaces", "jobs"}, listed(), "no pod waits")
 
 	e.stalePod("plain", podtest.CPU("2"))
 	related := []string{
 		"version", "pods", "events", "deployments",
+		"karpenter.sh", "configmaps", "kueue.x-k8s.io", // A group that is not served costs one request for discovery.
 		"resourcequotas", "statefulsets", "poddisruptionbudgets", "limitranges", "daemonsets", "priorityclasses", "runtimeclasses", "namespaces",
 	}
 	assert.Equal(t, slices.Concat(related, []string{"nodes", "pods", "pods", "pods"}), listed())
