@@ -14,6 +14,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/podclaims"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 // batch stands for the pods of one workload that ask the same of a node. They are held together,
@@ -100,9 +101,9 @@ func (f *Filter) arrivals(cluster *fit.Cluster, now time.Time) map[string][]arri
 		if !isUsable || now.Sub(node.CreationTimestamp.Time) > memory || slices.ContainsFunc(node.Spec.Taints, taints.IsPassing) {
 			continue
 		}
-		isInUse := slices.ContainsFunc(cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+		isEmpty := cluster.IsComplete(fit.Pods) && !sim.IsInUse(cluster, node.Name)
 		group := f.options.GroupOf(node)
-		byGroup[group] = append(byGroup[group], arrival{node.Name, node.CreationTimestamp.Time, since, !isInUse && cluster.IsComplete(fit.Pods)})
+		byGroup[group] = append(byGroup[group], arrival{node.Name, node.CreationTimestamp.Time, since, isEmpty})
 	}
 	for _, nodes := range byGroup {
 		slices.SortStableFunc(nodes, func(a, b arrival) int { return a.usable.Compare(b.usable) })

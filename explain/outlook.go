@@ -110,10 +110,7 @@ func (a autoscalerReader) readUnreadPools() (scaleUp, bool) {
 func (c *completer) withinSupply(p proposal, additions []sim.Addition) (_ proposal, canCome bool) {
 	obstacle := c.view.fleet.Obstacle(additions)
 	if pod := p.change.Pod; obstacle == nil && pod != nil {
-		obstacle = c.view.fleet.MismatchWith(pod, additions)
-		if obstacle == nil && slices.ContainsFunc(additions, func(added sim.Addition) bool { return c.view.fleet.PoolOf(added.Kind.Nodes[0]) != nil }) {
-			obstacle = c.view.fleet.SkewAgainst(pod)
-		}
+		obstacle = c.view.fleet.ObstacleFor(pod, additions)
 	}
 	if obstacle != nil && !p.onlyAddsNode() { // For nodes alone, the remedy is a fix of its own.
 		p.steps = slices.Insert(slices.Clip(p.steps), 0, *remedyFor(obstacle))

@@ -11,6 +11,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 	"github.com/unschedwatch/unschedwatch/internal/kube/taints"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 const fargateRemedy = "see that a Fargate profile selects the pod, and then delete it so that it is created again"
@@ -101,7 +102,7 @@ func spotCandidates(facts *podFacts, base trial) []trial {
 
 // isIdle reports whether a node is known to have only the pods that every node has.
 func (view *clusterView) isIdle(node *v1.Node) bool {
-	return view.knows(fit.Pods) && !slices.ContainsFunc(view.cluster.PodsOn(node.Name), func(o fit.Occupant) bool { return !o.IsPerNode() })
+	return view.knows(fit.Pods) && !sim.IsInUse(view.cluster, node.Name)
 }
 
 func tolerationOf(taint v1.Taint) v1.Toleration {

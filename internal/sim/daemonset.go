@@ -117,3 +117,8 @@ func (w *World) withDaemonSets(present []fit.NodeKind) []fit.NodeKind {
 	}
 	return kinds
 }
+
+// IsInUse reports whether a node has other pods than those that every node has, such as a DaemonSet's.
+func IsInUse(cluster *fit.Cluster, node string) bool {
+	return slices.ContainsFunc(cluster.PodsOn(node), func(o fit.Occupant) bool { return !o.IsPerNode() })
+}

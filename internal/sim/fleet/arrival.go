@@ -17,6 +17,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/kube/custom"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
+	"github.com/unschedwatch/unschedwatch/internal/sim"
 )
 
 const (
@@ -117,9 +118,9 @@ func (f *Fleet) claimed(nodes []*v1.Node) (arrivals []Arrival) {
 	return arrivals
 }
 
-// isInUse reports whether a node has other pods than those that every node has.
+// isInUse is [sim.IsInUse]. A NodeClaim whose node has not registered names none.
 func (f *Fleet) isInUse(node string) bool {
-	return node != "" && slices.ContainsFunc(f.world.Cluster().PodsOn(node), func(o fit.Occupant) bool { return !o.IsPerNode() })
+	return node != "" && sim.IsInUse(f.world.Cluster(), node)
 }
 
 // wouldTake reports whether an arrival that is in trouble is one that Karpenter counts on for a pod.

@@ -51,7 +51,8 @@ type Fleet struct {
 	// arrivals is nil until allArrivals has been called.
 	arrivals   []Arrival
 	supplierOf map[*v1.Node]supplier
-	skews      map[*v1.Pod]*Obstacle
+	// skews remembers the answers of skewAgainst.
+	skews map[*v1.Pod]*Obstacle
 }
 
 // supplier is a NodePool or a node group.

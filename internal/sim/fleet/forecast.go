@@ -43,7 +43,7 @@ func (f *Fleet) Growth(kinds []fit.NodeKind, already []sim.Addition) pack.Limits
 		Allows:   func(counts []int) bool { return f.Obstacle(slices.Concat(already, Additions(kinds, counts))) == nil },
 		IsByHand: func(kind int) bool { return f.supplierFor(kinds[kind].Nodes[0]) == nil },
 		Serves: func(kind int, pod *v1.Pod) bool {
-			return f.MismatchWith(pod, []sim.Addition{{Kind: kinds[kind], Count: 1}}) == nil
+			return f.mismatchWith(pod, []sim.Addition{{Kind: kinds[kind], Count: 1}}) == nil
 		},
 	}
 }
@@ -120,9 +120,9 @@ func (f *Fleet) Forecast(pods []*v1.Pod) *Forecast {
 // Pack carries out a request on the world's model, with the nodes that are coming, and within the autoscalers' limits.
 func (f *Fleet) Pack(request pack.Request) *Forecast {
 	request.Limits = f.Growth(request.Kinds, nil)
-	if serves := request.Limits.Serves; serves != nil { // Growth leaves this out, since a scenario moves the pod's siblings.
+	if f.HasAutoscaler() { // Growth does not look at spreads, since a scenario moves the pod's siblings.
 		request.Limits.Serves = func(kind int, pod *v1.Pod) bool {
-			return serves(kind, pod) && (f.PoolOf(request.Kinds[kind].Nodes[0]) == nil || f.SkewAgainst(pod) == nil)
+			return f.ObstacleFor(pod, []sim.Addition{{Kind: request.Kinds[kind], Count: 1}}) == nil
 		}
 	}
 	fc := &Forecast{Fleet: f, kinds: request.Kinds, unbounded: map[supplier]supply{}}

@@ -61,10 +61,22 @@ func (f *Fleet) Matches(pod *v1.Pod) (matches []Match) {
 	return matches
 }
 
-// MismatchWith returns nil unless some of the nodes are of a pool that would not launch them for a pod. A
+// ObstacleFor returns nil unless some of the nodes are Karpenter's, and it would not launch them for a pod whose siblings are placed as they are now.
+func (f *Fleet) ObstacleFor(pod *v1.Pod, additions []sim.Addition) *Obstacle {
+	if o := f.mismatchWith(pod, additions); o != nil || !f.hasPoolNodes(additions) {
+		return o
+	}
+	return f.skewAgainst(pod)
+}
+
+func (f *Fleet) hasPoolNodes(additions []sim.Addition) bool {
+	return slices.ContainsFunc(additions, func(added sim.Addition) bool { return f.PoolOf(added.Kind.Nodes[0]) != nil })
+}
+
+// mismatchWith returns nil unless some of the nodes are of a pool that would not launch them for a pod. A
 // node can have a label that its pool does not know of, and Karpenter then adds none for a pod that selects it.
-func (f *Fleet) MismatchWith(pod *v1.Pod, additions []sim.Addition) *Obstacle {
-	if !slices.ContainsFunc(additions, func(added sim.Addition) bool { return f.PoolOf(added.Kind.Nodes[0]) != nil }) {
+func (f *Fleet) mismatchWith(pod *v1.Pod, additions []sim.Addition) *Obstacle {
+	if !f.hasPoolNodes(additions) {
 		return nil
 	}
 	for _, m := range f.Matches(pod) {

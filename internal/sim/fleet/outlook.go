@@ -49,14 +49,14 @@ type Outlook struct {
 	// Candidate names the NodePools that may have a node for them, if nothing is known to be in the way.
 	Candidate string
 
-	// lead starts Text if nodes are coming for only some of the pods.
-	lead string
+	// comingText is the start of Text if nodes are coming for only some of the pods.
+	comingText string
 }
 
 // WithoutGroupsAtZero returns the outlook for pods that Cluster Autoscaler has declined, which shows that no group at size zero takes them.
 func (o Outlook) WithoutGroupsAtZero() Outlook {
 	if len(o.AtZero) > 0 && o.Obstacle != nil {
-		o.Prospect, o.Text, o.AtZero = Cannot, o.lead+o.Obstacle.Text, nil
+		o.Prospect, o.Text, o.AtZero = Cannot, o.comingText+o.Obstacle.Text, nil
 	}
 	return o
 }
@@ -93,8 +93,8 @@ func (fc *Forecast) Outlook(pods []*v1.Pod) Outlook {
 		return o
 	}
 	if onArrivals > 0 && o.Prospect != Silent {
-		o.lead = fmt.Sprintf("%s, for %d of the %d pods; for the rest, ", describeComing(o.Coming), onArrivals, len(pods))
-		o.Text = o.lead + o.Text
+		o.comingText = fmt.Sprintf("%s, for %d of the %d pods; for the rest, ", describeComing(o.Coming), onArrivals, len(pods))
+		o.Text = o.comingText + o.Text
 	}
 	return o
 }
@@ -159,7 +159,7 @@ func (fc *Forecast) judge(o *Outlook, pod *v1.Pod, left int, supplied []fit.Node
 }
 
 func (fc *Forecast) judgePools(o *Outlook, pod *v1.Pod, left int) {
-	if skew := fc.SkewAgainst(pod); skew != nil {
+	if skew := fc.skewAgainst(pod); skew != nil {
 		o.cannot(autoscaler.Karpenter, skew)
 		return
 	}

@@ -34,7 +34,8 @@ type Pool struct {
 	capacities map[string]v1.ResourceList
 	// fault is what keeps it from adding any node, or nil.
 	fault func() *Obstacle
-	used  func() v1.ResourceList
+	// used is what counts towards its limits.
+	used func() v1.ResourceList
 }
 
 func (f *Fleet) readPools(pools []*custom.NodePool, claims []*custom.NodeClaim) {

@@ -16,8 +16,8 @@ import (
 // Karpenter spreads pods over the domains that any of its pools allows, where the scheduler counts only those that have a node.
 // So a domain that only another pool can reach stays empty, and stops the pod's own pools once they are maxSkew ahead of it.
 
-// SkewAgainst returns nil unless a spread keeps Karpenter from adding any node for a pod, as its siblings are placed now.
-func (f *Fleet) SkewAgainst(pod *v1.Pod) *Obstacle {
+// skewAgainst returns nil unless a spread keeps Karpenter from adding any node for a pod, as its siblings are placed now.
+func (f *Fleet) skewAgainst(pod *v1.Pod) *Obstacle {
 	spreads := needs.HardSpreads(&pod.Spec)
 	if len(f.pools) == 0 || len(spreads) == 0 {
 		return nil

@@ -61,7 +61,7 @@ type Limits struct {
 	Allows func(counts []int) bool
 	// Serves says whether a kind can be added for pods like one that it would take.
 	Serves func(kind int, pod *v1.Pod) bool
-	// IsByHand picks the kinds that no autoscaler adds. They are chosen only if no other will do.
+	// IsByHand picks the kinds that no autoscaler adds. Of two kinds that are equally plain, such a one is chosen last.
 	IsByHand func(kind int) bool
 }
 
