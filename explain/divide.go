@@ -22,6 +22,13 @@ type division struct {
 	clauses []clause
 }
 
+func (d *division) add(pod *v1.Pod) {
+	d.Pods = append(d.Pods, pod)
+	if since := conditions.Since(pod); d.oldest == nil || since.Before(d.Since) {
+		d.Since, d.oldest = since, pod
+	}
+}
+
 // divide groups pods by workload, state and main cause, and puts apart the revisions
 // of a workload that ask for different things.
 func divide(pods []*v1.Pod, related *Related) []*division {
@@ -75,9 +82,8 @@ func divide(pods []*v1.Pod, related *Related) []*division {
 			}
 			byRevision[r] = g
 		}
-		g.Pods = append(g.Pods, pod)
-		if since := conditions.Since(pod); g.oldest == nil || since.Before(g.Since) {
-			g.Since, g.oldest, g.clauses = since, pod, clauses
+		if g.add(pod); g.oldest == pod {
+			g.clauses = clauses
 		}
 	}
 	return divisions

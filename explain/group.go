@@ -127,7 +127,7 @@ func GroupsIn(cluster *fit.Cluster, pods []*v1.Pod, options Options) []Group {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *v1.Pod) bool { return pod == nil })
 	s := newClusterView(cluster, pods, options)
 	var groups []Group
-	divisions := divide(pods, options.Related)
+	divisions := splitByVolumes(s, divide(pods, options.Related))
 	s.budgetPerGroup = callBudget / sim.Budget(max(1, len(divisions)+len(s.refusals)))
 	slices.SortStableFunc(divisions, func(a, b *division) int { return largestFirst(a.Group, b.Group) })
 	simulated := max(minSimulatedGroups, simulatedNodes/max(1, len(s.nodes)))
