@@ -98,3 +98,34 @@ tests:
             exp_annotations:
               summary: unschedwatch cannot follow all that --fit needs, so root causes may be unknown.
               description: The status page and the log of a name what it cannot read. Check RBAC.
+
+  - name: a quota that is full for a moment stays quiet, and one that stays full fires once for two replicas
+    interval: 1m
+    input_series:
+      - {series: 'unschedwatch_pods_not_created{namespace="shop",cause="Quota",instance="a"}', values: 5x20}
+      - {series: 'unschedwatch_pods_not_created{namespace="shop",cause="Quota",instance="b"}', values: 5x20}
+      - {series: 'unschedwatch_pods_not_created{namespace="busy",cause="Quota",instance="a"}', values: 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: UnschedwatchPodsNotCreated}
+      - eval_time: 15m
+        alertname: UnschedwatchPodsNotCreated
+        exp_alerts:
+          - exp_labels: {namespace: shop, severity: warning}
+            exp_annotations:
+              summary: For 15 minutes, the API server has refused to create pods in shop.
+              description: Run "unschedwatch explain -n shop". Suspect a ResourceQuota, or an object that the pod template names.
+
+  - name: a risk that lasts for one upgrade stays quiet, and one that stays fires
+    interval: 1m
+    input_series:
+      - {series: 'unschedwatch_workloads_at_risk{namespace="shop",check="Drain"}', values: 2x70}
+      - {series: 'unschedwatch_workloads_at_risk{namespace="shop",check="Restart"}', values: 1x30 stale}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: UnschedwatchWorkloadsAtRisk}
+      - eval_time: 60m
+        alertname: UnschedwatchWorkloadsAtRisk
+        exp_alerts:
+          - exp_labels: {namespace: shop, check: Drain, severity: warning}
+            exp_annotations:
+              summary: Workloads in shop have failed the check Drain for an hour.
+              description: Run "unschedwatch check -n shop --only Drain -o wide" for the fixes. To accept the risk, annotate a workload with unschedwatch.io/skip-checks.

@@ -18,6 +18,9 @@ schedulerName: ""
 # fixes and the nodes needed. This grants list and watch on pods, nodes, storage, Events and
 # workloads in all namespaces, so with clusterWide=false it needs listAllPods.
 fit: false
+# Have it also say what would not survive a restart, a rollout, a scale-up, a drain or a lost zone,
+# and what a drain of each node would do. This implies fit, and adds the same rights on HorizontalPodAutoscalers.
+check: false
 
 # Which verdicts are stale: "age" (olderThan) or "nodes" (settle). Nodes are not
 # namespaced, so "nodes" always needs a ClusterRole.
@@ -70,7 +73,7 @@ grafanaDashboard:
   annotations: {}
 
 # Memory follows waiting pods: see docs/performance.md. The request covers 5,000 of them
-# and the limit 50,000. With fit, running pods count too: request 192Mi for 150,000.
+# and the limit 50,000. With fit, running pods count too: request 192Mi for 150,000, or 288Mi with check.
 resources:
   requests:
     cpu: 10m

@@ -138,7 +138,7 @@ func writeRisks(w io.Writer, items []scenario.Item, wide bool) {
 		t.row(append(cells, fix)...)
 	}
 	row("SCALES UP", "FIX", "NAMESPACE", "WORKLOAD", "CHECK", "WHERE", "SHORT", "RUNNING", "CAUSE")
-	var sections []section
+	var sections []report.Section
 	for _, item := range items {
 		short, where := strconv.Itoa(item.Count), "-"
 		if item.Count == 0 {
@@ -155,7 +155,7 @@ func writeRisks(w io.Writer, items []scenario.Item, wide bool) {
 			supply = "-"
 		}
 		row(supply, report.DescribeFix(item.Fixes[0]), item.Namespace, item.String(), string(item.Check), where, short, strconv.Itoa(item.Running), string(item.RootCause.Code))
-		sections = append(sections, section{fmt.Sprintf("%s in %s: %s", item, item.Namespace, item.Check), report.GroupOf(item.Shortage)})
+		sections = append(sections, report.Section{Heading: fmt.Sprintf("%s in %s: %s", item, item.Namespace, item.Check), Group: report.GroupOf(item.Shortage)})
 	}
 	t.flush()
 	if wide {
@@ -177,14 +177,7 @@ func writeRoom(w io.Writer, rooms []report.Room, wide bool) {
 	t := newTable(w, true, wide, 0)
 	t.row("NAMESPACE", "WORKLOAD", "REPLICAS", "ROOM FOR")
 	for _, room := range shown {
-		more := fmt.Sprint(room.More, " more")
-		if room.AtLeast {
-			more = "at least " + more
-		}
-		if room.Preempting > 0 {
-			more += fmt.Sprintf(", %d of them by preemption", room.Preempting)
-		}
-		t.row(room.Namespace, room.Workload.String(), strconv.Itoa(room.Replicas), more)
+		t.row(room.Namespace, room.Workload.String(), strconv.Itoa(room.Replicas), room.Describe())
 	}
 	t.flush()
 	if len(shown) < len(rooms) {

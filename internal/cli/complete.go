@@ -70,7 +70,7 @@ func (a *app) completeTargets(pods fields.Selector, kinds ...string) cobra.Compl
 		prefix, _, hasPrefix := strings.Cut(typed, "/")
 		kind, selector := "Pod", pods
 		if hasPrefix {
-			kind, prefix = kindCalled(prefix), prefix+"/"
+			kind, prefix = catalog.WorkloadKindCalled(prefix), prefix+"/"
 		} else {
 			prefix = ""
 			for _, kind := range kinds {

@@ -14,12 +14,12 @@ import (
 
 type monitorCommand struct {
 	*app
-	selection                     selectionFlags
-	policy                        policyFlags
-	writes                        writeFlags
-	fit, reset, leaderElect       bool
-	lease                         monitor.Lease
-	metricsAddress, statusAddress string
+	selection                      selectionFlags
+	policy                         policyFlags
+	writes                         writeFlags
+	fit, check, reset, leaderElect bool
+	lease                          monitor.Lease
+	metricsAddress, statusAddress  string
 }
 
 func (a *app) monitorCommand() *cobra.Command {
@@ -31,13 +31,15 @@ func (a *app) monitorCommand() *cobra.Command {
 their changes of state, and serve metrics, health checks and a status page.
 
 By default it goes by the scheduler's messages. With --fit it follows the whole
-cluster, and gives the answers of explain and plan.
+cluster, and gives the answers of explain and plan. With --check it also says
+what is at risk, as check does, and what a drain of each node would do.
 
 It writes only with --reset. On SIGTERM, SIGHUP or Ctrl-C it then first restores
 its outstanding resets, for at most 10s.`,
 		Example: a.examples(
 			"# Read-only; the page is at http://127.0.0.1:9791", "monitor",
 			"# With root causes, fixes and the nodes needed", "monitor --fit",
+			"# And with what would not survive a restart, a drain or a lost zone", "monitor --check",
 			"# Reset the verdicts that a new node puts in doubt, from one of several replicas", "monitor --reset --on-new-nodes --leader-elect"),
 		Args: noPodNames,
 		RunE: c.run,
@@ -47,6 +49,7 @@ its outstanding resets, for at most 10s.`,
 	c.writes.bind(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&c.fit, "fit", false, "also follow the nodes, running pods, storage, Events and workloads of all namespaces, to give root causes and the nodes needed")
+	flags.BoolVar(&c.check, "check", false, "also run the checks of the command check, at a low pace; implies --fit")
 	flags.BoolVar(&c.reset, "reset", false, "run the reset loop")
 	flags.StringVar(&c.metricsAddress, "metrics-address", "127.0.0.1:9790", "address for /metrics, /healthz and /readyz; empty is off")
 	flags.StringVar(&c.statusAddress, "status-address", "127.0.0.1:9791", "address for the page and its JSON, which show pod names to anyone; empty is off")
@@ -83,8 +86,8 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	options.Pods, options.Probe = listerOptions(selected), client.probe
-	if c.fit {
-		options.Fit = new(fitOptions())
+	if c.fit || c.check {
+		options.Fit, options.Check = new(fitOptions()), c.check
 	}
 
 	if c.writes.dryRun && !c.reset {
@@ -109,7 +112,11 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		return err
 	}
-	c.favorMemory(modelGCPercent)
+	if c.check {
+		c.favorMemory(checkGCPercent)
+	} else {
+		c.favorMemory(modelGCPercent)
+	}
 	c.outliveReaders()
 	return monitor.Run(ctx, client, options)
 }

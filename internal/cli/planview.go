@@ -72,8 +72,8 @@ func (v planView) write(w io.Writer, r report.Plan, wide bool) {
 	}
 	writeNewNodes(w, "COMING", r.Coming, wide)
 	writeNewNodes(w, "ADD", r.Add, wide)
-	if r.AtRisk > 0 {
-		line(fmt.Sprintf("The scheduler packs less tightly, and may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod")))
+	if warning := r.Warning(); warning != "" {
+		line(warning)
 	}
 	if len(r.Unplaced) > 0 {
 		line("")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 	"github.com/unschedwatch/unschedwatch/scenario"
 )
@@ -63,6 +64,6 @@ func parseWorkload(arg string) (named scenario.Workload, ok bool) {
 	if len(parts) != 2 {
 		return named, false
 	}
-	named.Kind, named.Name = kindCalled(parts[0]), parts[1]
+	named.Kind, named.Name = catalog.WorkloadKindCalled(parts[0]), parts[1]
 	return named, named.Kind != "" && named.Kind != workload.Pod && named.Name != ""
 }

@@ -14,7 +14,7 @@ func parseTargets(args []string) ([]explainer.Target, error) {
 	for _, arg := range args {
 		prefix, name, hasPrefix := strings.Cut(arg, "/")
 		var t explainer.Target
-		if kind := kindCalled(prefix); hasPrefix && kind != "" {
+		if kind := catalog.WorkloadKindCalled(prefix); hasPrefix && kind != "" {
 			t.Workload = explain.Workload{Kind: kind, Name: name}
 			if strings.Contains(prefix, ".") || prefix != strings.ToLower(prefix) { // No namespace has such a name.
 				arg = name
@@ -36,24 +36,11 @@ func parseTargets(args []string) ([]explainer.Target, error) {
 
 // targetsOfKind reads arguments as "KIND NAME...", if they can be.
 func targetsOfKind(args []string) (targets []explainer.Target, ok bool) {
-	if len(args) < 2 || kindCalled(args[0]) == "" || slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") }) {
+	if len(args) < 2 || catalog.WorkloadKindCalled(args[0]) == "" || slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "/") }) {
 		return nil, false
 	}
 	for _, name := range args[1:] {
-		targets = append(targets, explainer.Target{Workload: explain.Workload{Kind: kindCalled(args[0]), Name: name}})
+		targets = append(targets, explainer.Target{Workload: explain.Workload{Kind: catalog.WorkloadKindCalled(args[0]), Name: name}})
 	}
 	return targets, true
-}
-
-// kindCalled takes a kind's name as kubectl does: short or long, singular or plural, with or without its group.
-func kindCalled(name string) string {
-	resource, group, _ := strings.Cut(strings.ToLower(name), ".")
-	for _, kind := range []catalog.Kind{catalog.Pods, catalog.Deployments, catalog.StatefulSets, catalog.DaemonSets, catalog.ReplicaSets, catalog.Jobs, catalog.CronJobs} {
-		entry := kind.Entry()
-		isCalled := resource != "" && slices.Contains([]string{entry.ShortName, string(kind), strings.ToLower(entry.Name())}, resource)
-		if isCalled && (group == "" || strings.TrimPrefix(group, "v1.") == entry.GroupVersionKind.Group) {
-			return entry.Name()
-		}
-	}
-	return ""
 }

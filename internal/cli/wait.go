@@ -17,6 +17,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/explainer"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 )
 
@@ -107,8 +108,8 @@ func (c *waitCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		return c.waitForManifests(ctx, selected)
 	}
-	switch isKind := len(args) > 0 && !strings.Contains(args[0], "/") && kindCalled(args[0]) != ""; {
-	case isKind && len(args) == 1 && kindCalled(args[0]) == "Pod" && selected.Labels != nil: // As in "kubectl wait pod -l".
+	switch isKind := len(args) > 0 && !strings.Contains(args[0], "/") && catalog.WorkloadKindCalled(args[0]) != ""; {
+	case isKind && len(args) == 1 && catalog.WorkloadKindCalled(args[0]) == "Pod" && selected.Labels != nil: // As in "kubectl wait pod -l".
 		args = nil
 	case isKind && len(args) > 1:
 		c.notef("%q is taken as the name of a pod. If it is a kind, write %[1]s/%s.", args[0], args[1])

@@ -20,7 +20,16 @@ groups:
         annotations:
           summary: Pods in {{ $labels.namespace }} have waited over 15 minutes with no verdict from a scheduler.
           description: Run "unschedwatch explain -n {{ $labels.namespace }}". Suspect the schedulerName, the scheduler or a volume provisioner.
-      # This rule and the next need --fit. The wait leaves a node time to get its labels.
+      # This rule and the next two need --fit. These pods do not exist, so the rules above do not see them.
+      - alert: UnschedwatchPodsNotCreated
+        expr: max by (namespace) (unschedwatch_pods_not_created) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: For 15 minutes, the API server has refused to create pods in {{ $labels.namespace }}.
+          description: Run "unschedwatch explain -n {{ $labels.namespace }}". Suspect a ResourceQuota, or an object that the pod template names.
+      # The wait leaves a node time to get its labels.
       - alert: UnschedwatchNewNodesRefusePods
         expr: max by (namespace) (unschedwatch_pods_refused_by_new_node) > 0
         for: 3m
@@ -37,6 +46,15 @@ groups:
         annotations:
           summary: unschedwatch cannot follow all that --fit needs, so root causes may be unknown.
           description: The status page and the log of {{ $labels.instance }} name what it cannot read. Check RBAC.
+      # This rule needs --check. The wait outlasts a rollout or a drain that is under way.
+      - alert: UnschedwatchWorkloadsAtRisk
+        expr: max by (namespace, check) (unschedwatch_workloads_at_risk) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Workloads in {{ $labels.namespace }} have failed the check {{ $labels.check }} for an hour.
+          description: Run "unschedwatch check -n {{ $labels.namespace }} --only {{ $labels.check }} -o wide" for the fixes. To accept the risk, annotate a workload with unschedwatch.io/skip-checks.
       - alert: UnschedwatchAPIUnreachable
         expr: unschedwatch_api_reachable == 0
         for: 5m

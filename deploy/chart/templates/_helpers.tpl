@@ -43,6 +43,9 @@ labels:
 {{- if .Values.fit }}
 - --fit
 {{- end }}
+{{- if .Values.check }}
+- --check
+{{- end }}
 {{- if .Values.reset.enabled }}
 - --reset
 {{- end }}

@@ -29,9 +29,9 @@ metadata:
 {{- include "unschedwatch.grant" (dict "root" . "name" "nodes" "namespace" "" "rules" $rules) }}
 {{- end }}
 
-{{- if .Values.fit }}
-{{- if not $monitors }}{{ fail "fit needs mode=Deployment" }}{{ end }}
-{{- if not (or .Values.clusterWide .Values.listAllPods) }}{{ fail "fit reads all namespaces, so with clusterWide=false it needs listAllPods=true" }}{{ end }}
+{{- if or .Values.fit .Values.check }}
+{{- if not $monitors }}{{ fail "fit and check need mode=Deployment" }}{{ end }}
+{{- if not (or .Values.clusterWide .Values.listAllPods) }}{{ fail "fit and check read all namespaces, so with clusterWide=false they need listAllPods=true" }}{{ end }}
 {{- $follow := list "list" "watch" }}
 {{- $rules = list
   (dict "apiGroups" $core "resources" (list "nodes" "pods" "namespaces" "persistentvolumeclaims" "persistentvolumes" "events" "limitranges" "resourcequotas") "verbs" $follow)
@@ -45,6 +45,9 @@ metadata:
   (dict "apiGroups" (list "karpenter.sh") "resources" (list "nodepools" "nodeclaims") "verbs" $follow)
   (dict "apiGroups" (list "kueue.x-k8s.io") "resources" (list "workloads") "verbs" $follow)
   (dict "apiGroups" (list "resource.k8s.io") "resources" (list "resourceclaims" "resourceclaimtemplates" "deviceclasses" "resourceslices" "devicetaintrules") "verbs" $follow) }}
+{{- if .Values.check }}
+{{- $rules = append $rules (dict "apiGroups" (list "autoscaling") "resources" (list "horizontalpodautoscalers") "verbs" $follow) }}
+{{- end }}
 {{- include "unschedwatch.grant" (dict "root" . "name" "fit" "namespace" "" "rules" $rules) }}
 {{- end }}
 

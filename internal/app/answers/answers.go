@@ -1,6 +1,7 @@
 // Package answers works out why the waiting pods are stuck and which nodes they need,
 // by the same calls as the commands explain and plan. A [Keeper] holds one result for
-// the monitor's page, JSON and metrics, and renews it at a bounded cost.
+// the monitor's page, JSON and metrics, and renews it at a bounded cost. A [Checker]
+// does the same for what would get stuck, by the calls of check and plan --drain.
 package answers
 
 import (
@@ -22,7 +23,7 @@ type Answers struct {
 	At time.Time
 	// Model is the status that the cluster's mirror had. It is zero if there is none.
 	Model mirror.Status
-	// Groups rest on the scheduler's messages alone unless Model has a model.
+	// Groups know nothing of the nodes unless Model has a model.
 	Groups []explain.Group
 	// Plan is nil unless Model has a model.
 	Plan *report.Plan
@@ -35,8 +36,9 @@ type question struct {
 	selection   podset.Selection
 	model       mirror.Status
 	kubeContext string
-	// cluster and related are set if model has a model. cluster may be changing.
+	// cluster is set if model has a model. It may be changing.
 	cluster *fit.Cluster
+	// related is set even without the nodes, since it shows the workloads whose pods are refused.
 	related *explain.Related
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
-	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 	pt "github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/lister"
@@ -28,6 +27,7 @@ type fixture struct {
 	*Keeper
 	t      *testing.T
 	client *fake.Clientset
+	lostAt *atomic.Pointer[time.Time]
 }
 
 func start(t *testing.T, model *fit.Options, objects ...runtime.Object) fixture {
@@ -36,12 +36,14 @@ func start(t *testing.T, model *fit.Options, objects ...runtime.Object) fixture 
 	require.NoError(t, err)
 	var cluster *mirror.Mirror
 	if model != nil {
-		cluster = mirror.New(client, *model)
+		cluster = mirror.New(client, mirror.Options{Model: *model, ForChecks: model.KeepSpecs})
 	}
-	k := NewKeeper(pods, podset.Selection{}, cluster, "")
+	lostAt := &atomic.Pointer[time.Time]{}
+	lostAt.Store(&time.Time{})
+	k := NewKeeper(Options{Pods: pods, Mirror: cluster, LostAt: func() time.Time { return *lostAt.Load() }})
 	go func() { _ = pods.Run(t.Context()) }()
 	go k.Run(t.Context())
-	return fixture{k, t, client}
+	return fixture{k, t, client, lostAt}
 }
 
 func (f fixture) after(d time.Duration) *Answers {
@@ -78,7 +80,7 @@ func TestAnswersAreRenewedOnlyForWhatMatters(t *testing.T) {
 		f.update("pods", pt.With(objects[1].(*v1.Pod), pt.Phase(v1.PodRunning)))
 		f.update("pods", pt.With(objects[2].(*v1.Pod), func(p *v1.Pod) { p.ResourceVersion = "2" }))
 		assert.Same(t, first, f.after(time.Hour))
-		assert.False(t, f.Lags())
+		assert.Equal(t, UpToDate, f.Freshness())
 
 		f.create(pt.Node("new", "4", time.Now()))
 		second := f.after(time.Second)
@@ -86,9 +88,9 @@ func TestAnswersAreRenewedOnlyForWhatMatters(t *testing.T) {
 
 		f.create(pt.Pod("rival", pt.On("new"), pt.CPU("3")))
 		assert.Same(t, second, f.after(10*time.Second), "a running pod is routine")
-		assert.True(t, f.Lags())
+		assert.Equal(t, Lagging, f.Freshness())
 		assert.Zero(t, f.after(6*time.Second).Plan.FitNow)
-		assert.False(t, f.Lags())
+		assert.Equal(t, UpToDate, f.Freshness())
 	})
 }
 

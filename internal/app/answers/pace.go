@@ -34,6 +34,22 @@ func pauseAfter(cost time.Duration, urgency catalog.Urgency) time.Duration {
 	return pause
 }
 
+// The pause after the checks keeps them to 2.5% of a core, and that after a node's drain keeps its readers to a tenth.
+const (
+	checkPauseFactor   = 40
+	shortestCheckPause = 15 * time.Second
+	drainPauseFactor   = 10
+	shortestDrainPause = 5 * time.Second
+)
+
+func pauseAfterCheck(cost time.Duration) time.Duration {
+	return max(shortestCheckPause, checkPauseFactor*cost)
+}
+
+func pauseAfterDrain(cost time.Duration) time.Duration {
+	return max(shortestDrainPause, drainPauseFactor*cost)
+}
+
 // urgencyOf judges a change to a waiting pod.
 func urgencyOf(change lister.Change) catalog.Urgency {
 	before, after := change.Previous, change.Pod

@@ -57,13 +57,10 @@ type Answer struct {
 	related *explain.Related
 }
 
-// Stuck counts the pods that wait or are refused. It leaves out those that are gated or queued, those on their way
-// to a node, and those that the scheduler has had no time for.
+// Stuck counts the pods that wait or are refused, of the groups that are [answers.IsStuck].
 func (a Answer) Stuck() (pods int) {
 	for _, g := range a.Groups {
-		isPassing := g.State == conditions.Gated || g.RootCause.Code == explain.Queued || g.RootCause.Code == explain.Nomination ||
-			(g.RootCause.Code == explain.SchedulerSilent && g.Fixes[0].Actions[0] == explain.Wait)
-		if !isPassing {
+		if answers.IsStuck(&g) {
 			pods += len(g.Pods) + g.Missing
 		}
 	}

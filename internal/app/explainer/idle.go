@@ -5,11 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
@@ -49,8 +46,8 @@ func (e Explainer) noteIdle(ctx context.Context, w explain.Workload) {
 	kind := catalog.Named(w.Kind).Kind
 	e.Source.TryRead(ctx, source.Query{Kind: kind, Namespace: e.Selection.Namespace, FieldSelector: "metadata.name=" + w.Name})
 	for _, object := range e.sorted(kind) {
-		if object.GetName() == w.Name && describeIdle(object) != "" {
-			e.Source.Notef("%s in %s %s.", w, object.GetNamespace(), describeIdle(object))
+		if object.GetName() == w.Name && workload.DescribeIdle(object) != "" {
+			e.Source.Notef("%s in %s %s.", w, object.GetNamespace(), workload.DescribeIdle(object))
 			return
 		}
 	}
@@ -61,10 +58,10 @@ func (e Explainer) noteIdle(ctx context.Context, w explain.Workload) {
 func (e Explainer) NoteSuspendedJobs(ctx context.Context) {
 	e.Source.TryRead(ctx, source.Query{Kind: catalog.Jobs, Namespace: e.Selection.Namespace})
 	suspended := slices.DeleteFunc(e.sorted(catalog.Jobs), func(job catalog.Object) bool {
-		return describeIdle(job) == "" || !e.Selection.Has(sim.SampleOf(job))
+		return workload.DescribeIdle(job) == "" || !e.Selection.Has(sim.SampleOf(job))
 	})
 	for _, job := range suspended[:min(len(suspended), maxSuspended)] {
-		e.Source.Notef("Job/%s in %s %s.", job.GetName(), job.GetNamespace(), describeIdle(job))
+		e.Source.Notef("Job/%s in %s %s.", job.GetName(), job.GetNamespace(), workload.DescribeIdle(job))
 	}
 	if more := len(suspended) - maxSuspended; more > 0 {
 		e.Source.Notef("The same goes for %s.", units.Count(more, "more Job"))
@@ -79,27 +76,4 @@ func (e Explainer) sorted(kind catalog.Kind) []catalog.Object {
 	return slices.DeleteFunc(all, func(o catalog.Object) bool {
 		return e.Selection.Namespace != "" && o.GetNamespace() != e.Selection.Namespace
 	})
-}
-
-// describeIdle returns "" for a workload that is free to make pods.
-func describeIdle(object catalog.Object) string {
-	const suspended = "is suspended, so it makes no pods until spec.suspend is set to false, by you or by its queue"
-	if replicas := workload.Replicas(object); replicas != nil && ptr.Deref(*replicas, 1) == 0 {
-		return "is scaled to 0 replicas"
-	}
-	switch o := object.(type) {
-	case *batchv1.Job:
-		if workload.IsSuspended(o) && !workload.HasEnded(o) {
-			return suspended
-		}
-	case *batchv1.CronJob:
-		if ptr.Deref(o.Spec.Suspend, false) {
-			return "is suspended, so it makes no Jobs until spec.suspend is set to false"
-		}
-	case *appsv1.Deployment:
-		if o.Spec.Paused {
-			return "is paused, so no pod of it waits, and a new template does not roll out"
-		}
-	}
-	return ""
 }

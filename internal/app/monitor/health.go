@@ -10,13 +10,17 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/unschedwatch/unschedwatch/internal/app/web"
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
+	"github.com/unschedwatch/unschedwatch/internal/kube/feed"
 	"github.com/unschedwatch/unschedwatch/lister"
 )
 
 const (
 	// tolerance is how long an outage may last before the data counts as out of date.
 	tolerance = 30 * time.Second
+	// reopenTime is how long a watch may be closed before that counts as an outage. A healthy one is reopened now and then.
+	reopenTime = 5 * time.Second
 	// probeEvery paces the only request that an idle monitor makes. It finds a
 	// server that has gone silent with the watch still open.
 	probeEvery = 10 * time.Second
@@ -49,18 +53,53 @@ func (h *health) ready() error {
 	if h.watchErr == nil {
 		return errors.Join(lister.ErrNotSynced, h.probeErr)
 	}
-	now := h.clock.Now()
-	watchErr := h.watchErr()
-	if watchErr == nil {
-		h.lastWatched = now
-	}
-	switch {
+	switch now, watchErr := h.clock.Now(), h.lookAtWatch(); {
 	case now.Sub(h.lastWatched) >= tolerance:
 		return fmt.Errorf("out of date since %s: %w", h.lastWatched.UTC().Format(time.RFC3339), watchErr)
 	case h.probeErr != nil && now.Sub(h.lastProbed) >= tolerance:
 		return fmt.Errorf("out of date since %s: %w", h.lastProbed.UTC().Format(time.RFC3339), h.probeErr)
 	default:
 		return nil
+	}
+}
+
+// lookAtWatch returns the watch's error. The caller holds the lock, and the first sync is over.
+func (h *health) lookAtWatch() error {
+	err := h.watchErr()
+	if err == nil {
+		h.lastWatched = h.clock.Now()
+	}
+	return err
+}
+
+func (h *health) isSynced() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.watchErr != nil
+}
+
+// outage tells of one as soon as it is known, and not only once it has outlasted the tolerance. The log has the errors.
+func (h *health) outage() web.Outage {
+	const unanswered = "The API server does not answer."
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.watchErr == nil && h.probeErr != nil:
+		return web.Outage{Cause: unanswered}
+	case h.watchErr == nil:
+		return web.Outage{Cause: "The monitor is starting."}
+	}
+	switch watchErr := h.lookAtWatch(); {
+	case h.probeErr != nil && h.lastWatched.Before(h.lastProbed):
+		return web.Outage{Cause: unanswered, Since: h.lastWatched}
+	case h.probeErr != nil:
+		return web.Outage{Cause: unanswered, Since: h.lastProbed}
+	case watchErr == nil || h.clock.Since(h.lastWatched) < reopenTime:
+		return web.Outage{}
+	case feed.IsDenied(watchErr):
+		return web.Outage{Cause: "The API server refuses the monitor's requests.", Since: h.lastWatched}
+	default:
+		return web.Outage{Cause: "The monitor has lost its connection to the API server.", Since: h.lastWatched}
 	}
 }
 

@@ -41,6 +41,9 @@ func newMetrics(m *monitor) *metrics {
 	if m.mirror != nil {
 		registry.MustRegister(newFitCollector(m.answers))
 	}
+	if m.checker != nil {
+		registry.MustRegister(newCheckCollector(m.checker))
+	}
 	out := &metrics{
 		registry: registry,
 		timeToSchedule: with.NewHistogram(prometheus.HistogramOpts{
@@ -72,5 +75,13 @@ type gauges chan<- prometheus.Metric
 func (out gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
 	if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
 		out <- metric
+	}
+}
+
+func (out gauges) setFlag(desc *prometheus.Desc, isSet bool) {
+	if isSet {
+		out.set(desc, 1)
+	} else {
+		out.set(desc, 0)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
@@ -31,6 +32,8 @@ type Options struct {
 	Pods    lister.Options
 	// Fit, if set, makes the monitor follow the cluster in a model with these options.
 	Fit *fit.Options
+	// Check, with Fit, has it also say what would get stuck.
+	Check bool
 	// Reset must have its Policy and Clock set. The policy also defines what the
 	// metrics call stale. Run feeds its Nodes, if set. The hooks are the monitor's.
 	Reset reset.Options
@@ -50,6 +53,9 @@ type monitor struct {
 	pods    *lister.Lister
 	mirror  *mirror.Mirror // Nil without Fit.
 	answers *answers.Keeper
+	// checker and allPods are nil without Check. allPods is pods, unless that has only a selection.
+	checker *answers.Checker
+	allPods *lister.Lister
 	causes  report.Causes
 	trend   trend
 	health  *health
@@ -65,12 +71,20 @@ func newMonitor(client kubernetes.Interface, options Options) (*monitor, error) 
 	}
 	m := &monitor{Options: options, client: client, clock: options.Reset.Clock, pods: pods, causes: report.NewCauses(), recent: &recent{}}
 	if options.Fit != nil {
-		m.mirror = mirror.New(client, *options.Fit)
+		m.mirror = mirror.New(client, mirror.Options{Model: *options.Fit, ForChecks: options.Check})
 	}
 	selection := podset.Selection{Namespace: options.Pods.Namespace, Labels: options.Pods.Selector, SchedulerName: options.Pods.SchedulerName}
-	m.answers = answers.NewKeeper(pods, selection, m.mirror, m.Context)
-	pods.Subscribe(m.trend.observe)
 	m.health = &health{clock: m.clock, probe: options.Probe}
+	lostAt := func() time.Time { return m.health.outage().Since }
+	m.answers = answers.NewKeeper(answers.Options{Pods: pods, Selection: selection, Mirror: m.mirror, Context: m.Context, LostAt: lostAt})
+	if options.Check {
+		if m.allPods = pods; !selection.IsAll() {
+			if m.allPods, err = lister.New(client, lister.Options{Trim: true}); err != nil {
+				return nil, err
+			}
+		}
+		m.checker = answers.NewChecker(m.answers, m.allPods)
+	}
 	m.metrics = newMetrics(m)
 	return m, nil
 }
@@ -108,7 +122,13 @@ func Run(ctx context.Context, client kubernetes.Interface, options Options) erro
 	m.health.markSynced(watchErr)
 	// These start last, so that reading the cluster delays neither readiness nor a restore.
 	background.Go(func() { m.answers.Run(lasting) })
-	background.Go(func() { m.health.every(lasting, sampleEvery, m.sampleTrend) })
+	if m.checker != nil {
+		go m.checker.Run(lasting) // One step of a simulation can take seconds, and must not hold up a stop.
+		if m.allPods != m.pods {
+			background.Go(func() { _ = m.allPods.Run(lasting) })
+		}
+	}
+	background.Go(func() { m.health.every(lasting, sampleEvery, func() { m.countAndSample(m.clock.Now()) }) })
 
 	switch {
 	case !m.Write:

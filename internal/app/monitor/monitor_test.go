@@ -188,14 +188,10 @@ func TestKindsBeyondTheBoundAreAddedUp(t *testing.T) {
 
 func TestTrendKeepsAnHourAndShowsGaps(t *testing.T) {
 	var tr trend
-	now, pod := time.Unix(6000, 0), pt.Pod("pod", pt.Verdict(time.Now()))
-	tr.observe(lister.Change{Pod: pod})
-	tr.observe(lister.Change{Pod: pt.Pod("unjudged")})
-	tr.observe(lister.Change{Pod: pt.With(pod, pt.Outstanding(now, now)), Previous: pod})
-	tr.sample(now)
-	tr.observe(lister.Change{Pod: pod, Previous: pod, Departure: lister.Placed})
-	tr.sample(now.Add(30 * time.Second))
-	tr.sample(now.Add(2 * time.Minute))
+	now := time.Unix(6000, 0)
+	tr.sample(now, 1)
+	tr.sample(now.Add(30*time.Second), 0)
+	tr.sample(now.Add(2*time.Minute), 0)
 	assert.Equal(t, []int{-1, 1, -1, 0}, tr.lastHour(now.Add(2 * time.Minute))[56:])
 	assert.NotContains(t, tr.lastHour(now.Add(time.Hour)), 1)
 }

@@ -5,12 +5,10 @@ import (
 	"iter"
 	"runtime"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/app/web"
-	"github.com/unschedwatch/unschedwatch/reset"
 )
 
 // status is the monitor as a [web.Source].
@@ -22,6 +20,12 @@ type status struct {
 func (s status) Ready() error { return s.health.ready() }
 
 func (s status) Answers(ctx context.Context) (*answers.Answers, error) { return s.answers.Latest(ctx) }
+
+func (s status) Risks() (*answers.Risks, error) { return s.checker.Latest() }
+
+func (s status) Drain(ctx context.Context, node string) (*answers.Drain, error) {
+	return s.checker.Drain(ctx, node)
+}
 
 func (s status) Cluster() *fit.Cluster {
 	if s.mirror == nil || !s.mirror.Status().Phase.HasModel() {
@@ -44,26 +48,11 @@ func (s status) Pods() (iter.Seq[report.Pod], error) {
 }
 
 func (s status) Overview() web.Overview {
-	o := web.Overview{Now: s.clock.Now(), Version: s.Version, Mode: s.mode(), AnswersLag: s.answers.Lags(), Writes: s.Write, Recent: s.recent.list()}
-	pods, err := s.pods.ListByState(conditions.States()...)
-	o.Synced = err == nil
-	for _, pod := range pods {
-		state := conditions.StateOf(pod)
-		if !state.IsDemand() {
-			o.Others++
-			continue
-		}
-		o.Stuck++
-		if since := conditions.Since(pod); o.Stuck == 1 || since.Before(o.Oldest) {
-			o.Oldest = since
-		}
-		if state == conditions.Reset {
-			o.Reset++
-		} else if reset.IsStale(s.Reset.Policy, pod, o.Now) {
-			o.Stale++
-		}
+	o := web.Overview{
+		Now: s.clock.Now(), Version: s.Version, Mode: s.mode(), Selection: s.answers.Selection, HasFit: s.mirror != nil,
+		Synced: s.health.isSynced(), Outage: s.health.outage(), Freshness: s.answers.Freshness(), Writes: s.Write, Recent: s.recent.list(),
 	}
-	s.sampleTrend()
+	o.Census = s.countAndSample(o.Now)
 	o.Trend = s.trend.lastHour(o.Now)
 	return o
 }

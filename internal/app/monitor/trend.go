@@ -4,8 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/unschedwatch/unschedwatch/conditions"
-	"github.com/unschedwatch/unschedwatch/lister"
+	"github.com/unschedwatch/unschedwatch/internal/app/web"
 )
 
 const (
@@ -15,8 +14,7 @@ const (
 
 // trend has the most pods that were seen stuck in each minute of the last hour. It is safe for concurrent use.
 type trend struct {
-	mu    sync.Mutex
-	stuck int
+	mu sync.Mutex
 	// samples is a ring, by minute.
 	samples [trendMinutes]sample
 }
@@ -28,19 +26,7 @@ type sample struct {
 
 func minuteOf(t time.Time) int64 { return t.Unix() / 60 }
 
-// observe keeps the count of stuck pods, so that a sample costs no pass over them.
-func (t *trend) observe(change lister.Change) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if conditions.StateOf(change.Previous).IsDemand() {
-		t.stuck--
-	}
-	if change.Departure == "" && conditions.StateOf(change.Pod).IsDemand() {
-		t.stuck++
-	}
-}
-
-func (t *trend) sample(now time.Time) {
+func (t *trend) sample(now time.Time, stuck int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	minute := minuteOf(now)
@@ -48,7 +34,7 @@ func (t *trend) sample(now time.Time) {
 	if s.minute != minute {
 		*s = sample{minute: minute}
 	}
-	s.most = max(s.most, t.stuck)
+	s.most = max(s.most, stuck)
 }
 
 // lastHour has -1 for a minute with no sample.
@@ -65,9 +51,11 @@ func (t *trend) lastHour(now time.Time) (counts []int) {
 	return counts
 }
 
-// sampleTrend leaves a gap while the pods are not known.
-func (m *monitor) sampleTrend() {
-	if m.health.ready() == nil {
-		m.trend.sample(m.clock.Now())
+// countAndSample takes a census, and adds it to the trend. That is left with a gap while the pods are not known.
+func (m *monitor) countAndSample(now time.Time) web.Census {
+	census := m.census(now)
+	if m.health.outage().Cause == "" {
+		m.trend.sample(now, census.Stuck)
 	}
+	return census
 }

@@ -44,6 +44,18 @@ type Room struct {
 	AtLeast    bool             `json:"atLeast,omitempty"`
 }
 
+// Describe says for how many more replicas there is room.
+func (r Room) Describe() string {
+	more := fmt.Sprint(r.More, " more")
+	if r.AtLeast {
+		more = "at least " + more
+	}
+	if r.Preempting > 0 {
+		more += fmt.Sprintf(", %d of them by preemption", r.Preempting)
+	}
+	return more
+}
+
 // Skipped is a check that means nothing in the cluster.
 type Skipped struct {
 	Check  scenario.Check `json:"check"`

@@ -178,6 +178,14 @@ func (r Plan) Doubt() string {
 		"since the verdict, a dump may lack running pods, or the scheduler may have plugins of its own.", units.Count(count, "pod"), first.Workload, first.Namespace)
 }
 
+// Warning says that the scheduler may not find the places that the plan has, or is "" if it would.
+func (r Plan) Warning() string {
+	if r.AtRisk == 0 {
+		return ""
+	}
+	return fmt.Sprintf("The scheduler packs less tightly, and may strand about %s. Plan again once the nodes are there.", units.Count(r.AtRisk, "pod"))
+}
+
 // ShortPods returns the pods that ask for a node, and were found no place on the nodes that exist. It leaves out the replacements of victims.
 func ShortPods(plan *demand.Plan) (pods []*v1.Pod) {
 	replacements := sets.New[*v1.Pod]()

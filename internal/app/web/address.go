@@ -2,36 +2,54 @@ package web
 
 import (
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
+)
+
+// view is one of the page's lists.
+type view string
+
+const (
+	stuckView view = ""
+	risksView view = "risks"
+	nodesView view = "nodes"
 )
 
 // address is what a URL's query asks to see. Its names are a released format.
 type address struct {
-	namespace, cause, text string
+	view view
+	// The filter. Each list heeds the parts that its form has.
+	namespace, cause, check, text string
 	// page counts from 1.
 	page int
-	// workload, if set, opens the workload with this [keyOf].
-	workload string
+	// workload or node, if set, is opened in place of the list. The rest is then the list to go back to.
+	workload, node string
 }
 
 func parseAddress(query url.Values) address {
 	page, _ := strconv.Atoi(query.Get("page"))
-	return address{
-		namespace: query.Get("namespace"), cause: query.Get("cause"), text: strings.TrimSpace(query.Get("q")),
-		page: max(1, page), workload: query.Get("workload"),
+	a := address{
+		namespace: query.Get("namespace"), cause: query.Get("cause"), check: query.Get("check"), text: strings.TrimSpace(query.Get("q")),
+		page: max(1, page), workload: strings.TrimSpace(query.Get("workload")),
 	}
+	if v := view(query.Get("view")); v == risksView || v == nodesView {
+		a.view = v
+	}
+	if a.workload == "" {
+		a.node = strings.TrimSpace(query.Get("node"))
+	}
+	return a
 }
 
 // link is relative, so that it works behind a proxy that adds to the path.
 func (a address) link() string {
 	query := url.Values{}
-	for name, value := range map[string]string{"namespace": a.namespace, "cause": a.cause, "q": a.text, "workload": a.workload} {
+	for name, value := range map[string]string{
+		"view": string(a.view), "namespace": a.namespace, "cause": a.cause, "check": a.check, "q": a.text, "workload": a.workload, "node": a.node,
+	} {
 		if value != "" {
 			query.Set(name, value)
 		}
@@ -42,50 +60,32 @@ func (a address) link() string {
 	return "?" + query.Encode()
 }
 
-func (a address) isFiltered() bool { return a.namespace != "" || a.cause != "" || a.text != "" }
-
-// keyOf returns "namespace/Kind/name".
-func keyOf(g *explain.Group) string { return bounded(g.Namespace + "/" + g.Workload.String()) }
-
-// causesOf returns the codes of all of a group's root causes, the main one first.
-func causesOf(g *explain.Group) []string {
-	codes := []string{string(g.RootCause.Code)}
-	for _, other := range g.RootCause.Also {
-		if !slices.Contains(codes, string(other.Code)) {
-			codes = append(codes, string(other.Code))
-		}
-	}
-	return codes
+func (a address) isFiltered() bool {
+	return a.namespace != "" || a.cause != "" || a.check != "" || a.text != ""
 }
 
-// filter returns the groups that a asks for. Each word of its text must be somewhere in a group, in either case.
-func (a address) filter(groups []explain.Group) (kept []*explain.Group) {
-	words := strings.Fields(strings.ToLower(a.text))
-	for i := range groups {
-		g := &groups[i]
-		if (a.namespace == "" || a.namespace == g.Namespace) && (a.cause == "" || slices.Contains(causesOf(g), a.cause)) && hasAll(g, words) {
-			kept = append(kept, g)
-		}
-	}
-	return kept
+// list returns the list that a workload or a node was opened from.
+func (a address) list() address {
+	a.workload, a.node = "", ""
+	return a
 }
 
-func hasAll(g *explain.Group, words []string) bool {
-	if len(words) == 0 {
-		return true
-	}
-	texts := []string{g.Namespace + "/" + g.Workload.String(), string(g.State), g.RootCause.String(), g.RootCause.Text, g.NextStep, g.Message}
-	for _, other := range g.RootCause.Also {
-		texts = append(texts, other.Text)
-	}
-	if g.Autoscaler != nil {
-		texts = append(texts, g.Autoscaler.Source, g.Autoscaler.Text)
-	}
-	all := strings.ToLower(strings.Join(texts, "\n"))
-	for _, word := range words {
-		if !strings.Contains(all, word) && !slices.ContainsFunc(g.Pods, func(pod *v1.Pod) bool { return strings.Contains(pod.Name, word) }) {
-			return false
-		}
-	}
-	return true
+func (a address) ofWorkload(key workload.Key) address {
+	a.workload, a.node = bounded(pathOf(key)), ""
+	return a
 }
+
+func (a address) ofNode(name string) address {
+	a.workload, a.node = "", bounded(name)
+	return a
+}
+
+func keyOf(namespace string, w explain.Workload) workload.Key {
+	return workload.Key{Namespace: namespace, Kind: w.Kind, Name: w.Name}
+}
+
+// pathOf returns "namespace/Kind/name".
+func pathOf(key workload.Key) string { return key.Namespace + "/" + key.String() }
+
+// titleOf returns "Kind/name in namespace".
+func titleOf(key workload.Key) string { return key.String() + " in " + key.Namespace }

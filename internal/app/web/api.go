@@ -50,74 +50,91 @@ func writeItems[T report.Pod | report.Group](w io.Writer, start string, items it
 	return err
 }
 
-func (s *server) serveExplanation(w http.ResponseWriter, r *http.Request) {
-	s.serveAnswers(w, r, &s.explanation, func(to io.Writer, a *answers.Answers) error {
-		e := a.Explanation()
-		return writeItems(to, fmt.Sprintf(`{"nodesKnown":%t,`, e.NodesKnown), slices.Values(e.Items))
-	})
-}
-
 var (
 	errNoFit   = errors.New("a plan needs the nodes: run the monitor with --fit")
 	errNoModel = errors.New("a plan needs the nodes, and the model of the cluster cannot be used: see the status page")
 	errLoading = errors.New("the cluster is still being read")
 )
 
-func (s *server) servePlan(w http.ResponseWriter, r *http.Request) {
-	s.serveAnswers(w, r, &s.plan, func(to io.Writer, a *answers.Answers) error {
-		switch {
-		case a.Model.Phase == "":
-			return errNoFit
-		case a.Plan == nil:
-			return errNoModel
-		default:
-			return json.NewEncoder(escape.Writer(to)).Encode(a.Plan)
-		}
+// currentAnswers fails while they are not to be trusted.
+func (s *server) currentAnswers(ctx context.Context) (*answers.Answers, error) {
+	a, err := s.source.Answers(ctx)
+	if err = cmp.Or(s.source.Ready(), err); err != nil {
+		return nil, err
+	}
+	if a.Model.Phase == mirror.Loading {
+		return nil, errLoading
+	}
+	return a, nil
+}
+
+func (s *server) serveExplanation(w http.ResponseWriter, r *http.Request) {
+	a, err := s.currentAnswers(r.Context())
+	if err != nil {
+		fail(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	s.explanation.serve(w, a, a.At, func(to io.Writer) error {
+		e := a.Explanation()
+		return writeItems(to, fmt.Sprintf(`{"nodesKnown":%t,`, e.NodesKnown), slices.Values(e.Items))
 	})
 }
 
-type encodeFunc func(to io.Writer, a *answers.Answers) error
-
-func (s *server) serveAnswers(w http.ResponseWriter, r *http.Request, shared *sharedJSON, encode encodeFunc) {
-	body, at, err := shared.open(r.Context(), s.source, encode)
-	switch {
-	case errors.Is(err, errNoFit):
-		fail(w, http.StatusNotFound, err)
+func (s *server) servePlan(w http.ResponseWriter, r *http.Request) {
+	switch a, err := s.currentAnswers(r.Context()); {
 	case err != nil:
 		fail(w, http.StatusServiceUnavailable, err)
+	case a.Model.Phase == "":
+		fail(w, http.StatusNotFound, errNoFit)
+	case a.Plan == nil:
+		fail(w, http.StatusServiceUnavailable, errNoModel)
 	default:
-		w.Header().Set("Last-Modified", at.UTC().Format(http.TimeFormat))
-		_, _ = io.CopyBuffer(begin(w, http.StatusOK, jsonType), body, make([]byte, 4<<10)) // An error means that the reader has gone.
+		s.plan.serve(w, a, a.At, func(to io.Writer) error { return json.NewEncoder(escape.Writer(to)).Encode(a.Plan) })
 	}
 }
 
-// sharedJSON is the text of the latest answers that were asked for. It is kept
+func (s *server) serveCheck(w http.ResponseWriter, _ *http.Request) {
+	risks, err := s.source.Risks()
+	if errors.Is(err, answers.ErrNoCheck) {
+		fail(w, http.StatusNotFound, err)
+		return
+	}
+	if err = cmp.Or(s.source.Ready(), err); err != nil {
+		fail(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	s.check.serve(w, risks, risks.At, func(to io.Writer) error { return json.NewEncoder(escape.Writer(to)).Encode(risks.Check) })
+}
+
+// sharedJSON is the text of the latest result that was asked for. It is kept
 // compressed, because each slow reader keeps in memory the text that it began with.
-type sharedJSON struct {
+type sharedJSON[T answers.Answers | answers.Risks] struct {
 	mu         sync.Mutex
-	of         weak.Pointer[answers.Answers]
+	of         weak.Pointer[T]
 	compressed []byte
 }
 
-// open also returns the time of the answers.
-func (j *sharedJSON) open(ctx context.Context, source Source, encode encodeFunc) (io.Reader, time.Time, error) {
+// serve replies with a result that was worked out at some time. It calls encode only if it lacks that result's text.
+func (j *sharedJSON[T]) serve(w http.ResponseWriter, result *T, at time.Time, encode func(io.Writer) error) {
+	body, err := j.open(result, encode)
+	if err != nil {
+		fail(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	w.Header().Set("Last-Modified", at.UTC().Format(http.TimeFormat))
+	_, _ = io.CopyBuffer(begin(w, http.StatusOK, jsonType), body, make([]byte, 4<<10)) // An error means that the reader has gone.
+}
+
+func (j *sharedJSON[T]) open(result *T, encode func(io.Writer) error) (io.Reader, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	a, err := source.Answers(ctx)
-	if err = cmp.Or(source.Ready(), err); err != nil {
-		return nil, time.Time{}, err
-	}
-	if a.Model.Phase == mirror.Loading {
-		return nil, time.Time{}, errLoading
-	}
-	if j.of.Value() != a {
+	if j.of.Value() != result {
 		var compressed bytes.Buffer
 		to, _ := gzip.NewWriterLevel(&compressed, gzip.BestSpeed) // It fails only for a bad level.
-		if err := errors.Join(encode(to, a), to.Close()); err != nil {
-			return nil, time.Time{}, err
+		if err := errors.Join(encode(to), to.Close()); err != nil {
+			return nil, err
 		}
-		j.of, j.compressed = weak.Make(a), compressed.Bytes()
+		j.of, j.compressed = weak.Make(result), compressed.Bytes()
 	}
-	body, err := gzip.NewReader(bytes.NewReader(j.compressed))
-	return body, a.At, err
+	return gzip.NewReader(bytes.NewReader(j.compressed))
 }

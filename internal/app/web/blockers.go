@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"golang.org/x/net/html"
 	v1 "k8s.io/api/core/v1"
@@ -16,19 +15,17 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
-	"github.com/unschedwatch/unschedwatch/internal/kube/nodeset"
 )
 
 // These bound the picture of the nodes.
 const (
 	maxPicturedNodes     = 25
 	maxPicturedResources = 3
-	maxListedBlockers    = 5
 )
 
-// nodes pictures how a group's pod fares on each node. It checks the model as it is
+// blockers pictures how a group's pod fares on each node. It checks the model as it is
 // now, because to keep the model of the answers would take much memory.
-func (p *page) nodes(g *explain.Group) []*html.Node {
+func (p *page) blockers(g *explain.Group) []*html.Node {
 	pod, heading := checkedPod(g), element("h3")(text("Nodes"))
 	switch {
 	case pod == nil:
@@ -36,8 +33,7 @@ func (p *page) nodes(g *explain.Group) []*html.Node {
 	case p.cluster == nil:
 		return []*html.Node{heading, soft(text("Unknown without a model of the cluster."))}
 	}
-	cluster := p.cluster.Clone()
-	results := cluster.Check(pod).Closest(math.MaxInt)
+	results := p.cluster.Check(pod).Closest(math.MaxInt)
 	if len(results) == 0 {
 		return []*html.Node{heading, soft(text("The cluster has none."))}
 	}
@@ -48,7 +44,7 @@ func (p *page) nodes(g *explain.Group) []*html.Node {
 		barChart(countBlockers(results), text),
 		element("h3")(text("The closest " + units.Count(len(shown), "node"))),
 		soft(text("A bar is the node's size. Its coloured part is free, and the mark is the pod's request.")),
-		nodeTable(cluster, pod, shown),
+		p.nodeTable(pod, shown),
 	}
 }
 
@@ -74,7 +70,7 @@ func countBlockers(results []fit.NodeResult) map[string]int {
 	return counts
 }
 
-func nodeTable(cluster *fit.Cluster, pod *v1.Pod, results []fit.NodeResult) *html.Node {
+func (p *page) nodeTable(pod *v1.Pod, results []fit.NodeResult) *html.Node {
 	requests := needs.Requests(pod)
 	resources := picturedResources(requests, results)
 	headings := []string{"Node", "What blocks it"}
@@ -82,20 +78,20 @@ func nodeTable(cluster *fit.Cluster, pod *v1.Pod, results []fit.NodeResult) *htm
 		headings = append(headings, fmt.Sprintf("%s: needs %s", name, units.Up(name, requests[name])))
 	}
 	byName := map[string]*v1.Node{}
-	for _, node := range cluster.Nodes() {
+	for _, node := range p.cluster.Nodes() {
 		byName[node.Name] = node
 	}
 	rows := element("tbody")()
 	for _, result := range results {
 		node := byName[result.Name]
 		row := element("tr", "data-key", idOf(node.Name))(
-			element("th", "scope", "row")(element("b")(text(node.Name)), element("div", "class", "soft")(text(strings.Join(traitsOf(nodeset.Pool(node), nodeset.Zone(node)), ", ")))),
+			p.nodeCell(node),
 			element("td", "class", "why")(describeBlockers(result)),
 		)
 		for i, name := range resources {
 			room := text("unknown")
-			if cluster.IsComplete(fit.Pods) {
-				room = meter(name, requests[name], freeOf(cluster, result, name), node.Status.Allocatable[name])
+			if p.cluster.IsComplete(fit.Pods) {
+				room = meter(name, requests[name], freeOf(p.cluster, result, name), node.Status.Allocatable[name])
 			}
 			add(row, element("td", "class", "room", "data-label", bounded(headings[2+i]))(room))
 		}
@@ -140,12 +136,7 @@ func describeBlockers(node fit.NodeResult) *html.Node {
 		return element("span")(element("span", "class", "badge soft")(text("unknown")), text(" nothing that was checked"))
 	}
 	list := element("ul", "class", "plain")()
-	for _, b := range node.Blockers[:min(len(node.Blockers), maxListedBlockers)] {
-		add(list, element("li")(text(b.String())))
-	}
-	if more := len(node.Blockers) - maxListedBlockers; more > 0 {
-		add(list, element("li", "class", "soft")(text(fmt.Sprintf("and %d more", more))))
-	}
+	addBounded(list, node.Blockers, func(b fit.Blocker) *html.Node { return element("li")(text(b.String())) })
 	return list
 }
 

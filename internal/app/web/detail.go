@@ -12,80 +12,94 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
+	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
 )
 
-// These bound the page of one workload.
+// These bound the page of one workload. Only its first groups get their nodes and pods.
 const (
 	maxDetailedGroups = 5
+	maxShownGroups    = 30
+	maxFindings       = 20
 	maxListedPods     = 60
 )
 
-// detail shows the groups of the workload that is open.
-func (p *page) detail() []*html.Node {
-	back := p.address
-	back.workload = ""
-	var groups []*explain.Group
-	for i := range p.answers.Groups {
-		if g := &p.answers.Groups[i]; strings.HasPrefix(p.address.workload, g.Namespace+"/") && keyOf(g) == p.address.workload {
-			groups = append(groups, g)
-		}
+// workloadPage shows the workload that is open: its groups, and then its risks.
+func (p *page) workloadPage() []*html.Node {
+	message := func(title, content string) []*html.Node {
+		return []*html.Node{p.back(""), section("no-group", title, element("p")(text(content)))}
 	}
-	place := "workloads"
-	if len(groups) > 0 {
-		place = groupID(groups[0])
+	asked, isValid := parseWorkload(p.address.workload)
+	switch {
+	case !isValid:
+		return message(p.address.workload, "It was not found. Name a workload as NAMESPACE/KIND/NAME, such as shop/deploy/web.")
+	case p.answers == nil:
+		return message(p.address.workload, unknownBecause(p.unanswered))
 	}
-	parts := []*html.Node{element("p", "id", "workloads")(element("a", "id", "back", "href", back.link()+"#"+place)(text("← All workloads")))}
+	groups := p.groups()
+	found, isFound := p.find(asked, groups)
+	if !isFound {
+		return message(p.address.workload, p.describeMissing(asked)+" "+p.freshness())
+	}
+	groups = slices.DeleteFunc(groups, func(g group) bool { return g.key() != found.Key })
+	var parts []*html.Node
 	if len(groups) == 0 {
-		return append(parts, section("gone", p.address.workload, soft(text("No pod of it waits for a node. Worked out "+p.freshness()+"."))))
+		parts = message(titleOf(found.Key), p.describeIdle(found)+" "+p.freshness())
+	} else {
+		parts = append([]*html.Node{p.back(groups[0].id())}, p.groupSections(groups)...)
 	}
-	for _, g := range groups[:min(len(groups), maxDetailedGroups)] {
-		title := g.Workload.String() + " in " + g.Namespace
-		if len(groups) > 1 && g.Revision != "" {
-			title += ", revision " + g.Revision
-		}
-		parts = append(parts, add(section(groupID(g), title, p.facts(g)), slices.Concat(p.nodes(g), p.pods(g))...))
+	if !isCalled(asked, found.Kind, found.Name) {
+		parts = slices.Insert(parts, 1, element("p", "id", "owner")(text(fmt.Sprintf("%s belongs to %s.", asked.Name, found.Key))))
 	}
-	if more := len(groups) - maxDetailedGroups; more > 0 {
-		parts = append(parts, soft(text("It has "+units.Count(more, "more group")+", none larger. For all, run "), code("unschedwatch explain -n "+groups[0].Namespace+" -o wide")))
+	if len(groups) > 0 || p.Selection.Has(found.sample) {
+		parts = append(parts, p.risksOf(found.Key))
 	}
 	return parts
 }
 
-// facts gives the answer first, and then what supports it.
-func (p *page) facts(g *explain.Group) *html.Node {
-	list := element("dl")()
-	fact := func(label string, content ...*html.Node) {
-		add(list, element("dt")(text(label)), element("dd")(content...))
-	}
-	fact("Pods", text(fmt.Sprintf("%s, %s for %s", describeCount(g), g.State, report.Age(g.Since, p.Now))))
-	var told []string
-	for i, cause := range append([]explain.RootCause{g.RootCause}, g.RootCause.Also...) {
-		told, cause.Also = append(told, cause.Text), nil
-		fact([]string{"Cause", "And"}[min(i, 1)], element("b", "class", "cause")(text(cause.String())), text(": "+cause.Text))
-	}
-	for i, fix := range g.Fixes {
-		fact([]string{"Fix", "Or"}[min(i, 1)], describeFix(fix))
-	}
-	fact("New node helps", text(string(g.NewNodeHelps)))
-	if g.Autoscaler != nil {
-		fact("Autoscaler", describeAutoscaler(g.Autoscaler), text(" ("+p.ago(g.Autoscaler.Time.Time)+")"))
-	}
-	for _, finding := range g.Findings[:min(len(g.Findings), maxRows)] {
-		if !slices.Contains(told, finding) {
-			fact("Found", text(finding))
+func (p *page) groupSections(groups []group) (sections []*html.Node) {
+	for i, g := range groups[:min(len(groups), maxShownGroups)] {
+		title := titleOf(g.key())
+		if qualifier := g.qualifier(); qualifier != "" {
+			title += ": " + qualifier
 		}
+		s := section(g.id(), title, p.factsOf(g))
+		if i < maxDetailedGroups {
+			add(s, slices.Concat(p.blockers(g.Group), p.pods(g.Group))...)
+		}
+		sections = append(sections, s)
 	}
+	if more := len(groups) - maxShownGroups; more > 0 {
+		sections = append(sections, soft(text("It has "+units.Count(more, "more group")+". For all, run "), code("unschedwatch explain -n "+groups[0].Namespace+" -o wide")))
+	}
+	return sections
+}
+
+// factsOf gives the answer first, and then what supports it.
+func (p *page) factsOf(g group) *html.Node {
+	list := newFacts()
+	list.add("Pods", text(fmt.Sprintf("%d, %s for %s", g.size(), g.State, report.Age(g.Since, p.Now))))
+	list.addAdvice(g.RootCause, g.Fixes, g.Autoscaler)
+	list.add("New node helps", text(string(g.NewNodeHelps)))
+	list.addFindings(g.RootCause, g.Findings)
 	if len(g.Fit.Unchecked) > 0 && len(g.Fit.Nodes) > 0 {
-		fact("Unchecked", text(strings.Join(g.Fit.Unchecked, "; ")))
+		list.add("Unchecked", text(strings.Join(g.Fit.Unchecked, "; ")))
 	}
 	if len(g.Requests) > 0 {
-		fact("Requests in all", text(report.Resources(g.Requests)))
+		list.add("Requests in all", text(report.Resources(g.Requests)))
 	}
 	if g.Message != "" {
-		fact("Message", element("samp")(text(g.Message)))
+		list.add("Message", element("samp")(text(g.Message)))
 	}
-	fact("Worked out", text(p.freshness()))
-	return list
+	return element("div")(list.Node, soft(text(p.freshness())))
+}
+
+// addFindings leaves out those that only repeat a cause.
+func (f facts) addFindings(root explain.RootCause, findings []string) {
+	for _, finding := range findings[:min(len(findings), maxFindings)] {
+		if !slices.ContainsFunc(causesOf(root), func(cause explain.RootCause) bool { return cause.Text == finding }) {
+			f.add("Found", text(finding))
+		}
+	}
 }
 
 func (p *page) pods(g *explain.Group) []*html.Node {
@@ -94,7 +108,7 @@ func (p *page) pods(g *explain.Group) []*html.Node {
 	}
 	list := element("ul", "class", "plain pods")()
 	for _, pod := range g.Pods[:min(len(g.Pods), maxListedPods)] {
-		add(list, element("li", "id", idOf("pod", pod.Name))(code(pod.Name), element("span", "class", "soft")(text(" "+report.Age(conditions.Since(pod), p.Now)))))
+		add(list, element("li", "id", idOf(workload.Pod, pod.Name))(code(pod.Name), element("span", "class", "soft")(text(" "+report.Age(conditions.Since(pod), p.Now)))))
 	}
 	if more := len(g.Pods) - maxListedPods; more > 0 {
 		add(list, element("li", "class", "soft")(text(fmt.Sprintf("and %d more", more))))

@@ -5,53 +5,66 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"golang.org/x/net/html"
 
-	"github.com/unschedwatch/unschedwatch/demand"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 )
 
-// maxRows bounds each of the small charts and lists.
-const maxRows = 8
-
+// tiles are for all that is watched, whatever the filter.
 func (p *page) tiles() *html.Node {
-	tile := func(id, mood, figure, label string) *html.Node {
-		return element("div", "class", "tile")(element("b", "id", id, "class", mood)(text(figure)), text(label))
+	if !p.Synced {
+		return nil
 	}
-	mood, longest := "good", "–"
+	tile := func(id, mood, figure string, label *html.Node) *html.Node {
+		return element("div", "class", "tile", "data-key", id)(element("b", "id", id, "class", mood)(text(figure)), text(" "), label)
+	}
+	mood, label := "", "stuck pods"
+	switch {
+	case p.Stuck > 0:
+		mood = "bad"
+	case !p.answers.SeesRefusals():
+		label = "unschedulable pods"
+	case len(p.answers.Groups) == 0 && !p.isOutdated():
+		mood = "good"
+	}
+	tiles := element("div", "id", "tiles")(tile("stuck", mood, fmt.Sprint(p.Stuck), text(label)))
+	if p.Refused > 0 {
+		add(tiles, tile("refused", "", fmt.Sprint(p.Refused), text("of them not created")))
+	}
 	if p.Stuck > 0 {
-		mood, longest = "bad", report.Age(p.Oldest, p.Now)
+		add(tiles, tile("longest", "", report.Age(p.Oldest, p.Now), text("longest wait")))
 	}
-	return element("div", "id", "tiles", "class", "tiles")(
-		tile("stuck", mood, fmt.Sprint(p.Stuck), "stuck pods"),
-		tile("longest", "", longest, "longest wait"),
-		tile("others", "", fmt.Sprint(p.Others), "waiting in other states"),
-		tile("needed", "", p.nodesNeededInAll(), "new nodes needed"),
-		tile("stale", "", fmt.Sprint(p.Stale), "stale verdicts"),
-		tile("reset", "", fmt.Sprint(p.Reset), "unanswered resets"),
-	)
+	if p.Others > 0 {
+		add(tiles, tile("others", "", fmt.Sprint(p.Others), text("gated, nominated or new")))
+	}
+	if p.HasFit {
+		add(tiles, tile("needed", "", p.nodesNeededInAll(), element("a", "href", "#plan")(text("new nodes needed"))))
+	}
+	if p.Writes {
+		add(tiles, tile("stale", "", fmt.Sprint(p.Stale), text("stale verdicts")), tile("reset", "", fmt.Sprint(p.Reset), text("unanswered resets")))
+	}
+	return tiles
 }
 
-// nodesNeededInAll does not give 0 where that only means that the pods could not be judged.
-func (p *page) nodesNeededInAll() string {
-	if p.answers == nil || p.answers.Plan == nil {
-		return "?"
-	}
-	total := 0
-	for _, nodes := range p.answers.Plan.Add {
-		total += nodes.Count
-	}
+// atLeast writes a count. If there may be more, it says so, and never gives 0.
+func atLeast(count int, mayBeMore bool) string {
 	switch {
-	case !slices.ContainsFunc(p.answers.Plan.Unplaced, func(u report.Unplaced) bool { return u.Code == demand.Unknown }):
-		return fmt.Sprint(total)
-	case total == 0:
+	case !mayBeMore:
+		return fmt.Sprint(count)
+	case count == 0:
 		return "?"
 	default:
-		return fmt.Sprint(total, "+")
+		return fmt.Sprint(count, "+")
 	}
+}
+
+func (p *page) charts() *html.Node {
+	if p.answers == nil {
+		return nil
+	}
+	return element("aside", "id", "charts")(p.causes(), p.nodesNeeded(), p.trend())
 }
 
 func (p *page) trend() *html.Node {
@@ -79,21 +92,27 @@ func (p *page) trend() *html.Node {
 	return section("trend", "Stuck pods, last hour", columns, axis, soft(text(summary)))
 }
 
+// causes counts for each cause the pods that its link leads to. So it heeds the rest of the filter.
 func (p *page) causes() *html.Node {
 	title := "Pods by the scheduler's cause"
 	if p.hasModel() {
 		title = "Pods by root cause"
 	}
+	at := address{namespace: p.address.namespace, text: p.address.text}
 	counts := map[string]int{}
-	for _, g := range p.answers.Groups {
-		counts[string(g.RootCause.Code)] += len(g.Pods) + g.Missing
+	for _, g := range at.filter(p.groups()) {
+		for code := range g.codes() {
+			counts[code] += g.size()
+		}
 	}
 	if len(counts) == 0 {
-		return section("causes", title, soft(text("No pod waits for a node.")))
+		return nil
 	}
-	return section("causes", title, barChart(counts, func(cause string) *html.Node {
-		return element("a", "href", address{cause: cause}.link()+"#workloads")(text(cause))
-	}))
+	chart := barChart(counts, func(cause string) *html.Node {
+		at.cause = cause
+		return link(at, cause)
+	})
+	return section("causes", title, chart, soft(text("A pod counts under each of its causes.")))
 }
 
 // barChart has the largest counts first, and sums up those that it has no room for.
@@ -111,47 +130,4 @@ func barChart(counts map[string]int, label func(key string) *html.Node) *html.No
 		add(rows, element("tr")(element("td", "class", "soft", "colspan", "3")(text(fmt.Sprintf("and %d more, none larger", len(keys)-maxRows)))))
 	}
 	return element("table", "class", "bars")(rows)
-}
-
-func (p *page) nodesNeeded() *html.Node {
-	const title = "Nodes needed"
-	plan := p.answers.Plan
-	switch {
-	case plan == nil:
-		return section("plan", title, soft(text("Unknown without a model of the cluster.")))
-	case plan.FitNow+len(plan.Coming)+len(plan.Add)+len(plan.Unplaced) == 0:
-		return section("plan", title, soft(text("None.")))
-	}
-	list := element("ul", "class", "plain")()
-	for _, nodes := range plan.Add[:min(len(plan.Add), maxRows)] {
-		add(list, element("li")(
-			element("b")(text(fmt.Sprintf("%d like %s", nodes.Count, nodes.Like))),
-			text(describeKind(nodes)+", for "+units.Count(nodes.Pods, "pod")),
-		))
-	}
-	if more := len(plan.Add) - maxRows; more > 0 {
-		add(list, element("li", "class", "soft")(text("and "+units.Count(more, "more kind"))))
-	}
-	return section("plan", title, list, soft(text(strings.TrimSpace(plan.Summary()+" "+plan.Doubt()))))
-}
-
-func traitsOf(pool, zone string) (traits []string) {
-	if pool != "" {
-		traits = append(traits, "pool "+pool)
-	}
-	if zone != "" {
-		traits = append(traits, "zone "+zone)
-	}
-	return traits
-}
-
-func describeKind(nodes report.NewNodes) string {
-	traits := traitsOf(nodes.Pool, nodes.Zone)
-	if nodes.Spare > 0 {
-		traits = append(traits, fmt.Sprintf("%d spare", nodes.Spare))
-	}
-	if len(traits) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(traits, ", ") + ")"
 }

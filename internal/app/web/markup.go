@@ -15,8 +15,11 @@ import (
 // html/template. That package calls methods by name, so the linker would have to
 // keep every method of client-go: see docs/architecture.md.
 
-// maxText keeps the page small, whatever a cluster's texts are.
-const maxText = 600
+// These keep the page small, whatever is in a cluster. maxRows bounds each of the small charts and lists.
+const (
+	maxText = 600
+	maxRows = 8
+)
 
 // element returns an element. attributes are names and values in turn. A child that is nil is left out.
 func element(name string, attributes ...string) func(children ...*html.Node) *html.Node {
@@ -44,8 +47,42 @@ func text(s string) *html.Node { return &html.Node{Type: html.TextNode, Data: bo
 
 func bounded(s string) string { return report.Shorten(escape.Line(s), maxText) }
 
-// source returns our own style sheet or script, which is not escaped.
+// source returns code whole, with its line breaks. [html.Render] escapes it, except in a style sheet or a script.
 func source(code string) *html.Node { return &html.Node{Type: html.TextNode, Data: code} }
+
+func link(to address, label string) *html.Node { return element("a", "href", to.link())(text(label)) }
+
+// keyed gives an element a key, by which a refresh finds it among its siblings.
+func keyed(key string, e *html.Node) *html.Node {
+	e.Attr = append(e.Attr, html.Attribute{Key: "data-key", Val: key})
+	return e
+}
+
+// addBounded adds the first few of some items to a list, and says how many more there are.
+func addBounded[Item any](list *html.Node, items []Item, describe func(Item) *html.Node) {
+	for _, item := range items[:min(len(items), maxRows)] {
+		add(list, describe(item))
+	}
+	if more := len(items) - maxRows; more > 0 {
+		add(list, element("li", "class", "soft")(text(fmt.Sprintf("and %d more", more))))
+	}
+}
+
+// titled returns a list under a heading, or nothing if it is empty.
+func titled(title string, list *html.Node) []*html.Node {
+	if list.FirstChild == nil {
+		return nil
+	}
+	return []*html.Node{element("h3")(text(title)), list}
+}
+
+func table(class string, rows *html.Node, headings ...string) *html.Node {
+	head := element("tr")()
+	for _, heading := range headings {
+		add(head, element("th", "scope", "col")(text(heading)))
+	}
+	return element("table", "class", "list "+class)(element("thead")(head), rows)
+}
 
 func number(n int) *html.Node { return text(strconv.Itoa(n)) }
 

@@ -1,7 +1,7 @@
 package web
 
 import (
-	_ "embed" // For the style sheet and the script.
+	_ "embed" // For the style sheet and the scripts.
 	"fmt"
 	"strings"
 	"time"
@@ -11,132 +11,154 @@ import (
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
-	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 )
 
 var (
 	//go:embed page.css
 	styleSheet string
+	//go:embed patch.js
+	patchScript string
 	//go:embed refresh.js
-	script string
+	refreshScript string
+	//go:embed copy.js
+	copyScript string
 )
+
+func script() string { return "'use strict';\n" + patchScript + refreshScript + copyScript }
 
 // page is all that one page is built from.
 type page struct {
 	Overview
 	address address
-	outage  error
-	// answers is nil if unanswered is set.
+	// Each of these three is nil if the error after it is set. drain is asked for only if a node is open.
 	answers    *answers.Answers
 	unanswered error
+	risks      *answers.Risks
+	unchecked  error
+	drain      *answers.Drain
+	undrained  error
 	// cluster is the model as it is now, or nil.
 	cluster *fit.Cluster
 }
 
 func (p *page) document() *html.Node {
-	title := "unschedwatch"
-	switch {
-	case p.address.workload != "":
-		title = p.address.workload + " · " + title
-	case p.Synced:
-		title = fmt.Sprintf("%d stuck · %s", p.Stuck, title)
-	}
+	// A reload with no URL would only scroll, if the present one has a fragment.
+	reload := element("meta", "http-equiv", "refresh", "content", "30; url="+p.address.link())()
 	head := element("head")(
 		element("meta", "charset", "utf-8")(),
 		element("meta", "name", "viewport", "content", "width=device-width, initial-scale=1")(),
-		element("noscript")(element("meta", "http-equiv", "refresh", "content", "30")()),
+		element("noscript")(reload),
 		element("link", "rel", "icon", "href", "data:,")(),
-		element("title")(text(title)),
+		element("title")(text(p.title())),
 		element("style")(source(styleSheet)),
 	)
-	body := element("body")(
-		p.header(),
-		element("p", "id", "offline", "class", "notice alarm", "role", "alert", "hidden", "")(
-			element("b")(text("The monitor does not answer.")), text(" This is the last page that it sent."),
-		),
-		element("main", "id", "main")(p.content()...),
-		element("script")(source(script)),
-	)
+	body := element("body")(p.warnings(), p.header(), element("main", "id", "main")(p.content()...), element("script")(source(script())))
 	return add(&html.Node{Type: html.DocumentNode}, &html.Node{Type: html.DoctypeNode, Data: "html"}, element("html", "lang", "en")(head, body))
 }
 
-func (p *page) header() *html.Node {
-	link := func(route string) *html.Node { return element("a", "href", "api/v1/"+route)(text(route)) }
-	routes := element("nav", "aria-label", "JSON")(text("JSON:"), link("pods"), link("explain"))
-	if p.answers != nil && p.answers.Model.Phase != "" {
-		add(routes, link("plan"))
+func (p *page) title() string {
+	var parts []string
+	if p.isOutdated() {
+		parts = append(parts, "Not current")
 	}
+	switch {
+	case p.address.workload != "":
+		parts = append(parts, p.address.workload)
+	case p.address.node != "":
+		parts = append(parts, "Node "+p.address.node)
+	case p.address.view == nodesView:
+		parts = append(parts, "Nodes")
+	case p.address.view == risksView:
+		parts = append(parts, p.countAtRisk()+" at risk")
+	case !p.Synced:
+	case p.Stuck == 0 && !p.answers.SeesRefusals():
+		parts = append(parts, "0 unschedulable")
+	default:
+		parts = append(parts, fmt.Sprint(p.Stuck, " stuck"))
+	}
+	return strings.Join(append(parts, "unschedwatch"), " · ")
+}
+
+func (p *page) header() *html.Node {
 	return element("header")(
-		element("a", "class", "skip", "href", "#workloads")(text("Skip to the workloads")),
-		element("h1")(element("a", "href", "?")(text("unschedwatch"))),
-		element("span", "id", "clock", "class", "soft")(text(fmt.Sprintf("%s · %s UTC · %s", p.Mode, p.Now.UTC().Format(time.DateTime), p.Version))),
-		routes,
-		element("label", "id", "pause", "hidden", "")(element("input", "type", "checkbox")(), text(" Pause refreshing")),
+		element("a", "class", "skip", "href", "#workloads")(text("Skip to the list")),
+		element("h1")(link(address{}, "unschedwatch")),
+		element("span", "id", "selection", "class", "soft")(text("Watching "+p.describeSelection())),
+		element("label", "id", "pause", "class", "scripted")(element("input", "type", "checkbox", "autocomplete", "off")(), text(" Pause")),
 	)
 }
 
+func (p *page) describeSelection() string {
+	s, described := p.Selection, "all namespaces"
+	if s.Namespace != "" {
+		described = "the namespace " + s.Namespace
+	}
+	if selector := s.LabelSelector(); selector != "" {
+		described += ", pods with " + selector
+	}
+	if s.SchedulerName != "" {
+		described += ", the scheduler " + s.SchedulerName
+	}
+	return described
+}
+
 func (p *page) content() []*html.Node {
-	parts := []*html.Node{p.outageNotice()}
+	parts := []*html.Node{p.tabs(), p.modelNotice()}
 	switch {
-	case !p.Synced:
-		return parts
-	case p.answers == nil:
-		return append(parts, p.tiles(), notice("unanswered", "alarm", "There are no answers.", p.unanswered.Error()), p.recentResets())
 	case p.address.workload != "":
-		return append(append(parts, p.modelNotice()), p.detail()...)
+		parts = append(parts, p.workloadPage()...)
+	case p.address.node != "":
+		parts = append(parts, p.nodePage()...)
+	case p.address.view == risksView:
+		parts = append(parts, p.riskList())
+	case p.address.view == nodesView:
+		parts = append(parts, p.nodeList())
 	default:
-		charts := element("div", "id", "charts", "class", "charts")(p.trend(), p.causes(), p.nodesNeeded())
-		return append(parts, p.modelNotice(), p.tiles(), charts, p.workloads(), p.recentResets())
+		parts = append(parts, p.tiles(), element("div", "id", "columns")(p.workloads(), p.charts()), p.recentResets())
 	}
+	return append(parts, p.footer())
 }
 
-func notice(id, class, headline, rest string) *html.Node {
-	return element("p", "id", id, "class", "notice "+class, "role", "status")(element("b")(text(headline)), text(" "+rest))
-}
-
-func (p *page) outageNotice() *html.Node {
-	if p.outage == nil {
-		return nil
+// tabs keep the chosen namespace.
+func (p *page) tabs() *html.Node {
+	tab := func(v view, label string) *html.Node {
+		to := address{view: v, namespace: p.address.namespace}
+		if v == p.address.view {
+			return element("a", "href", to.link(), "aria-current", "page")(text(label))
+		}
+		return link(to, label)
 	}
-	return notice("outage", "alarm", "This page is not current.", p.outage.Error())
-}
-
-// modelNotice says what the answers lack, if anything.
-func (p *page) modelNotice() *html.Node {
-	const messagesOnly = "These answers rest on the scheduler's messages alone."
-	model := p.answers.Model
-	unread := fmt.Sprintf("The monitor cannot list and watch %s: %v", strings.Join(model.Unread, ", "), model.Err)
-	switch model.Phase {
-	case mirror.Current:
-		return nil
-	case mirror.Loading:
-		return notice("model", "", messagesOnly, "The cluster is still being read.")
-	case mirror.Partial:
-		return notice("model", "alarm", "Some answers are unknown.", unread)
-	case mirror.Unusable:
-		return notice("model", "alarm", messagesOnly, unread)
-	default:
-		return notice("model", "", messagesOnly, "A message can hide the root cause, and does not show whether a new node would help. "+
-			`For that, the autoscaler's doings and the nodes needed, start the monitor with --fit, or run "unschedwatch explain".`)
+	risks := "At risk"
+	if p.risks != nil {
+		risks += " (" + p.countAtRisk() + ")"
 	}
+	return element("nav", "id", "tabs", "aria-label", "Views")(tab(stuckView, "Stuck now"), tab(risksView, risks), tab(nodesView, "Nodes"))
 }
 
-// hasModel reports whether the answers rest on more than the messages.
-func (p *page) hasModel() bool { return p.answers.Model.Phase.HasModel() }
+func (p *page) footer() *html.Node {
+	route := func(name string) *html.Node { return element("a", "href", "api/v1/"+name)(text(name)) }
+	routes := element("nav", "aria-label", "JSON")(text("JSON:"), route("pods"), route("explain"))
+	if p.HasFit {
+		add(routes, route("plan"))
+	}
+	if p.hasCheck() {
+		add(routes, route("check"))
+	}
+	clock := element("span", "id", "clock")(text(fmt.Sprintf("%s · %s UTC · %s", p.Mode, p.Now.UTC().Format(time.DateTime), p.Version)))
+	return element("footer", "id", "footer", "class", "soft")(clock, routes)
+}
+
+// back links to the list that a workload or a node was opened from, and there to a row, unless that is "".
+func (p *page) back(row string) *html.Node {
+	label := map[view]string{stuckView: "← All that is stuck", risksView: "← All that is at risk", nodesView: "← All nodes"}[p.address.view]
+	to := p.address.list().link()
+	if row != "" {
+		to += "#" + row
+	}
+	return element("p", "id", "workloads")(element("a", "id", "back", "href", to)(text(label)))
+}
 
 func (p *page) ago(t time.Time) string { return report.Age(t, p.Now) + " ago" }
-
-// freshness says when the answers were worked out, since old ones may well be current.
-func (p *page) freshness() string {
-	switch {
-	case p.outage != nil:
-		return p.ago(p.answers.At)
-	case p.AnswersLag:
-		return p.ago(p.answers.At) + "; later changes are not shown yet"
-	default:
-		return p.ago(p.answers.At) + "; nothing that matters has changed since"
-	}
-}
 
 func (p *page) recentResets() *html.Node {
 	const title = "Recent resets"
@@ -153,12 +175,4 @@ func (p *page) recentResets() *html.Node {
 		))
 	}
 	return section("resets", title, table("", rows, "When", "Pod", "Outcome", "Detail"))
-}
-
-func table(class string, rows *html.Node, headings ...string) *html.Node {
-	head := element("tr")()
-	for _, heading := range headings {
-		add(head, element("th", "scope", "col")(text(heading)))
-	}
-	return element("table", "class", "list "+class)(element("thead")(head), rows)
 }

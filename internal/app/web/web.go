@@ -19,6 +19,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/escape"
+	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
@@ -37,26 +38,47 @@ type Source interface {
 	// Pods yields the waiting pods, as they were at the call.
 	Pods() (iter.Seq[report.Pod], error)
 	Answers(ctx context.Context) (*answers.Answers, error)
+	// Risks and Drain fail with [answers.ErrNoCheck] if the monitor does not make them. Drain may take seconds.
+	Risks() (*answers.Risks, error)
+	Drain(ctx context.Context, node string) (*answers.Drain, error)
 	// Cluster returns the model as it is now, or nil if there is none that may be used.
 	Cluster() *fit.Cluster
 }
 
-// Overview is the figures that are counted afresh for each page.
+// Overview is what is found afresh for each page.
 type Overview struct {
 	Now           time.Time
 	Version, Mode string
-	// Synced is false until the pods are known. The counts are then zero.
+	Selection     podset.Selection
+	// HasFit is whether the monitor follows the cluster.
+	HasFit bool
+	// Synced is false until the pods are known. The census is then zero.
 	Synced bool
-	// Stuck counts the Unschedulable and Reset pods, Oldest is when the first of those began to wait, and Others counts the rest.
-	Stuck, Stale, Reset, Others int
-	Oldest                      time.Time
-	// AnswersLag is whether something has changed that the answers do not show yet.
-	AnswersLag bool
+	Census
+	Outage    Outage
+	Freshness answers.Freshness
 	// Trend has the most pods that were stuck in each minute, up to the present one, or -1 where that is not known.
 	Trend []int
 	// Writes is whether the process runs the reset loop. Recent is what that did, newest first.
 	Writes bool
 	Recent []RecentReset
+}
+
+// Census counts the pods that have no node.
+type Census struct {
+	// Stuck counts those that are unschedulable, unanswered or refused, and Oldest is when the first of them began to wait.
+	Stuck  int
+	Oldest time.Time
+	// Refused, Stale and Reset are among Stuck. Others is the rest.
+	Refused, Stale, Reset, Others int
+}
+
+// Outage is a loss of contact with the API server. It is zero if there is none.
+type Outage struct {
+	// Cause is a sentence in plain words.
+	Cause string
+	// Since is the last contact, or zero if there has been none.
+	Since time.Time
 }
 
 // RecentReset is one thing that the reset loop did.
@@ -71,13 +93,14 @@ type server struct {
 	source Source
 	// building has a token for each page that is being built.
 	building          chan struct{}
-	explanation, plan sharedJSON
+	explanation, plan sharedJSON[answers.Answers]
+	check             sharedJSON[answers.Risks]
 	securityPolicy    string
 }
 
 // NewHandler returns the routes.
 func NewHandler(source Source) http.Handler {
-	scriptHash := sha256.Sum256([]byte(script))
+	scriptHash := sha256.Sum256([]byte(script()))
 	s := &server{
 		source: source, building: make(chan struct{}, builders),
 		securityPolicy: "default-src 'none'; script-src 'sha256-" + base64.StdEncoding.EncodeToString(scriptHash[:]) + "'; " +
@@ -88,6 +111,7 @@ func NewHandler(source Source) http.Handler {
 	mux.HandleFunc("GET /api/v1/pods", s.servePods)
 	mux.HandleFunc("GET /api/v1/explain", s.serveExplanation)
 	mux.HandleFunc("GET /api/v1/plan", s.servePlan)
+	mux.HandleFunc("GET /api/v1/check", s.serveCheck)
 	return mux
 }
 
@@ -102,14 +126,22 @@ func (s *server) servePage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) buildPage(ctx context.Context, at address) (body []byte, status int, err error) {
+	p := &page{address: at}
+	if at.node != "" { // This comes before the turn to build, so that no other page waits for it.
+		p.drain, p.undrained = s.source.Drain(ctx, at.node)
+	}
 	select {
 	case s.building <- struct{}{}:
 		defer func() { <-s.building }()
 	case <-ctx.Done():
 		return nil, 0, ctx.Err()
 	}
-	p := &page{address: at, outage: s.source.Ready(), cluster: s.source.Cluster()}
+	// A clone makes the model copy what it changes next, so only the views that need one state take one.
+	if p.cluster = s.source.Cluster(); p.cluster != nil && (at.workload != "" || at.node != "") {
+		p.cluster = p.cluster.Clone()
+	}
 	p.answers, p.unanswered = s.source.Answers(ctx)
+	p.risks, p.unchecked = s.source.Risks()
 	p.Overview = s.source.Overview()
 	if status = http.StatusOK; !p.Synced {
 		status = http.StatusServiceUnavailable

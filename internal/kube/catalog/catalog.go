@@ -56,6 +56,8 @@ const (
 	ForCapacity
 	// IfAllowed marks those of the last two that the role of an earlier release lacks. Nobody is warned if they are denied.
 	IfAllowed
+	// ForChecks kinds are read only for the standing scenarios. "monitor --check" watches them too.
+	ForChecks
 	// ForAdmission kinds decide what the API server makes of the pods of a manifest.
 	ForAdmission
 	// InManifests kinds bear on a plan when a manifest has them.

@@ -291,7 +291,7 @@ func rows() []*Entry {
 			},
 		},
 		{
-			Kind: HorizontalPodAutoscalers, example: &autoscalingv2.HorizontalPodAutoscaler{}, Uses: InManifests,
+			Kind: HorizontalPodAutoscalers, example: &autoscalingv2.HorizontalPodAutoscaler{}, Uses: ForChecks | InManifests,
 			fields: wire.Under("Spec", "ScaleTargetRef.Kind", "ScaleTargetRef.Name", "MinReplicas", "MaxReplicas"),
 			Client: func(c clientset, ns string) Client {
 				return clientOf(c.AutoscalingV2(), c.AutoscalingV2().HorizontalPodAutoscalers(ns))

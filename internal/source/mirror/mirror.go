@@ -27,8 +27,25 @@ import (
 // tolerance is how long a kind is still used after its watch has broken.
 const tolerance = 30 * time.Second
 
+// Options configure a [Mirror].
+type Options struct {
+	Model fit.Options
+	// ForChecks has it follow all that scenarios need. No role may then lack a built-in kind of those unnoticed.
+	ForChecks bool
+}
+
+// Uses returns those of the kinds that are followed.
+func (o Options) Uses() catalog.Use {
+	uses := catalog.ForModel | catalog.ForExplain | catalog.ForFixes
+	if o.ForChecks {
+		uses |= catalog.ForChecks
+	}
+	return uses
+}
+
 // Mirror follows one cluster. It is safe for concurrent use.
 type Mirror struct {
+	options Options
 	cluster *fit.Cluster
 	changes Changes
 	kinds   []followed
@@ -43,12 +60,13 @@ type followed struct {
 }
 
 // New returns a mirror that has not started.
-func New(client kubernetes.Interface, options fit.Options) *Mirror {
-	m := &Mirror{cluster: fit.New(options)}
-	for _, entry := range catalog.Used(catalog.ForModel | catalog.ForExplain | catalog.ForFixes) {
+func New(client kubernetes.Interface, options Options) *Mirror {
+	options.Model.KeepSpecs = options.Model.KeepSpecs || options.ForChecks
+	m := &Mirror{options: options, cluster: fit.New(options.Model)}
+	for _, entry := range catalog.Used(options.Uses()) {
 		stream := feed.NewOptionalStream(feed.Trimmed(client, entry.Kind, metav1.NamespaceAll), newObjectSink(entry, m.cluster, &m.changes))
 		if entry.Kind == catalog.Pods {
-			stream = feed.NewOptionalStream(feed.RunningPods(client, options.KeepSpecs), &podSink{cluster: m.cluster, changes: &m.changes})
+			stream = feed.NewOptionalStream(feed.RunningPods(client, options.Model.KeepSpecs), &podSink{cluster: m.cluster, changes: &m.changes})
 		}
 		m.kinds = append(m.kinds, followed{entry, stream})
 		if entry.SecondSelector != "" {
@@ -122,7 +140,8 @@ func (m *Mirror) Status() Status {
 			continue
 		case isCurrent(state), !f.Has(catalog.ForFit) && apierrors.IsNotFound(state.Err): // Older servers have no DRA kinds.
 			continue
-		case f.Has(catalog.ForFixes), f.Has(catalog.IfAllowed) && state.LastCurrent.IsZero(): // The role of an earlier release lacks them.
+		case f.Has(catalog.ForFixes) && (f.IsCustom || !m.options.ForChecks), f.Has(catalog.IfAllowed) && state.LastCurrent.IsZero():
+			// The role of an earlier release lacks them.
 			continue
 		case f.Has(catalog.ForModel) && (f.Kind == catalog.Nodes || !state.LastCurrent.IsZero()):
 			status.Phase = Unusable

@@ -134,7 +134,7 @@ func TestStatus(t *testing.T) {
 				fails.Store(!c.isLater)
 				client.PrependReactor("list", c.resource, func(clienttesting.Action) (bool, runtime.Object, error) { return fails.Load(), nil, c.err })
 				client.PrependWatchReactor(c.resource, func(clienttesting.Action) (bool, watch.Interface, error) { return fails.Load(), nil, c.err })
-				m := New(client, fit.Options{})
+				m := New(client, Options{})
 				assert.Equal(t, Loading, m.Status().Phase)
 				go m.Run(t.Context())
 				statusAfter := func(d time.Duration) Status {

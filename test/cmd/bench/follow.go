@@ -44,10 +44,10 @@ func (b *bench) followCluster(ctx context.Context) {
 
 		measure := func(name string, duration time.Duration, changeStuck func(i int) runtime.Object) {
 			ours, theirs := m.cpuSeconds(), informer.cpuSeconds()
-			b.churn(ctx, m, duration, changeStuck)
+			b.churn(ctx, func(elapsed time.Duration) bool { return elapsed >= duration }, changeStuck, m)
 			s.add(name, m.cpuSeconds()-ours)
 			s.add("informer "+name, informer.cpuSeconds()-theirs)
-			if lastPass(ctx, m).Before(time.Now().Add(-duration)) {
+			if lastModified(ctx, m, "plan").Before(time.Now().Add(-duration)) {
 				check(errors.New("the monitor made no pass during the churn, so its CPU would look too low"))
 			}
 		}
@@ -89,9 +89,9 @@ func (b *bench) untilExplained(ctx context.Context, m *monitor) {
 	}
 }
 
-// lastPass returns when m began to work out the answers that it serves.
-func lastPass(ctx context.Context, m *monitor) time.Time {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodHead, m.page+"api/v1/plan", nil)))
+// lastModified returns when m began to work out what a JSON route serves.
+func lastModified(ctx context.Context, m *monitor, route string) time.Time {
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodHead, m.page+"api/v1/"+route, nil)))
 	check(err)
 	check(response.Body.Close())
 	return must(http.ParseTime(response.Header.Get("Last-Modified")))
@@ -106,14 +106,14 @@ func (b *bench) retried(ctx context.Context, i int) *v1.Pod {
 	return pod
 }
 
-// churn writes to etcd at a fixed pace, while someone scrapes m and reads its page.
-func (b *bench) churn(ctx context.Context, m *monitor, duration time.Duration, changeStuck func(i int) runtime.Object) {
+// churn writes to etcd at a fixed pace, while someone scrapes the monitors and reads their pages.
+func (b *bench) churn(ctx context.Context, isOver func(elapsed time.Duration) bool, changeStuck func(i int) runtime.Object, monitors ...*monitor) {
 	put := func(key string, object runtime.Object) {
 		must(b.etcd.Do(ctx, clientv3.OpPut(key, string(encode(object)))))
 	}
 	start := time.Now()
-	for tick := range int(duration / churnTick) {
-		elapsed := time.Duration(tick) * churnTick
+	for elapsed := time.Duration(0); !isOver(elapsed); elapsed += churnTick {
+		tick := int(elapsed / churnTick)
 		time.Sleep(time.Until(start.Add(elapsed)))
 		for n := tick * perTick; n < (tick+1)*perTick; n++ {
 			i := n * 61 % b.running.count
@@ -126,13 +126,15 @@ func (b *bench) churn(ctx context.Context, m *monitor, duration time.Duration, c
 			put(b.fleet.key(n%fleetSize), node)
 		}
 		if elapsed%stuckEvery == 0 {
-			i := int(elapsed / stuckEvery)
+			i := int(elapsed/stuckEvery) % b.pending.count
 			put(b.pending.key(i), changeStuck(i))
 		}
-		if elapsed%scrapeEvery == 0 {
-			check(get(ctx, m.metrics))
-			check(get(ctx, m.page))
-			check(get(ctx, m.page+"?workload=team-1/Deployment/app-1"))
+		for _, m := range monitors {
+			if elapsed%scrapeEvery == 0 {
+				check(get(ctx, m.metrics))
+				check(get(ctx, m.page))
+				check(get(ctx, m.page+"?workload=team-1/Deployment/app-1"))
+			}
 		}
 	}
 }

@@ -54,7 +54,7 @@ func must[T any](value T, err error) T {
 
 func main() {
 	runs := flag.Int("runs", 3, "runs of each measurement")
-	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,snapshot,follow,dump,growth,fit,devices,plan,scenarios", "the parts to run")
+	only := flag.String("only", "signal,reset,nodes,pending,readers,output,large,snapshot,follow,dump,growth,fit,devices,plan,scenarios,check", "the parts to run")
 	against := flag.String("against", "", "run each part first with the command and the library as they were at this commit")
 	flag.Parse()
 	defer func() {
@@ -76,7 +76,7 @@ func run(runs int, only []string, against string) {
 		"signal": b.changeSignal, "reset": b.resetRate, "nodes": b.nodeEvents, "pending": b.manyPending, "large": b.largeCluster, "snapshot": b.snapshot,
 		"explain": func(ctx context.Context) { b.explainInTurn(ctx, cmp.Or(against, firstModelRelease)) },
 		"readers": b.manyReaders, "follow": b.followCluster, "output": b.listFormats, "dump": b.wideDump, "growth": b.growth, "fit": b.allNodes,
-		"devices": b.devices, "plan": b.plan, "scenarios": b.scenarios,
+		"devices": b.devices, "plan": b.plan, "scenarios": b.scenarios, "check": b.followWithChecks,
 	}
 	if i := slices.IndexFunc(only, func(name string) bool { return parts[name] == nil }); i >= 0 {
 		check(fmt.Errorf("-only: no part is called %q", only[i]))
@@ -85,8 +85,8 @@ func run(runs int, only []string, against string) {
 	defer stop()
 	printHeading := sync.OnceFunc(b.printHeading)
 	for _, name := range only {
-		// "fit" and "plan" run in this process, "explain" and "devices" run both sides themselves, and an earlier command may have no "snapshot" or "scenarios".
-		if against != "" && !slices.Contains([]string{"fit", "plan", "explain", "devices", "snapshot", "scenarios"}, name) {
+		// "fit" and "plan" run in this process, "explain" and "devices" run both sides themselves, and an earlier command may have no "snapshot", "scenarios" or "check".
+		if against != "" && !slices.Contains([]string{"fit", "plan", "explain", "devices", "snapshot", "scenarios", "check"}, name) {
 			b.onNewControlPlane(ctx, func() {
 				printHeading()
 				b.useCommit(ctx, against)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -50,13 +49,15 @@ func (b *bench) scenarios(ctx context.Context) {
 // populate grows the cluster to some nodes, with their pods. Each workload gets a Deployment and a budget, and every fifth an autoscaler that may double it.
 func (b *bench) populate(ctx context.Context, nodes int) {
 	pattern := b.running.object
-	running := *b.running // It starts empty each time, so all pods are written again, with their new nodes.
+	running := *b.running
+	running.count = 0 // All pods are written again, with their new nodes.
 	running.object = func(i int) runtime.Object {
 		pod := pattern(i).(*v1.Pod)
 		pod.Spec.NodeName = fmt.Sprint("node-", (i+i/nodes)%nodes)
 		return pod
 	}
 	running.resize(ctx, podsPerNode*nodes)
+	b.running.count = running.count
 	b.pending.resize(ctx, nodes/5)
 	b.fleet.resize(ctx, nodes)
 
@@ -96,12 +97,5 @@ func (b *bench) checkAll(ctx context.Context, s samples, name string) {
 	for c.out.Scan() {
 		text = append(text, c.out.Bytes()...)
 	}
-	var report struct {
-		Items, Room []json.RawMessage
-		Unknown     []string
-	}
-	if err := json.Unmarshal(text, &report); err != nil || len(report.Room) != workloads || len(report.Unknown) > 0 {
-		check(fmt.Errorf("check gave the room of %d workloads, and the unknowns %q: %w\n%s", len(report.Room), report.Unknown, err, c.Log()))
-	}
-	s.add(name+" items", float64(len(report.Items)))
+	s.add(name+" items", float64(itemsOfWholeCheck(text, c)))
 }

@@ -1,0 +1,61 @@
+package answers
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/kube/kubectl"
+	"github.com/unschedwatch/unschedwatch/scenario"
+)
+
+// rememberedDrains is how many nodes may be looked at side by side without a simulation for each refresh.
+const rememberedDrains = 16
+
+// Drain is what "plan --drain" would have said of one node at one moment. It is shared and must not be modified.
+type Drain struct {
+	At time.Time
+	report.Scenario
+	// Command is the drain that was simulated.
+	Command []string
+
+	expires time.Time
+}
+
+// Drain simulates that of a node, unless it has just done so. Callers take turns. c may be nil.
+func (c *Checker) Drain(ctx context.Context, node string) (*Drain, error) {
+	if c == nil {
+		return nil, ErrNoCheck
+	}
+	select {
+	case c.draining <- struct{}{}:
+		defer func() { <-c.draining }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	start := time.Now()
+	simulator, model, err := c.simulator(start)
+	if err != nil {
+		return nil, err
+	}
+	if last, isKnown := c.drains.Get(node); isKnown && start.Before(last.(*Drain).expires) {
+		return last.(*Drain), nil
+	}
+	result := survive(klog.FromContext(ctx), func() (*Drain, error) {
+		played, err := simulator.Play(c.givingWay(ctx), scenario.Scenario{Drain: []string{"node/" + node}})
+		if err != nil {
+			return nil, err
+		}
+		if played.Unknown = withUnread(played.Unknown, model); played.Verdict == scenario.Safe && len(played.Unknown) > 0 {
+			played.Verdict = scenario.Unknown
+		}
+		command := kubectl.Command("", "drain", "node/"+node, "--ignore-daemonsets", "--delete-emptydir-data")
+		drain := &Drain{At: start, Scenario: report.NewScenario(played), Command: kubectl.Cluster{Context: c.keeper.Context}.Direct(command)}
+		drain.expires = time.Now().Add(pauseAfterDrain(time.Since(start)))
+		c.drains.Add(node, drain)
+		return drain, nil
+	})
+	return result.value, result.err
+}
