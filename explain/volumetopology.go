@@ -113,7 +113,11 @@ func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker
 	default:
 		text += ", and the cluster has no node there"
 	}
-	rep.found(VolumeTopology, u.Name, text)
+	if facts.view.hasNodeFor(tied) {
+		rep.found(VolumeTopology, u.Name, text)
+	} else { // What else is wrong with the nodes that exist matters less, since it can use none.
+		rep.foundFirst(VolumeTopology, u.Name, text)
+	}
 }
 
 func volumeTopologyRemedies(facts *podFacts, t trial, b fit.Blocker) []trial {

@@ -2,21 +2,15 @@ package e2e
 
 import (
 	"context"
-	"flag"
-	"fmt"
 	"net"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 	"github.com/go-logr/logr"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,88 +24,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/reset"
 )
 
-var screenshots = flag.String("screenshots", "", "save pictures of the status page in this folder, which must be an absolute path")
-
-// tab is a page in headless Chromium.
-type tab struct {
-	*env
-	browser context.Context
-}
-
-func findChromium(t *testing.T) string {
-	return tool(t, "chromium", "chromium-browser", "google-chrome")
-}
-
-// tab starts a browser. chromedp turns off its sandbox for root only.
-func (e *env) tab() tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(e.t)), chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("hide-scrollbars", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, cancel := context.WithTimeout(e.ctx, 5*patience)
-	e.t.Cleanup(cancel)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
-	e.t.Cleanup(stopBrowser)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	e.t.Cleanup(closeTab)
-	b := tab{e, ctx}
-	b.do(chromedp.EmulateViewport(1280, 800))
-	return b
-}
-
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	require.NoError(b.t, chromedp.Do(b.browser, steps...))
-}
-
-func evaluate[T bool | float64 | string | []string](b tab, script string) T {
-	b.t.Helper()
-	return must(chromedp.Run(b.browser, chromedp.Evaluate[T](script)))(b.t)
-}
-
-// texts returns the text of each element that a selector finds.
-func (b tab) texts(selector string) []string {
-	b.t.Helper()
-	return evaluate[[]string](b, fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent)", selector))
-}
-
-// pressEnter waits for the page that the key leads to.
-func (b tab) pressEnter() {
-	b.t.Helper()
-	must(chromedp.RunResponse(b.browser, chromedp.KeyEvent(kb.Enter)))(b.t)
-}
-
-// tabTo presses Tab until the focus is on what a selector finds.
-func (b tab) tabTo(selector string) {
-	b.t.Helper()
-	for presses := 0; !evaluate[bool](b, fmt.Sprintf("document.activeElement.matches(%q)", selector)); presses++ {
-		require.Less(b.t, presses, 100, "the keyboard does not reach %s", selector)
-		b.do(chromedp.KeyEvent(kb.Tab))
-	}
-}
-
-// untilRefreshed asks for refreshes as a tab does that comes into view.
-func (b tab) untilRefreshed(condition string) {
-	b.t.Helper()
-	b.until(condition, func() bool {
-		return evaluate[bool](b, `document.dispatchEvent(new Event("visibilitychange")); `+condition)
-	})
-}
-
-// checkLayout looks at the page on a desktop and on a phone.
-func (b tab) checkLayout(name string) {
-	b.t.Helper()
-	for _, width := range []int64{360, 1280} {
-		b.do(chromedp.EmulateViewport(width, 800))
-		assert.LessOrEqual(b.t, evaluate[float64](b, "document.documentElement.scrollWidth"), float64(width), "%s must not scroll sideways", name)
-		if *screenshots != "" {
-			picture := must(chromedp.Run(b.browser, chromedp.FullScreenshot(100)))(b.t)
-			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o600))
-		}
-	}
-}
-
-const workloadLinks = ".groups tbody th a"
-
 func TestStatusPageInABrowser(t *testing.T) {
 	findChromium(t)
 	s := stageBadDay(t)
@@ -120,8 +32,9 @@ func TestStatusPageInABrowser(t *testing.T) {
 	b.do(chromedp.Navigate(m.statusURL))
 	b.untilRefreshed(`document.body.textContent.includes("still refuses the pod") && document.body.textContent.includes("refuses to create")`)
 	assert.Equal(t, []string{"web", "train", "app", "cache", "report"}, b.texts(workloadLinks))
-	assert.Equal(t, []string{"33", "12+"}, b.texts("#stuck, #needed"), "the pod of another scheduler may need more")
-	assert.Equal(t, "33 stuck · unschedwatch", evaluate[string](b, "document.title"))
+	b.untilRefreshed(`document.title === "36 stuck · unschedwatch" && !document.body.textContent.includes("seconds old")`) // Two are refused, and one has no answer.
+	assert.Equal(t, []string{"36", "12+"}, b.texts("#stuck, #needed"), "the pod of another scheduler may need more")
+	assert.Subset(t, b.texts("#plan a"), []string{"StatefulSet/web in shop", "Job/train in ml", "StatefulSet/cache in shop"})
 	b.checkLayout("overview")
 
 	for query, want := range map[string][]string{
@@ -174,6 +87,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 	s.succeeds(m.terminate())
 	b.until("its own timer finds the monitor gone", func() bool { return evaluate[bool](b, `!document.getElementById("offline").hidden`) })
 	assert.Contains(t, b.texts(workloadLinks), "train")
+	assert.Regexp(t, "^Not current", b.title())
 }
 
 // TestMarkupStaysTextInABrowser has a fake API server, since a real one refuses markup in most names.
@@ -202,7 +116,7 @@ func TestMarkupStaysTextInABrowser(t *testing.T) {
 	listener := must(new(net.ListenConfig).Listen(e.ctx, "tcp", "127.0.0.1:0"))(t)
 	e.background(func(ctx context.Context) error {
 		return monitor.Run(klog.NewContext(ctx, logr.Discard()), client, monitor.Options{
-			Version: evil("version"), Fit: &fit.Options{}, Status: listener, Probe: func(context.Context) error { return nil },
+			Version: evil("version"), Fit: &fit.Options{}, Check: true, Status: listener, Probe: func(context.Context) error { return nil },
 			Reset: reset.Options{Policy: reset.OlderThan(time.Minute), Clock: clock.RealClock{}},
 		})
 	})
@@ -230,6 +144,14 @@ func TestMarkupStaysTextInABrowser(t *testing.T) {
 	b.pressEnter()
 	expectText("the workload", "pod", "namespace", "workload", "message", "event", "node", "tainted", "taint", "value", "example.com/resource")
 	b.checkLayout("markup-workload")
+
+	b.open(home + "?view=risks")
+	b.untilShown("failed check")
+	expectText("what is at risk", "namespace", "workload", "node")
+	b.open(home + "?view=nodes")
+	expectText("the nodes", "node", "zone")
+	b.follow(".nodes a", "node")
+	expectText("a node", "node", "workload")
 
 	b.do(chromedp.Navigate(home + "?" + url.Values{"namespace": {evil("namespace")}, "q": {evil("workload")}}.Encode()))
 	assert.Equal(t, []string{evil("workload")}, b.texts(workloadLinks))

@@ -25,6 +25,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
+	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
 )
@@ -55,6 +56,7 @@ func TestChart(t *testing.T) {
 	}{
 		"monitor":                 {"mode=Deployment", false, []string{"patch pods/status", "list nodes", "create events", "get pods"}},
 		"monitor that follows":    {"fit=true,clusterWide=false,listAllPods=true", false, []string{"patch pods/status", "create events", "list configmaps", "list secrets"}},
+		"monitor that checks":     {"check=true", false, []string{"patch pods/status", "create pods/eviction", "list secrets"}},
 		"monitor that resets":     {"reset.enabled=true,deployment.replicas=2", true, []string{"list nodes", "patch pods", "delete pods"}},
 		"monitor in a namespace":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0", false, []string{"list pods", "patch pods/status"}},
 		"that may list all pods":  {"reset.enabled=true,clusterWide=false,policy=nodes,settle=0,listAllPods=true", true, []string{"watch pods", "patch pods/status"}},
@@ -92,6 +94,9 @@ func TestChart(t *testing.T) {
 				if strings.Contains(values, "fit=true") {
 					m.untilMetric("fit_current", 1)
 				}
+				if strings.Contains(values, "check=true") {
+					m.untilMetric("check_complete", 1)
+				}
 				m.untilMetric(`pods{namespace="`+work.ns+`",state="Unschedulable"}`, 1)
 				assert.NotContains(t, home.succeeds(m.terminate()).stderr, "forbidden")
 			}
@@ -125,7 +130,7 @@ func TestChartExtrasAndPlainManifests(t *testing.T) {
 	assert.JSONEq(t, string(must(os.ReadFile(dashboardFile()))(t)), dashboard.Data["unschedwatch.json"])
 	for _, bad := range []string{
 		"mode=DaemonSet", "olderThan=-5m", "mode=CronJob,serviceMonitor.enabled=true", "reset.enabled=true,deployment.replicas=2,deployment.leaderElect=false",
-		"mode=CronJob,fit=true", "clusterWide=false,fit=true", "mode=CronJob,grafanaDashboard.enabled=true",
+		"mode=CronJob,fit=true", "clusterWide=false,fit=true", "mode=CronJob,grafanaDashboard.enabled=true", "mode=CronJob,check=true", "clusterWide=false,check=true",
 	} {
 		assert.NotZero(t, e.spawn(helm, "template", "deploy/chart", "--set", bad).result().code, bad)
 	}
@@ -203,7 +208,8 @@ func TestChartGrantsWhatTheCatalogSaysIsRead(t *testing.T) {
 		}
 		return rights
 	}
-	assert.Equal(t, needed(catalog.ForModel|catalog.ForExplain|catalog.ForFixes, "list", "watch"), granted("fit=true"))
+	assert.Equal(t, needed(mirror.Options{}.Uses(), "list", "watch"), granted("fit=true"))
+	assert.Equal(t, needed(mirror.Options{ForChecks: true}.Uses(), "list", "watch"), granted("check=true"))
 	assert.Equal(t, needed(catalog.ForFit, "list"), granted("mode=CronJob,policy=nodes,reset.dryRun=true"))
 }
 

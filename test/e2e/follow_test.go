@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unschedwatch/unschedwatch/conditions"
+	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/testing/podtest"
 	"github.com/unschedwatch/unschedwatch/test/controlplane"
@@ -110,15 +111,17 @@ func (m *monitorProcess) untilAgrees() map[string]report.Group {
 	groups, want, series := map[string]report.Group{}, map[string][]string{}, map[string]float64{}
 	for _, g := range explanation.Items {
 		groups[g.Workload.Name] = g
-		for class, text := range map[string]string{"cause": g.RootCause.String(), "because": g.RootCause.Text, "fix": g.NextStep, "helps": string(g.NewNodeHelps)} {
+		for class, text := range map[string]string{"fix": g.NextStep, "helps": string(g.NewNodeHelps)} {
 			want[class] = append(want[class], text)
+		}
+		for _, cause := range append([]explain.RootCause{g.RootCause}, g.RootCause.Also...) {
+			cause.Also = nil
+			want["cause"], want["because"] = append(want["cause"], cause.String()), append(want["because"], cause.Text)
 		}
 		if g.Autoscaler != nil {
 			want["autoscaler"] = append(want["autoscaler"], g.Autoscaler.Source+": "+g.Autoscaler.Text)
 		}
-		if g.Count > 0 {
-			series[fmt.Sprintf("pods_by_root_cause{cause=%q,namespace=%q,new_node_helps=%q}", g.RootCause.Code, g.Namespace, g.NewNodeHelps)] += float64(g.Count)
-		}
+		series[fmt.Sprintf("pods_by_root_cause{cause=%q,namespace=%q,new_node_helps=%q}", g.RootCause.Code, g.Namespace, g.NewNodeHelps)] += float64(g.Count + g.Missing)
 	}
 	_, page := m.e.fetch(m.statusURL)
 	for class, texts := range want {

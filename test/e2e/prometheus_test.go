@@ -102,13 +102,13 @@ func TestDashboardAndAlerts(t *testing.T) {
 	// A scheduler cannot answer for this pod, and an API server lets no test date a pod's creation.
 	s.shop.pod("erring", podtest.Condition("False", "SchedulerError", longAgo), scheduledBy("another"))
 	s.batch.pod("gated", podtest.Condition("False", "SchedulingGated", longAgo), scheduledBy("another"), s.gate)
-	replicas := []*monitorProcess{s.monitor("monitor", "--fit").untilReady(), s.monitor("monitor", "--fit").untilReady()}
+	replicas := []*monitorProcess{s.monitor("monitor", "--check").untilReady(), s.monitor("monitor", "--check").untilReady()}
 	p := s.prometheus(replicas...)
 	p.untilPending("UnschedwatchPodsUnanswered", "shop")
 	p.untilPending("UnschedwatchNewNodesRefusePods", "ml")
 	assert.NotContains(t, replicas[0].checkMetrics(), "train")
 	if s.Minor >= 27 {
-		assert.NotContains(t, p.query("ALERTS", "namespace"), "batch", "a gated pod stays quiet")
+		assert.NotContains(t, p.query(`ALERTS{alertname!="UnschedwatchPodsNotCreated"}`, "namespace"), "batch", "a gated pod stays quiet")
 	}
 
 	s.until("both replicas are scraped", func() bool { return len(p.query("unschedwatch_time_to_schedule_seconds_count", "instance")) == 2 })
@@ -132,13 +132,13 @@ func TestDashboardAndAlerts(t *testing.T) {
 	}
 	// Each panel's first query must give these, and not twice as much. "some" is any number above 0.
 	want := map[string]map[string]string{
-		"Stuck pods":                          {"": "33"},
+		"Stuck pods":                          {"": "35"},
 		"Longest wait":                        {"": "some"},
 		"Longest with no verdict":             {"": "some"},
 		"Nodes needed":                        {"": "12"},
 		"Refused by a new node":               {"": "8"},
 		"Monitor":                             {"": "1"},
-		"Pods by root cause":                  {"InsufficientResource": "25", "UntoleratedTaint": "8", "SchedulerSilent": "1"},
+		"Pods by root cause":                  {"InsufficientResource": "25", "UntoleratedTaint": "8", "SchedulerSilent": "1", "Admission": "2"},
 		"Would a new node help?":              {"yes": "24"},
 		"Nodes needed, by pool and zone":      {"general/eu-1a": "12"},
 		"Pods by state":                       {"Unschedulable": "33", "Gated": "1"},
@@ -147,6 +147,8 @@ func TestDashboardAndAlerts(t *testing.T) {
 		"Cores that stuck pods request":       {"": "52"},
 		"Time from a verdict to a node":       {"": "some"},
 		"Resets":                              {"restored": "0"},
+		"Failed checks":                       {"": "3"},
+		"Workloads at risk, by check":         {"Drain": "3"},
 	}
 	require.Len(t, dashboard.Panels, len(want))
 	expand := strings.NewReplacer("$job", ".*", "$namespace", ".*", "$__rate_interval", "5m")
