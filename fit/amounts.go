@@ -67,6 +67,10 @@ func (a *amounts) of(name v1.ResourceName, index int) int64 {
 	return a.common[index]
 }
 
+func (a *amounts) equals(other *amounts) bool {
+	return a.common == other.common && maps.Equal(a.rare, other.rare)
+}
+
 // add adds other to a, or with a sign of -1 takes it away.
 func (a *amounts) add(other *amounts, sign int64) {
 	for i, amount := range other.common {

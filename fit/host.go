@@ -32,7 +32,7 @@ func (h *host) add(r *resident) {
 		h.nominated = append(h.nominated, r)
 		return
 	}
-	h.used.add(&r.requests, 1)
+	h.used.add(r.requests, 1)
 	h.bound = append(h.bound, r)
 	if r.holds != nil {
 		h.holders = append(h.holders, r)
@@ -44,7 +44,7 @@ func (h *host) remove(r *resident) {
 		h.nominated = without(h.nominated, r)
 		return
 	}
-	h.used.add(&r.requests, -1)
+	h.used.add(r.requests, -1)
 	h.bound = without(h.bound, r)
 	h.holders = without(h.holders, r)
 }

@@ -162,6 +162,10 @@ func (m *model) addPod(pod *v1.Pod) {
 	if nominated {
 		r.nominated, r.scheduler = true, unique.Make(needs.Scheduler(pod))
 	}
+	neighbours, _ := m.byLabels.Get(r.name.Namespace)
+	if siblings, _ := neighbours.Get(r.labels.key); len(siblings.members) > 0 && siblings.members[0].requests.equals(r.requests) {
+		r.requests = siblings.members[0].requests
+	}
 	m.addResident(r, node)
 }
 

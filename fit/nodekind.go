@@ -49,7 +49,7 @@ func (k NodeKind) HasDevices() bool { return len(k.slices) > 0 }
 func (k NodeKind) Overhead() v1.ResourceList {
 	var total amounts
 	for _, r := range k.daemons {
-		total.add(&r.requests, 1)
+		total.add(r.requests, 1)
 	}
 	return total.asList()
 }

@@ -69,7 +69,7 @@ func (m *model) occupant(r *resident) Occupant {
 	return Occupant{
 		NamespacedName: r.name, Node: m.hosts[r.slot].name, OwnerKind: owner.kind, OwnerName: owner.name, Labels: r.labels.value,
 		Priority: r.priority, Nominated: r.nominated, Terminating: r.terminating, Pending: r.pending, Unready: r.unready,
-		spec: r.spec, requests: &r.requests, deadline: r.deadline, uid: r.uid,
+		spec: r.spec, requests: r.requests, deadline: r.deadline, uid: r.uid,
 	}
 }
 

@@ -140,7 +140,7 @@ func (q *query) candidatesAmong(nodes []string) (candidates []candidate, rest []
 		for _, r := range h.bound {
 			if r.priority < q.priority {
 				c.lower = append(c.lower, r)
-				used.add(&r.requests, -1)
+				used.add(r.requests, -1)
 			}
 		}
 		if len(c.lower) == 0 || !q.hasRoom(h, &used) {
@@ -152,8 +152,8 @@ func (q *query) candidatesAmong(nodes []string) (candidates []candidate, rest []
 		c.lacksOnlyRoom = f.distance == f.forRoom && len(h.nominated) == 0
 		slices.SortFunc(c.lower, moreImportantFirst)
 		for _, r := range c.lower {
-			if used.add(&r.requests, 1); !q.hasRoom(h, &used) {
-				used.add(&r.requests, -1)
+			if used.add(r.requests, 1); !q.hasRoom(h, &used) {
+				used.add(r.requests, -1)
 				c.victims = append(c.victims, r)
 			}
 		}

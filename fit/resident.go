@@ -38,8 +38,9 @@ type resident struct {
 	// scheduler is set for a nominated pod only.
 	scheduler unique.Handle[string]
 	owner     unique.Handle[owner]
-	requests  amounts
-	labels    *trait[labels.Set]
+	// requests is shared with the pods that have the same labels, if it is the same.
+	requests *amounts
+	labels   *trait[labels.Set]
 	// antiAffinity and holds are nil if the pod has none, as most do.
 	antiAffinity *trait[[]term]
 	holds        *holdings
@@ -91,7 +92,7 @@ func newResident(pod *v1.Pod, counting resourcehelper.PodResourcesOptions) *resi
 		unready:      isUnready(pod),
 		started:      secondsOf(pod.Status.StartTime),
 		deadline:     secondsOf(pod.DeletionTimestamp),
-		requests:     amountsOf(resourcehelper.PodRequests(pod, counting)),
+		requests:     new(amountsOf(resourcehelper.PodRequests(pod, counting))),
 		labels:       labelsTrait(pod.Labels),
 		antiAffinity: antiAffinityTrait(pod),
 	}

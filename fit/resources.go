@@ -49,7 +49,7 @@ func checkResources(q *query) filter {
 			q.noteOtherNominations(h, f)
 			used = new(h.used)
 			for rival := range q.rivalsOn(h) {
-				used.add(&rival.requests, 1)
+				used.add(rival.requests, 1)
 			}
 		}
 		for i := range q.requests {

@@ -112,10 +112,11 @@ func (c *monitorCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		return err
 	}
-	if c.check {
-		c.favorMemory(checkGCPercent)
-	} else {
-		c.favorMemory(modelGCPercent)
+	c.favorMemory(modelGCPercent)
+	options.AroundCheck = func(check func()) {
+		c.favorMemory(backgroundCheckGCPercent)
+		defer c.favorMemory(modelGCPercent)
+		check()
 	}
 	c.outliveReaders()
 	return monitor.Run(ctx, client, options)

@@ -138,9 +138,9 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 }
 
-// These are the values of GOGC for a command that holds a model of the cluster, and
-// for check, which needs about as much memory again to simulate a lost zone.
-const modelGCPercent, checkGCPercent = 50, 30
+// These are the values of GOGC for a command that holds a model of the cluster; for check, which needs about as
+// much memory again to simulate a lost zone; and for a monitor while it checks, which has more in memory and is in no hurry.
+const modelGCPercent, checkGCPercent, backgroundCheckGCPercent = 50, 30, 20
 
 // favorMemory makes the process spend CPU time to stay small.
 func (a *app) favorMemory(gcPercent int) {

@@ -47,6 +47,7 @@ type Checker struct {
 	keeper *Keeper
 	// waiting has the pods of all namespaces, whatever is selected, since any of them may take room first.
 	waiting *lister.Lister
+	around  func(check func())
 	latest  atomic.Pointer[outcome[Risks]]
 
 	// draining has a token while a drain is simulated. drains has the latest, by node.
@@ -54,9 +55,12 @@ type Checker struct {
 	drains   *lru.Cache
 }
 
-// NewChecker takes a keeper whose mirror has [mirror.Options.ForChecks].
-func NewChecker(keeper *Keeper, waiting *lister.Lister) *Checker {
-	c := &Checker{keeper: keeper, waiting: waiting, draining: make(chan struct{}, 1), drains: lru.New(rememberedDrains)}
+// NewChecker takes a keeper whose mirror has [mirror.Options.ForChecks]. around, unless it is nil, is given each round of the checks to call.
+func NewChecker(keeper *Keeper, waiting *lister.Lister, around func(check func())) *Checker {
+	if around == nil {
+		around = func(check func()) { check() }
+	}
+	c := &Checker{keeper: keeper, waiting: waiting, around: around, draining: make(chan struct{}, 1), drains: lru.New(rememberedDrains)}
 	c.latest.Store(&outcome[Risks]{err: errLoading})
 	return c
 }
@@ -96,23 +100,27 @@ func (c *Checker) renew(ctx context.Context) (pause time.Duration) {
 	if c.latest.Load().value == nil {
 		c.latest.Store(&outcome[Risks]{err: errNoCheckYet})
 	}
-	selection, logger := c.keeper.Selection, klog.FromContext(ctx)
-	result := survive(logger, func() (*Risks, error) {
-		found, err := simulator.Check(c.givingWay(ctx), scenario.CheckOptions{Namespace: selection.Namespace, Selector: selection.Labels, SchedulerName: selection.SchedulerName})
-		if err != nil {
-			return nil, err
-		}
-		found.Unknown = withUnread(found.Unknown, model)
-		return &Risks{At: start, Summary: report.SummarizeCheck(found), Check: report.NewCheck(found)}, nil
-	})
+	logger := klog.FromContext(ctx)
+	var result outcome[Risks]
+	c.around(func() { result = survive(logger, func() (*Risks, error) { return c.check(ctx, simulator, model) }) })
 	cost := time.Since(start)
 	pause = pauseAfterCheck(cost)
 	if result.err == nil {
-		result.value.Next = time.Now().Add(pause)
+		result.value.At, result.value.Next = start, time.Now().Add(pause)
 	}
 	c.latest.Store(&result)
 	logger.V(2).Info("Checked the workloads", "took", cost, "pause", pause)
 	return pause
+}
+
+func (c *Checker) check(ctx context.Context, simulator *scenario.Simulator, model mirror.Status) (*Risks, error) {
+	selection := c.keeper.Selection
+	found, err := simulator.Check(c.givingWay(ctx), scenario.CheckOptions{Namespace: selection.Namespace, Selector: selection.Labels, SchedulerName: selection.SchedulerName})
+	if err != nil {
+		return nil, err
+	}
+	found.Unknown = withUnread(found.Unknown, model)
+	return &Risks{Summary: report.SummarizeCheck(found), Check: report.NewCheck(found)}, nil
 }
 
 // simulator returns one for the cluster as it is now.

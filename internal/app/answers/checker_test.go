@@ -20,7 +20,7 @@ func startChecker(t *testing.T, rules ...fit.Rule) (fixture, *Checker) {
 	hourAgo := time.Now().Add(-time.Hour)
 	f := start(t, &fit.Options{KeepSpecs: true, Rules: rules},
 		pt.Node("large", "4", hourAgo), pt.Node("small", "1", hourAgo), pt.Pod("db-0", pt.On("large"), pt.CPU("3"), pt.Owner("Cluster", "db")))
-	c := NewChecker(f.Keeper, f.Pods)
+	c := NewChecker(f.Keeper, f.Pods, nil)
 	go c.Run(t.Context())
 	return f, c
 }
@@ -79,7 +79,7 @@ func TestSlowCheckDelaysNoAnswer(t *testing.T) {
 		f.create(pt.Pod("stuck", pt.CPU("9"), pt.Verdict(time.Now())))
 		assert.Len(t, f.after(2*time.Second).Groups, 1)
 		first := f.risksAfter(c, time.Minute)
-		assert.Same(t, first, f.risksAfter(c, 39*time.Minute), "a check of a minute is followed by a pause of 40")
+		assert.Same(t, first, f.risksAfter(c, 49*time.Minute), "a check of a minute is followed by a pause of 50")
 		assert.NotSame(t, first, f.risksAfter(c, time.Minute))
 	})
 }

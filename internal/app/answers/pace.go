@@ -34,9 +34,10 @@ func pauseAfter(cost time.Duration, urgency catalog.Urgency) time.Duration {
 	return pause
 }
 
-// The pause after the checks keeps them to 2.5% of a core, and that after a node's drain keeps its readers to a tenth.
+// The pause after the checks keeps them under 4% of a core, though the garbage collector
+// may take a second core meanwhile. That after a node's drain keeps its readers to a tenth.
 const (
-	checkPauseFactor   = 40
+	checkPauseFactor   = 50
 	shortestCheckPause = 15 * time.Second
 	drainPauseFactor   = 10
 	shortestDrainPause = 5 * time.Second

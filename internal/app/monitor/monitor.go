@@ -34,6 +34,8 @@ type Options struct {
 	Fit *fit.Options
 	// Check, with Fit, has it also say what would get stuck.
 	Check bool
+	// AroundCheck, if set, is given each round of the checks to call. The process needs the most memory then.
+	AroundCheck func(check func())
 	// Reset must have its Policy and Clock set. The policy also defines what the
 	// metrics call stale. Run feeds its Nodes, if set. The hooks are the monitor's.
 	Reset reset.Options
@@ -83,7 +85,7 @@ func newMonitor(client kubernetes.Interface, options Options) (*monitor, error) 
 				return nil, err
 			}
 		}
-		m.checker = answers.NewChecker(m.answers, m.allPods)
+		m.checker = answers.NewChecker(m.answers, m.allPods, options.AroundCheck)
 	}
 	m.metrics = newMetrics(m)
 	return m, nil
