@@ -100,7 +100,7 @@ func TestRefusedPodsAreNoAllClearInABrowser(t *testing.T) {
 		assert.Contains(b.t, b.shown(), "These answers are old")
 		assert.NotRegexp(b.t, "http|watch=|dial", b.shown())
 		assert.False(b.t, b.isGreen())
-		assert.Equal(b.t, 5.0, m.metric(`pods_not_created{cause="Quota",namespace="shop"}`), "the alert must not resolve")
+		assert.Equal(b.t, 7.0, m.metric(`pods_not_created{cause="Quota",namespace="shop"}`), "the alert must not resolve")
 		b.checkLayout("outage")
 	})
 }

@@ -27,7 +27,7 @@ import (
 func TestStatusPageInABrowser(t *testing.T) {
 	findChromium(t)
 	s := stageBadDay(t)
-	m := s.monitor("monitor", "--fit").untilReady()
+	m := s.monitor("monitor", "--check").untilReady()
 	b := s.tab()
 	b.do(chromedp.Navigate(m.statusURL))
 	b.untilRefreshed(`document.body.textContent.includes("still refuses the pod") && document.body.textContent.includes("refuses to create")`)
@@ -56,7 +56,7 @@ func TestStatusPageInABrowser(t *testing.T) {
 	assert.Equal(t, []string{"web"}, b.texts(workloadLinks))
 	b.tabTo(workloadLinks)
 	b.pressEnter()
-	assert.Equal(t, []string{"StatefulSet/web in shop"}, b.texts("h2"))
+	assert.Equal(t, []string{"StatefulSet/web in shop", "What is at risk"}, b.texts("h2"))
 	assert.Len(t, b.texts(".pods code"), 24)
 	assert.ElementsMatch(t, []string{"1200m free of 4", "1 free of 4", "500m free of 4", "8 free of 8", "16 free of 16"}, b.texts(".room"))
 	assert.Contains(t, b.texts(".nodes .why")[0], "(300m short)")

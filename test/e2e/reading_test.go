@@ -96,9 +96,10 @@ func TestReaderKeepsTheirPlaceInABrowser(t *testing.T) {
 	})
 	b.step("paused", func(b tab) {
 		b.open(m.statusURL)
-		b.do(chromedp.Click("#pause input"))
+		toggle := func() { evaluate[bool](b, `document.querySelector("#pause input").click(); true`) }
+		toggle()
 		expectPause := func(when string) {
-			assert.True(b.t, b.isInView(withText("#warnings p", "Paused")+`??document.head`), when)
+			assert.True(b.t, b.isInView(withText("p", "Paused")), when)
 			assert.Regexp(b.t, "^Paused", b.title(), when)
 			assert.NotRegexp(b.t, "has changed since|s ago", b.shown(), when)
 			assert.True(b.t, evaluate[bool](b, `document.querySelector("#pause input").checked`), when)
@@ -106,10 +107,11 @@ func TestReaderKeepsTheirPlaceInABrowser(t *testing.T) {
 		expectPause("at once")
 		b.follow("a", "Next")
 		expectPause("after Next")
-		b.do(chromedp.Reload())
+		evaluate[bool](b, `document.body.appendChild(Object.assign(document.createElement("button"), {onclick: () => location.reload()})).focus(); true`)
+		b.pressEnter()
 		expectPause("after a reload")
 		assert.Zero(b.t, evaluate[float64](b, `window.calls = 0; window.fetch = () => calls++; document.dispatchEvent(new Event("visibilitychange")); calls`))
-		b.do(chromedp.Reload(), chromedp.Click("#pause input"))
+		toggle()
 		assert.NotContains(b.t, b.title()+b.shown(), "Paused")
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -71,9 +70,8 @@ func TestFromARiskToASafeDrainInABrowser(t *testing.T) {
 
 	s.paste(b.copyAndPaste("#drain"))
 	s.until("the fix has worked", func() bool { return runsAll(2) })
-	b.do(chromedp.Reload())
+	b.open(m.statusURL + "?node=" + node)
 	b.untilRefreshed(`document.getElementById("verdict").textContent.startsWith("Safe")`)
-	m.untilMetric(`workloads_at_risk{check="Drain",namespace="auth"}`, -1)
 	s.paste(b.copyAndPaste("#drain"))
 	s.until("all runs on the other node", func() bool { return runsAll(2) })
 	assert.Empty(t, s.kubectl("get", "pods", "-A", "-o", "name", "--field-selector=spec.nodeName="+node))

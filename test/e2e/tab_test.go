@@ -136,7 +136,7 @@ func (b tab) follow(selector, text string) {
 // isInView reports whether all of the element that a script gives is on the screen.
 func (b tab) isInView(element string) bool {
 	b.t.Helper()
-	return evaluate[bool](b, "(box => box.height > 0 && box.top >= 0 && box.bottom <= innerHeight)("+element+".getBoundingClientRect())")
+	return evaluate[bool](b, "(box => box?.height > 0 && box.top >= 0 && box.bottom <= innerHeight)("+element+"?.getBoundingClientRect())")
 }
 
 // isGreen reports whether anything on the page is.
@@ -150,7 +150,8 @@ func (b tab) isGreen() bool {
 // copyAndPaste presses the first copy button under what a selector finds, and returns what is then on the clipboard.
 func (b tab) copyAndPaste(selector string) string {
 	b.t.Helper()
-	b.do(chromedp.Click(selector + " .copy"))
+	b.tabTo(selector + " .copy")
+	b.do(chromedp.KeyEvent(kb.Enter))
 	b.until("it has copied", func() bool { return strings.Contains(b.shown(), "Copied") })
 	evaluate[bool](b, `document.body.appendChild(document.createElement("textarea")).focus(); true`)
 	b.do(chromedp.KeyEvent("v", chromedp.KeyModifiers(kb.ModifierCtrl)))

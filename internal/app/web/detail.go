@@ -28,14 +28,17 @@ func (p *page) workloadPage() []*html.Node {
 	message := func(title, content string) []*html.Node {
 		return []*html.Node{p.back(""), section("no-group", title, element("p")(text(content)))}
 	}
+	groups := p.groups()
 	asked, isValid := parseWorkload(p.address.workload)
+	if i := slices.IndexFunc(groups, func(g group) bool { return p.address.ofWorkload(g.key()) == p.address }); i >= 0 {
+		asked, isValid = groups[i].key(), true // A link of ours works even if it had to shorten the name.
+	}
 	switch {
 	case !isValid:
 		return message(p.address.workload, "It was not found. Name a workload as NAMESPACE/KIND/NAME, such as shop/deploy/web.")
 	case p.answers == nil:
 		return message(p.address.workload, unknownBecause(p.unanswered))
 	}
-	groups := p.groups()
 	found, isFound := p.find(asked, groups)
 	if !isFound {
 		return message(p.address.workload, p.describeMissing(asked)+" "+p.freshness())

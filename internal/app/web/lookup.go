@@ -54,7 +54,7 @@ type subject struct {
 func (p *page) find(asked workload.Key, groups []group) (_ subject, isFound bool) {
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return g.Namespace != asked.Namespace })
 	for _, g := range groups {
-		if isCalled(asked, g.Workload.Kind, g.Workload.Name) || pathOf(asked) == bounded(pathOf(g.key())) {
+		if isCalled(asked, g.Workload.Kind, g.Workload.Name) {
 			return subject{Key: g.key()}, true
 		}
 	}
