@@ -16,7 +16,7 @@ func TestDocsShowWhatTheCommandsPrint(t *testing.T) {
 	example := regexp.MustCompile("(?s)\\$ unschedwatch ([^\n]* testdata/[^\n]*)\n(.*?)```")
 	for file, least := range map[string]int{
 		"README.md": 2, "docs/planned-work.md": 3, "docs/plan.md": 1, "docs/autoscalers.md": 3,
-		"docs/causes.md": 1, "docs/fit.md": 1, "docs/commands.md": 1, "docs/dumps.md": 1, "docs/reset.md": 1,
+		"docs/causes.md": 1, "docs/fit.md": 1, "docs/commands.md": 1, "docs/dumps.md": 1, "docs/reset.md": 1, "docs/incidents.md": 1,
 	} {
 		text, err := os.ReadFile("../../" + file)
 		require.NoError(t, err)
