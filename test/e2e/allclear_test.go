@@ -167,6 +167,14 @@ func TestNamesLeadToTheirWorkloadInABrowser(t *testing.T) {
 			assert.Contains(b.t, b.shown(), want, url)
 		}
 	})
+	b.step("a slip in the selection", func(b tab) {
+		astray := b.monitor("monitor", "--check", "-n", "shopp").untilReady()
+		b.open(astray.statusURL)
+		b.untilShown("The namespace shopp does not exist.")
+		assert.False(b.t, b.isGreen())
+		b.open(astray.statusURL + "?view=risks")
+		b.untilShown("Nothing was checked")
+	})
 	b.step("a pod that differs from the oldest", func(b tab) {
 		b.open(m.statusURL + "?workload=shop/StatefulSet/db")
 		assert.Equal(b.t, []string{"StatefulSet/db in shop: pod db-0", "StatefulSet/db in shop: pod db-1"}, b.texts("h2"))

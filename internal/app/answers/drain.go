@@ -2,8 +2,11 @@ package answers
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
@@ -13,6 +16,8 @@ import (
 
 // rememberedDrains is how many nodes may be looked at side by side without a simulation for each refresh.
 const rememberedDrains = 16
+
+var errNoNode = errors.New("there is no such node")
 
 // Drain is what "plan --drain" would have said of one node at one moment. It is shared and must not be modified.
 type Drain struct {
@@ -39,6 +44,9 @@ func (c *Checker) Drain(ctx context.Context, node string) (*Drain, error) {
 	simulator, model, err := c.simulator(start)
 	if err != nil {
 		return nil, err
+	}
+	if !slices.ContainsFunc(c.keeper.Mirror.Cluster().Nodes(), func(other *v1.Node) bool { return other.Name == node }) {
+		return nil, errNoNode // The simulator would first take a pass over the cluster, and then read the name as a selector.
 	}
 	if last, isKnown := c.drains.Get(node); isKnown && start.Before(last.(*Drain).expires) {
 		return last.(*Drain), nil

@@ -105,6 +105,8 @@ func SummarizeCheck(report *scenario.Report) string {
 		return fmt.Sprintf("Unknown: %d of %s could not be checked.", len(unchecked), all)
 	case len(report.Unknown) > 0:
 		return fmt.Sprintf("Unknown: nothing was found to break for %s, but %s.", all, report.Unknown[0])
+	case report.Workloads == 0:
+		return "Nothing was checked: no selected workload has a running pod."
 	default:
 		return fmt.Sprintf("Safe: no check fails for %s.", all)
 	}

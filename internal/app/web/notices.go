@@ -62,6 +62,9 @@ func (p *page) modelNotice() *html.Node {
 	unread := fmt.Sprintf("The monitor cannot list and watch %s: %s.", strings.Join(model.Unread, ", "), inPlainWords(model.Err))
 	switch model.Phase {
 	case mirror.Current:
+		if p.watchesNothing() {
+			return notice("model", "alarm", "The namespace "+p.Selection.Namespace+" does not exist.", "Check the monitor's -n.")
+		}
 		return nil
 	case mirror.Loading:
 		return notice("model", "", messagesOnly, "The monitor is still reading the cluster."+blind)
@@ -72,6 +75,11 @@ func (p *page) modelNotice() *html.Node {
 	default:
 		return notice("model", "", messagesOnly, "Without --fit, the monitor cannot find root causes."+blind)
 	}
+}
+
+// watchesNothing reports whether the selection is of a namespace that is known not to exist.
+func (p *page) watchesNothing() bool {
+	return p.Selection.Namespace != "" && p.lacksNamespace(p.Selection.Namespace)
 }
 
 // inPlainWords leaves the error itself, with its URL, to the log.
