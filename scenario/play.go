@@ -147,7 +147,7 @@ func (r *rehearsal) hasKnownFindings() bool {
 
 // noteDepartures records what follows from the pods that were taken off their nodes.
 func (o *Outcome) noteDepartures(r *rehearsal, departures map[workload.Key]*sim.Departures, gaps *gaps) {
-	var assumed, returning []string
+	var assumed, returning, down []string
 	for _, key := range slices.SortedFunc(maps.Keys(departures), workload.Key.Compare) {
 		d := departures[key]
 		o.Pods += d.Count
@@ -167,6 +167,10 @@ func (o *Outcome) noteDepartures(r *rehearsal, departures map[workload.Key]*sim.
 		if d.IsAssumed && !isUnread(r.world, key) {
 			assumed = append(assumed, key.String())
 		}
+		isService := key.Kind != workload.Pod && key.Kind != workload.Job
+		if len(r.scenario.Drained) > 0 && isService && r.short[key] == nil && r.world.RunningPods(key) == 1 {
+			down = append(down, key.String())
+		}
 		ofDrain, ofLoss := d.ToleratesClosure()
 		if ofDrain && len(r.scenario.Drained) > 0 {
 			returning = append(returning, key.String())
@@ -177,6 +181,9 @@ func (o *Outcome) noteDepartures(r *rehearsal, departures map[workload.Key]*sim.
 	}
 	if len(assumed) > 0 {
 		o.Assumed = append(o.Assumed, describeAssumed(assumed))
+	}
+	if len(down) > 0 {
+		o.Assumed = append(o.Assumed, "Expect downtime for "+listOf(down)+": a workload with one pod has none running while that pod moves.")
 	}
 	if len(returning) > 0 {
 		o.Assumed = append(o.Assumed, "The pods of "+listOf(returning)+" tolerate a cordon, so the scheduler may send them back to a drained node. They are assumed to go elsewhere.")

@@ -261,9 +261,10 @@ func TestWhatIsAssumedIsSaid(t *testing.T) {
 	outcome := play(t, drain("a"), nodes("4", "4"), podsOnly("pg", on("a"), pt.Owner("Cluster", "pg")),
 		deployment("web", on("a"), func(pod *v1.Pod) { pod.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}} }))
 	assert.Equal(t, scenario.Safe, outcome.Verdict)
-	require.Len(t, outcome.Assumed, 2)
+	require.Len(t, outcome.Assumed, 3)
 	assert.Contains(t, outcome.Assumed[0], "Cluster/pg are assumed to come back as they are")
-	assert.Contains(t, outcome.Assumed[1], "Deployment/web tolerate a cordon")
+	assert.Contains(t, outcome.Assumed[1], "Expect downtime for Cluster/pg and Deployment/web")
+	assert.Contains(t, outcome.Assumed[2], "Deployment/web tolerate a cordon")
 }
 
 func TestInvalidScenarios(t *testing.T) {

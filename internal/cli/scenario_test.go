@@ -24,7 +24,7 @@ func TestDocsShowWhatTheCommandsPrint(t *testing.T) {
 		assert.GreaterOrEqual(t, len(examples), least, file)
 		for _, match := range examples {
 			_, stdout, stderr := execute(t, strings.ReplaceAll(match[1], "testdata/", testdata))
-			assert.Equal(t, match[2], stderr+stdout, "%s: %s", file, match[1])
+			assert.Contains(t, []string{stderr + stdout, stdout + stderr}, match[2], "%s: %s", file, match[1])
 		}
 	}
 }

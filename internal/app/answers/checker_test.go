@@ -1,6 +1,7 @@
 package answers
 
 import (
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -49,6 +50,9 @@ func TestChecksAndDrainsFollowTheClusterAtTheirPace(t *testing.T) {
 		assert.Empty(t, f.risksAfter(c, shortestCheckPause).Items)
 		again, _ = c.Drain(t.Context(), "large")
 		assert.Equal(t, scenario.Safe, again.Verdict)
+		assert.Contains(t, strings.Join(again.Assumed, " "), "Expect downtime for Cluster/db")
+		_, err = c.Drain(t.Context(), "absent")
+		assert.ErrorIs(t, err, errNoNode)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/explain"
+	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/workload"
@@ -54,7 +55,7 @@ func (p *page) workloadPage() []*html.Node {
 		parts = slices.Insert(parts, 1, element("p", "id", "owner")(text(fmt.Sprintf("%s belongs to %s.", asked.Name, found.Key))))
 	}
 	if len(groups) > 0 || p.Selection.Has(found.sample) {
-		parts = append(parts, p.risksOf(found.Key))
+		parts = append(parts, p.risksOf(found.Key, len(groups) > 0 && answers.IsStuck(groups[0].Group)))
 	}
 	return parts
 }

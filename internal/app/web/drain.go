@@ -54,6 +54,7 @@ func (p *page) drainSection() *html.Node {
 		mood = "good"
 	}
 	add(s, element("p", "id", "verdict", "class", mood)(element("b")(text(d.Summary))), soft(text("Simulated, for the pods of all namespaces. "+p.asOf(d.At))))
+	add(s, caveats(d.Unknown, d.Assumed))
 	if d.Verdict == scenario.Safe {
 		add(s, commandBox([][]string{d.Command}, maxCommands))
 	}
@@ -74,6 +75,6 @@ func (p *page) drainSection() *html.Node {
 	})
 	return add(s, slices.Concat(
 		titled("Nodes to add first", p.newNodes(d.Add)), titled("Nodes on the way", p.newNodes(d.Coming)),
-		titled("Preempted", p.preempted(d.Preempted)), titled("Lost", losses), []*html.Node{caveats(d.Unknown, d.Assumed)},
+		titled("Preempted", p.preempted(d.Preempted)), titled("Lost", losses),
 	)...)
 }

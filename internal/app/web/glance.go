@@ -26,7 +26,7 @@ func (p *page) tiles() *html.Node {
 		mood = "bad"
 	case !p.answers.SeesRefusals():
 		label = "unschedulable pods"
-	case len(p.answers.Groups) == 0 && !p.isOutdated() && !p.watchesNothing():
+	case p.Others+len(p.answers.Groups) == 0 && !p.isOutdated() && !p.watchesNothing():
 		mood = "good"
 	}
 	tiles := element("div", "id", "tiles")(tile("stuck", mood, fmt.Sprint(p.Stuck), text(label)))

@@ -28,24 +28,27 @@ func (p *page) nodeList() *html.Node {
 		return len(words) > 0 && len(words.missingFrom(node.Name, describePlace(node), describeState(node))) > 0
 	})
 	summary := units.Count(len(nodes), "node") + ". Open one to see what a drain of it would do."
-	if p.cluster == nil {
+	switch {
+	case p.cluster == nil:
 		summary = p.whyNoNodes()
+	case p.risks != nil:
+		summary += " The last column is from the latest check. " + p.checkFreshness()
 	}
 	failures := p.drainFailures()
 	row := func(i int) *html.Node {
-		node, known := nodes[i], ""
+		node, mood, known := nodes[i], "soft", "open the node to find out"
 		if count := failures[node.Name]; count > 0 {
-			known = "fails for " + units.Count(count, "workload")
+			mood, known = "bad", "failed for "+units.Count(count, "workload")
 		}
 		return element("tr", "id", idOf(node.Name))(
 			p.nodeCell(node),
 			element("td")(text(describeState(node))),
 			element("td", "data-label", "Free")(text(p.describeFree(node))),
-			element("td", "class", "bad")(text(known)),
+			element("td", "class", mood, "data-label", "Drain")(text(known)),
 		)
 	}
 	list := element("section", "id", "workloads", "aria-label", "Nodes")(p.form("Name, pool, zone or state"), element("p", "id", "summary", "class", "soft")(text(summary)))
-	return add(list, p.pagedTable("nodes", len(nodes), row, "Node", "State", "Free", "Known trouble in a drain")...)
+	return add(list, p.pagedTable("nodes", len(nodes), row, "Node", "State", "Free", "Drain")...)
 }
 
 // drainFailures counts, by node, the workloads that the last check found to fail its drain. A node that has none may still not be safe.

@@ -36,6 +36,9 @@ func (p *page) nodesNeeded() *html.Node {
 	case plan.FitNow+len(plan.Coming)+len(plan.Add)+len(plan.Unplaced) == 0:
 		return add(s, soft(text("None for pods that exist.")))
 	}
+	if p.address.isFiltered() {
+		add(s, soft(text("For all waiting pods, whatever the filter.")))
+	}
 	add(s, p.newNodes(plan.Add))
 	if warnings := strings.TrimSpace(plan.Warning() + " " + plan.Doubt()); warnings != "" {
 		add(s, element("p", "class", "bad")(text(warnings)))

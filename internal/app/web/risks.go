@@ -137,6 +137,9 @@ func consequenceOf(item report.Risk) string {
 	if item.Count == 0 {
 		return "It " + verb + " block a drain."
 	}
+	if len(item.Where) > 1 {
+		verb += " at worst"
+	}
 	return fmt.Sprintf("%s, it %s be %s short, with %d running.", event, verb, units.Count(item.Count, "pod"), item.Running)
 }
 
@@ -164,8 +167,8 @@ func (p *page) places(item report.Risk, most int) *html.Node {
 	return list
 }
 
-// risksOf is the part of a workload's page that looks ahead.
-func (p *page) risksOf(key workload.Key) *html.Node {
+// risksOf is the part of a workload's page that looks ahead. It gives no fixes for one that is stuck, since those could undo the fix for that.
+func (p *page) risksOf(key workload.Key, isStuck bool) *html.Node {
 	if !p.hasCheck() {
 		return nil
 	}
@@ -179,11 +182,17 @@ func (p *page) risksOf(key workload.Key) *html.Node {
 	for _, item := range items[:min(len(items), maxShownGroups)] {
 		list := newFacts()
 		list.add("Result", text(consequenceOf(item)), p.places(item, maxListedPods))
+		if isStuck {
+			item.Fixes = nil
+		}
 		list.addAdvice(causeOfRisk(item), item.Fixes, item.Autoscaler)
 		add(s, element("div", "id", riskID(item))(element("h3")(text(string(item.Check)+": "+item.Workload.String())), list.Node))
 	}
-	if len(items) == 0 {
+	switch {
+	case len(items) == 0:
 		add(s, element("p")(text("The last check found nothing for it. Only workloads that had a running pod then were checked.")))
+	case isStuck:
+		add(s, element("p")(text("The fixes for these risks are shown here once no pod of it is stuck.")))
 	}
 	for _, room := range p.risks.Room {
 		if keyOf(room.Namespace, room.Workload) == key {
@@ -197,6 +206,6 @@ func (p *page) risksOf(key workload.Key) *html.Node {
 func caveats(unknown, assumed []string) *html.Node {
 	list := element("ul", "id", "caveats", "class", "plain")()
 	addBounded(list, unknown, func(what string) *html.Node { return element("li", "class", "bad")(text("Unknown: " + what + ".")) })
-	addBounded(list, assumed, func(what string) *html.Node { return element("li", "class", "soft")(text(what)) })
+	addBounded(list, assumed, func(what string) *html.Node { return element("li")(text(what)) })
 	return list
 }

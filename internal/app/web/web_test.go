@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/internal/app/answers"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
+	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 )
 
 // The page as a whole is tested in a browser, in the test module.
@@ -49,4 +51,15 @@ func TestCommandsAreShownWholeOrNotAtAll(t *testing.T) {
 	commands := [][]string{{"kubectl", "patch", patch}, {"kubectl", "delete", "pod/a"}}
 	assert.Equal(t, "kubectl patch '"+strings.TrimSpace(patch)+"\\n'\nkubectl delete pod/a", textOf(commandBox(commands, maxCommands).FirstChild))
 	assert.NotContains(t, textOf(commandBox(commands, maxCommandsInRow)), "kubectl")
+}
+
+func TestCountIsNotGreenWhileAPodAwaitsItsAnswers(t *testing.T) {
+	p := &page{Overview: Overview{Synced: true}, answers: &answers.Answers{Model: mirror.Status{Phase: mirror.Current}}}
+	isGreen := func() bool {
+		return slices.Contains(p.tiles().FirstChild.FirstChild.Attr, html.Attribute{Key: "class", Val: "good"})
+	}
+	assert.True(t, isGreen())
+	p.Others = 1
+	assert.False(t, isGreen())
+	assert.NotContains(t, p.summarize(nil), "No pod waits")
 }

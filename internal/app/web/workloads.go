@@ -115,8 +115,9 @@ func (g group) shownTexts() []string {
 // filter returns the groups that a asks for. A word may also be in the name of a pod, which the row then shows.
 func (a address) filter(groups []group) (kept []group) {
 	words := a.search()
+	isChosen := func(cause explain.RootCause) bool { return strings.EqualFold(string(cause.Code), a.cause) }
 	for _, g := range groups {
-		if (a.namespace != "" && a.namespace != g.Namespace) || (a.cause != "" && !g.codes().Has(a.cause)) {
+		if (a.namespace != "" && a.namespace != g.Namespace) || (a.cause != "" && !slices.ContainsFunc(causesOf(g.RootCause), isChosen)) {
 			continue
 		}
 		var missing search
@@ -165,8 +166,8 @@ func (p *page) summarize(groups []group) string {
 		return fmt.Sprintf("%s in %s. %s", units.Count(pods, "pod"), units.Count(len(groups), "group"), p.freshness())
 	case p.address.isFiltered():
 		return p.whyNoMatch() + " " + p.freshness()
-	case p.Stuck > 0:
-		return "The answers for the stuck pods are being worked out."
+	case p.Stuck+p.Others > 0:
+		return "Some pods have begun to wait since the last answers. " + p.freshness()
 	default:
 		return "No pod waits for a node. " + p.freshness()
 	}
