@@ -23,49 +23,52 @@ func splitByVolumes(view *clusterView, divisions []*division) (split []*division
 	if view.asIfRefused || len(view.nodes) == 0 {
 		return divisions
 	}
-	checks := volumeCheckNodes / len(view.nodes)
+	s := volumeSplitter{view: view, checks: volumeCheckNodes / len(view.nodes)}
 	for _, d := range divisions {
-		states := volumeStates(view, d)
-		if len(slices.Compact(slices.Clone(states))) < 2 {
+		first := volumeState(view, d.Pods[0])
+		if d.State == conditions.Unschedulable && slices.ContainsFunc(d.Pods, func(pod *v1.Pod) bool { return volumeState(view, pod) != first }) {
+			split = append(split, s.split(d)...)
+		} else {
 			split = append(split, d)
-			continue
 		}
-		var parts []*division
-		byState, byBlockers := map[string]*division{}, map[string]*division{}
-		for i, pod := range d.Pods {
-			if byState[states[i]] == nil && (checks > 0 || len(parts) == 0) {
-				checks--
-				blockers := kindsOfBlocker(view.cluster.Check(pod))
-				if byBlockers[blockers] == nil && len(parts) < maxVariants {
-					byBlockers[blockers] = &division{Group: Group{Namespace: d.Namespace, Workload: d.Workload, State: d.State}}
-					parts = append(parts, byBlockers[blockers])
-				}
-				byState[states[i]] = byBlockers[blockers]
-			}
-			if byState[states[i]] == nil {
-				byState[states[i]] = parts[0]
-			}
-			byState[states[i]].add(pod)
-		}
-		for _, part := range parts {
-			part.clauses = clausesOf(part.oldest)
-		}
-		split = append(split, parts...)
 	}
 	return split
 }
 
-// volumeStates returns a text for each refused pod, which is the same for two whose volumes allow the same nodes.
-func volumeStates(view *clusterView, d *division) (states []string) {
-	if d.State != conditions.Unschedulable {
-		return nil
-	}
-	for _, pod := range d.Pods {
-		states = append(states, volumeState(view, pod))
-	}
-	return states
+// volumeSplitter has the checks that are left. Once they are used up, further pods stay with the first of their division.
+type volumeSplitter struct {
+	view   *clusterView
+	checks int
 }
 
+func (s *volumeSplitter) split(d *division) (parts []*division) {
+	byState, byBlockers := map[string]*division{}, map[string]*division{}
+	partFor := func(pod *v1.Pod) *division {
+		if len(parts) > 0 && (s.checks <= 0 || len(parts) == maxVariants) {
+			return parts[0]
+		}
+		s.checks--
+		blockers := kindsOfBlocker(s.view.cluster.Check(pod))
+		if byBlockers[blockers] == nil {
+			byBlockers[blockers] = &division{Group: Group{Namespace: d.Namespace, Workload: d.Workload, State: d.State}}
+			parts = append(parts, byBlockers[blockers])
+		}
+		return byBlockers[blockers]
+	}
+	for _, pod := range d.Pods {
+		state := volumeState(s.view, pod)
+		if byState[state] == nil {
+			byState[state] = partFor(pod)
+		}
+		byState[state].add(pod)
+	}
+	for _, part := range parts {
+		part.clauses = clausesOf(part.oldest)
+	}
+	return parts
+}
+
+// volumeState returns a text that is the same for two pods whose volumes allow the same nodes.
 func volumeState(view *clusterView, pod *v1.Pod) string {
 	var state strings.Builder
 	for _, u := range view.claimsOf(pod) {
