@@ -103,6 +103,7 @@ func (s *server) serveCheck(w http.ResponseWriter, _ *http.Request) {
 		fail(w, http.StatusServiceUnavailable, err)
 		return
 	}
+	w.Header().Set("Expires", risks.Next.UTC().Format(http.TimeFormat))
 	s.check.serve(w, risks, risks.At, func(to io.Writer) error { return json.NewEncoder(escape.Writer(to)).Encode(risks.Check) })
 }
 

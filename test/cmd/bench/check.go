@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// followWithChecks runs `monitor --check` and `monitor --fit` side by side under the same churn, from the end of one check to the
-// end of the next. So the CPU is that of exactly one check and one pause. That takes a quarter of an hour, so it is run once.
+// followWithChecks runs `monitor --check` and `monitor --fit` side by side under the same churn. It measures one round of the
+// checks, and the first minutes of the pause that follows. The rest of the pause, which may last an hour, is charged at their rate.
 func (b *bench) followWithChecks(ctx context.Context) {
+	s := samples{}
 	b.populate(ctx, fleetSize)
 	informer := b.start(b.command(ctx, b.baseline, "all-pods"))
 	informer.number()
@@ -24,39 +24,39 @@ func (b *bench) followWithChecks(ctx context.Context) {
 	plain := b.monitor(ctx, "--fit")
 	defer plain.Kill()
 	b.untilExplained(ctx, plain)
-	checking := b.monitor(ctx, "--check")
-	defer checking.Kill()
-	b.untilExplained(ctx, checking)
-	answeredAfter := time.Since(checking.started).Seconds()
-	untilChecked(ctx, checking)
-	checkedAfter := time.Since(checking.started).Seconds()
-
-	start, first := time.Now(), lastModified(ctx, checking, "check")
-	ours, theirs := checking.cpuSeconds(), plain.cpuSeconds()
-	isOver := func(elapsed time.Duration) bool {
-		return elapsed%time.Second == 0 && lastModified(ctx, checking, "check").After(first)
+	for range b.runs {
+		checking := b.monitor(ctx, "--check")
+		b.untilExplained(ctx, checking) // The first round starts now.
+		added := func(isOver func(elapsed time.Duration) bool) (cpu, seconds float64) {
+			start, ours, theirs := time.Now(), checking.cpuSeconds(), plain.cpuSeconds()
+			b.churn(ctx, isOver, func(i int) runtime.Object { return b.retried(ctx, i) }, plain, checking)
+			return (checking.cpuSeconds() - ours) - (plain.cpuSeconds() - theirs), time.Since(start).Seconds()
+		}
+		roundCPU, round := added(func(elapsed time.Duration) bool {
+			return elapsed%time.Second == 0 && get(ctx, checking.page+"api/v1/check") == nil
+		})
+		pause := time.Until(timeInHeader(ctx, checking, "check", "Expires")).Seconds()
+		sampleCPU, sample := added(func(elapsed time.Duration) bool { return elapsed >= churnFor })
+		s.add("round", round)
+		s.add("round cpu", roundCPU)
+		s.add("pause", pause)
+		s.add("between", sampleCPU/sample)
+		s.add("share", (roundCPU+pause*max(0, sampleCPU)/sample)/(round+pause))
+		s.add("drain", timeDrainPage(ctx, checking))
+		var text strings.Builder
+		check(download(ctx, http.DefaultClient, checking.page+"api/v1/check", &text))
+		itemsOfWholeCheck([]byte(text.String()), checking.child)
+		s.add("peak", checking.peakBytes())
+		checking.Kill()
 	}
-	b.churn(ctx, isOver, func(i int) runtime.Object { return b.retried(ctx, i) }, plain, checking)
-	cycle := time.Since(start).Seconds()
-	ours, theirs = checking.cpuSeconds()-ours, plain.cpuSeconds()-theirs
-	drain := timeDrainPage(ctx, checking)
-
 	percent := func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
-	printRow("`monitor --check` peak memory, the large cluster with its workloads and budgets", checking.peakBytes(), "all-pods informer", informerPeak, bytes, atMost(1.0/10))
-	printRow("the same", checking.peakBytes(), "`monitor --fit`", plain.peakBytes(), bytes, target{})
-	printRow("the same: share of a core under churn, over "+seconds(cycle), ours/cycle, "`monitor --fit`", theirs/cycle, percent, target{})
-	printRow("the same: what it adds to `--fit`", (ours-theirs)/cycle, "one core", 1, percent, atMost(0.05))
-	printRow("the same: time until the first check", checkedAfter, "until its first answers", answeredAfter, seconds, target{})
-	printRow("the same: a node's page, with its drain", drain, "until its first answers", answeredAfter, seconds, target{})
-}
-
-// untilChecked waits for a whole result, with nothing unknown.
-func untilChecked(ctx context.Context, m *monitor) {
-	var text strings.Builder
-	check(wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		return download(ctx, http.DefaultClient, m.page+"api/v1/check", &text) == nil, nil
-	}))
-	itemsOfWholeCheck([]byte(text.String()), m.child)
+	printRow("`monitor --check` peak memory, the large cluster with its workloads and budgets", s.median("peak"), "all-pods informer", informerPeak, bytes, atMost(1.0/10))
+	printRow("the same", s.median("peak"), "`monitor --fit`", plain.peakBytes(), bytes, target{})
+	printRow("the same: one round of the checks, under churn", s.median("round"), "the pause after it", s.median("pause"), seconds, target{})
+	printRow("the same: CPU that it adds to `--fit` in that round", s.median("round cpu"), "the round", s.median("round"), seconds, target{})
+	printRow("the same: in the pause", s.median("between"), "one core", 1, percent, target{})
+	printRow("the same: over a round and its pause", s.median("share"), "one core", 1, percent, atMost(0.05))
+	printRow("the same: a node's page, with its drain", s.median("drain"), "one round", s.median("round"), seconds, target{})
 }
 
 // itemsOfWholeCheck counts those of a report, which must be for all workloads.

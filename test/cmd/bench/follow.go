@@ -47,7 +47,7 @@ func (b *bench) followCluster(ctx context.Context) {
 			b.churn(ctx, func(elapsed time.Duration) bool { return elapsed >= duration }, changeStuck, m)
 			s.add(name, m.cpuSeconds()-ours)
 			s.add("informer "+name, informer.cpuSeconds()-theirs)
-			if lastModified(ctx, m, "plan").Before(time.Now().Add(-duration)) {
+			if timeInHeader(ctx, m, "plan", "Last-Modified").Before(time.Now().Add(-duration)) {
 				check(errors.New("the monitor made no pass during the churn, so its CPU would look too low"))
 			}
 		}
@@ -89,12 +89,12 @@ func (b *bench) untilExplained(ctx context.Context, m *monitor) {
 	}
 }
 
-// lastModified returns when m began to work out what a JSON route serves.
-func lastModified(ctx context.Context, m *monitor, route string) time.Time {
+// timeInHeader asks one of m's JSON routes.
+func timeInHeader(ctx context.Context, m *monitor, route, header string) time.Time {
 	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodHead, m.page+"api/v1/"+route, nil)))
 	check(err)
 	check(response.Body.Close())
-	return must(http.ParseTime(response.Header.Get("Last-Modified")))
+	return must(http.ParseTime(response.Header.Get(header)))
 }
 
 // retried returns a stuck pod with other counts in its verdict, as after the scheduler's next try.

@@ -27,6 +27,9 @@ func bytes(n float64) string {
 }
 
 func seconds(s float64) string {
+	if s >= 1000 {
+		return fmt.Sprintf("%.0f min", s/60)
+	}
 	for _, u := range []struct {
 		name string
 		size time.Duration
