@@ -3,7 +3,6 @@ package explain
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helper "k8s.io/component-helpers/scheduling/corev1"
@@ -15,9 +14,6 @@ import (
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 )
-
-// answerTime is how long a working scheduler may take to get to a pod.
-const answerTime = 10 * time.Second
 
 func explainGates(facts *podFacts, rep *report, fixes *fixList) {
 	rep.newNode.ruleOut()
@@ -105,7 +101,7 @@ func explainSilence(facts *podFacts, rep *report, fixes *fixList) {
 	case scheduler == v1.DefaultSchedulerName && slices.Contains(facts.result.Unchecked(), needs.RestOfGang):
 		rep.found(Gang, "", "it has no verdict, and is one of a gang, which the scheduler holds until the group and enough of its pods exist")
 		offerAsItIs(facts, rep, fixes, t.with(OtherAction, costUnblock, "see that its pod group exists, and that all of its pods have been created"))
-	case !isTypo && !facts.view.clock.hasPassed(answerTime, facts.group.Since):
+	case !isTypo && !facts.view.clock.hasPassed(needs.AnswerTime, facts.group.Since):
 		rep.found(SchedulerSilent, scheduler, fmt.Sprintf("the scheduler %q has not answered, but the pod is only seconds old", scheduler))
 		offerAsItIs(facts, rep, fixes, t.with(Wait, costWait, fmt.Sprintf("wait, and if this lasts, check that a scheduler named %q is running", scheduler)))
 	default:

@@ -24,7 +24,7 @@ func explainResourceClaims(facts *podFacts, rep *report, fixes *fixList) bool {
 			addMissingDeviceObject(rep, fixes, kind, name, facts.view.related.namesOf(kind, facts.pod.Namespace), "create the "+kind+" "+name+" in the namespace "+facts.pod.Namespace)
 		case claim.ResourceClaim == nil:
 			unread = append(unread, "the "+kind+" "+name)
-		case kind == devices.TemplateKind && isHeld && facts.view.clock.hasPassed(answerTime, facts.group.Since):
+		case kind == devices.TemplateKind && isHeld && facts.view.clock.hasPassed(needs.AnswerTime, facts.group.Since):
 			rep.found(DeviceClaim, name, "no ResourceClaim has been made for it from the template "+name)
 			fixes.advise(FixDevice, costUnblock, "see why the controller manager has not created the claim, such as for a quota")
 		}

@@ -98,6 +98,7 @@ func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker
 	}
 	text := u.tie()
 	rep.dropFinding(text)
+	hasNode := facts.view.hasNodeFor(tied)
 	switch rival, hasRival := rivalVolume(facts.view, t.pod, u); {
 	case hasRival:
 		rep.newNode.ruleOut()
@@ -106,14 +107,14 @@ func describeVolumeTopology(facts *podFacts, rep *report, t trial, b fit.Blocker
 	case contradict(t.pod, tied):
 		rep.newNode.ruleOut()
 		text += ", which its own node selector or affinity rules out"
-	case facts.view.hasNodeFor(tied):
+	case hasNode:
 		text += ", and it may use no node there"
 	case facts.view.isLocal(u.Volume):
 		text += ", and that node no longer exists"
 	default:
 		text += ", and the cluster has no node there"
 	}
-	if facts.view.hasNodeFor(tied) {
+	if hasNode {
 		rep.found(VolumeTopology, u.Name, text)
 	} else { // What else is wrong with the nodes that exist matters less, since it can use none.
 		rep.foundFirst(VolumeTopology, u.Name, text)

@@ -109,12 +109,15 @@ func (w *World) Server() *admission.Server { return w.server() }
 func (w *World) NodeKinds() []fit.NodeKind { return w.kinds() }
 
 // Stored returns a workload's object, or nil if that was not read, or was saved without its template. A Pod has none.
-func (w *World) Stored(key workload.Key) catalog.Object {
+func (w *World) Stored(key workload.Key) catalog.Object { return StoredIn(w.objects, key) }
+
+// StoredIn is like [World.Stored] for any store.
+func StoredIn(objects *store.Store, key workload.Key) catalog.Object {
 	entry := catalog.Named(key.Kind)
 	if entry == nil || key.Kind == workload.Pod {
 		return nil
 	}
-	object := w.objects.Get(entry.Kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
+	object := objects.Get(entry.Kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
 	if !workload.HasTemplate(object) {
 		return nil
 	}

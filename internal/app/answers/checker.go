@@ -3,7 +3,6 @@ package answers
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/app/report"
-	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/source/mirror"
 	"github.com/unschedwatch/unschedwatch/lister"
 	"github.com/unschedwatch/unschedwatch/scenario"
@@ -21,9 +19,10 @@ import (
 var (
 	// ErrNoCheck is the answer of a nil [Checker].
 	ErrNoCheck = errors.New("this monitor does not run with --check")
+	// ErrLoading means that the first lists of the cluster have not ended.
+	ErrLoading = errors.New("the cluster is still being read")
 
 	errNoCheckYet = errors.New("the first check is under way")
-	errLoading    = errors.New("the cluster is still being read")
 	errNoModel    = errors.New("the monitor cannot follow the nodes, the pods or their storage")
 	errOutage     = errors.New("the monitor has no current data")
 )
@@ -61,7 +60,7 @@ func NewChecker(keeper *Keeper, waiting *lister.Lister, around func(check func()
 		around = func(check func()) { check() }
 	}
 	c := &Checker{keeper: keeper, waiting: waiting, around: around, draining: make(chan struct{}, 1), drains: lru.New(rememberedDrains)}
-	c.latest.Store(&outcome[Risks]{err: errLoading})
+	c.latest.Store(&outcome[Risks]{err: ErrLoading})
 	return c
 }
 
@@ -119,11 +118,11 @@ func (c *Checker) check(ctx context.Context, simulator *scenario.Simulator, mode
 	if err != nil {
 		return nil, err
 	}
-	found.Unknown = withUnread(found.Unknown, model)
+	found.Unknown = report.WithUnread(found.Unknown, model.Unread)
 	return &Risks{Summary: report.SummarizeCheck(found), Check: report.NewCheck(found)}, nil
 }
 
-// simulator returns one for the cluster as it is now.
+// simulator returns a simulator of the cluster as it is now, and the status of its model.
 func (c *Checker) simulator(now time.Time) (*scenario.Simulator, mirror.Status, error) {
 	k := c.keeper
 	model, answers := k.Mirror.Status(), k.latest.Load().value
@@ -134,18 +133,10 @@ func (c *Checker) simulator(now time.Time) (*scenario.Simulator, mirror.Status, 
 	case model.Phase == mirror.Unusable:
 		return nil, model, errNoModel
 	case err != nil, answers == nil, !answers.Model.Phase.HasModel(): // The pods that are stuck now get their answers first.
-		return nil, model, errLoading
+		return nil, model, ErrLoading
 	default:
 		return scenario.New(k.Mirror.Cluster(), scenario.Options{Waiting: waiting, Now: now, Context: k.Context}), model, nil
 	}
-}
-
-// withUnread keeps an answer from being safe while the model has objects that may be out of date.
-func withUnread(unknown []string, model mirror.Status) []string {
-	if len(unknown) > 0 || len(model.Unread) == 0 {
-		return unknown
-	}
-	return slices.Insert(unknown, 0, "not all "+units.List(model.Unread)+" were read")
 }
 
 // givingWay returns a context for a simulation, which asks it between its steps whether to go on.

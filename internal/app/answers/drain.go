@@ -29,7 +29,7 @@ type Drain struct {
 	expires time.Time
 }
 
-// Drain simulates that of a node, unless it has just done so. Callers take turns. c may be nil.
+// Drain simulates the drain of a node, or returns a recent result. One simulation runs at a time. c may be nil.
 func (c *Checker) Drain(ctx context.Context, node string) (*Drain, error) {
 	if c == nil {
 		return nil, ErrNoCheck
@@ -56,9 +56,7 @@ func (c *Checker) Drain(ctx context.Context, node string) (*Drain, error) {
 		if err != nil {
 			return nil, err
 		}
-		if played.Unknown = withUnread(played.Unknown, model); played.Verdict == scenario.Safe && len(played.Unknown) > 0 {
-			played.Verdict = scenario.Unknown
-		}
+		report.NoteUnread(played, model.Unread)
 		command := kubectl.Command("", "drain", "node/"+node, "--ignore-daemonsets", "--delete-emptydir-data")
 		drain := &Drain{At: start, Scenario: report.NewScenario(played), Command: kubectl.Cluster{Context: c.keeper.Context}.Direct(command)}
 		drain.expires = time.Now().Add(pauseAfterDrain(time.Since(start)))

@@ -34,8 +34,8 @@ func pauseAfter(cost time.Duration, urgency catalog.Urgency) time.Duration {
 	return pause
 }
 
-// The pause after the checks keeps them under 4% of a core, though the garbage collector
-// may take a second core meanwhile. That after a node's drain keeps its readers to a tenth.
+// The pause after a round of checks keeps the rounds to a few percent of a core, garbage collection
+// included. The pause before a node's drain is simulated again keeps one open page to a tenth of a core.
 const (
 	checkPauseFactor   = 50
 	shortestCheckPause = 15 * time.Second

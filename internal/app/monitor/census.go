@@ -7,11 +7,9 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/conditions"
 	"github.com/unschedwatch/unschedwatch/internal/app/web"
+	"github.com/unschedwatch/unschedwatch/internal/kube/needs"
 	"github.com/unschedwatch/unschedwatch/reset"
 )
-
-// answerTime is how long a working scheduler may take to get to a pod. The package explain allows it as long.
-const answerTime = 10 * time.Second
 
 // census counts the pods as they are now, so that no count waits for the next answers. Only those show the refused pods, though.
 func (m *monitor) census(now time.Time) (c web.Census) {
@@ -41,7 +39,7 @@ func isStuck(pod *v1.Pod, now time.Time) bool {
 	case conditions.Gated, conditions.Nominated:
 		return false
 	case conditions.Unjudged:
-		return now.Sub(conditions.Since(pod)) > answerTime
+		return now.Sub(conditions.Since(pod)) > needs.AnswerTime
 	default:
 		return true
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/unschedwatch/unschedwatch/explain"
 	"github.com/unschedwatch/unschedwatch/fit"
+	"github.com/unschedwatch/unschedwatch/internal/app/report"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
 	"github.com/unschedwatch/unschedwatch/internal/kube/catalog"
 	"github.com/unschedwatch/unschedwatch/internal/kube/podset"
@@ -58,9 +59,7 @@ func (r *Request) Play(ctx context.Context, src *source.Source, asked scenario.S
 	if err != nil {
 		return nil, blame(src, err)
 	}
-	if outcome.Unknown = withFailedReads(src, outcome.Unknown); outcome.Verdict == scenario.Safe && len(outcome.Unknown) > 0 {
-		outcome.Verdict = scenario.Unknown
-	}
+	report.NoteUnread(outcome, failedReads(src))
 	return outcome, nil
 }
 
@@ -76,14 +75,14 @@ func (r *Request) Check(ctx context.Context, src *source.Source, only []scenario
 	if err != nil {
 		return nil, err
 	}
-	report, err := simulator.Check(ctx, scenario.CheckOptions{
+	found, err := simulator.Check(ctx, scenario.CheckOptions{
 		Only: only, Namespace: selection.Namespace, Selector: selection.Labels, SchedulerName: selection.SchedulerName, Apply: r.applied(),
 	})
 	if err != nil {
 		return nil, blame(src, err)
 	}
-	report.Unknown = withFailedReads(src, report.Unknown)
-	return report, nil
+	found.Unknown = report.WithUnread(found.Unknown, failedReads(src))
+	return found, nil
 }
 
 func (r *Request) applied() (objects []runtime.Object) {
@@ -135,18 +134,14 @@ func takeAsNone(src *source.Source, kinds ...catalog.Kind) {
 	}
 }
 
-// withFailedReads keeps an answer from being safe if a read has failed, even if nothing seemed to depend on that.
-func withFailedReads(src *source.Source, unknown []string) []string {
-	var names []string
+// failedReads names the kinds that could not be read. It leaves out those that a dump merely lacks.
+func failedReads(src *source.Source) (names []string) {
 	for _, entry := range catalog.All() {
 		if err := src.Gaps()[entry.Kind]; err != nil && !errors.Is(err, dump.ErrNotSaved) {
 			names = append(names, string(entry.Kind))
 		}
 	}
-	if len(unknown) > 0 || len(names) == 0 {
-		return unknown
-	}
-	return []string{"not all " + units.List(names) + " were read"}
+	return names
 }
 
 // locate gives a workload its namespace.

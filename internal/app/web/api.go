@@ -53,17 +53,16 @@ func writeItems[T report.Pod | report.Group](w io.Writer, start string, items it
 var (
 	errNoFit   = errors.New("a plan needs the nodes: run the monitor with --fit")
 	errNoModel = errors.New("a plan needs the nodes, and the model of the cluster cannot be used: see the status page")
-	errLoading = errors.New("the cluster is still being read")
 )
 
-// currentAnswers fails while they are not to be trusted.
+// currentAnswers fails during an outage, and while the model is loading.
 func (s *server) currentAnswers(ctx context.Context) (*answers.Answers, error) {
 	a, err := s.source.Answers(ctx)
 	if err = cmp.Or(s.source.Ready(), err); err != nil {
 		return nil, err
 	}
 	if a.Model.Phase == mirror.Loading {
-		return nil, errLoading
+		return nil, answers.ErrLoading
 	}
 	return a, nil
 }

@@ -47,7 +47,7 @@ func (p *page) workloadPage() []*html.Node {
 	groups = slices.DeleteFunc(groups, func(g group) bool { return g.key() != found.Key })
 	var parts []*html.Node
 	if len(groups) == 0 {
-		parts = message(titleOf(found.Key), p.describeIdle(found)+" "+p.freshness())
+		parts = message(titleOf(found.Key), p.describeNotStuck(found)+" "+p.freshness())
 	} else {
 		parts = append([]*html.Node{p.back(groups[0].id())}, p.groupSections(groups)...)
 	}

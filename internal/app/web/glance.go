@@ -60,11 +60,11 @@ func atLeast(count int, mayBeMore bool) string {
 	}
 }
 
-func (p *page) charts() *html.Node {
+func (p *page) charts(groups []group) *html.Node {
 	if p.answers == nil {
 		return nil
 	}
-	return element("aside", "id", "charts")(p.causes(), p.nodesNeeded(), p.trend())
+	return element("aside", "id", "charts")(p.causes(groups), p.nodesNeeded(), p.trend())
 }
 
 func (p *page) trend() *html.Node {
@@ -93,14 +93,14 @@ func (p *page) trend() *html.Node {
 }
 
 // causes counts for each cause the pods that its link leads to. So it heeds the rest of the filter.
-func (p *page) causes() *html.Node {
+func (p *page) causes(groups []group) *html.Node {
 	title := "Pods by the scheduler's cause"
 	if p.hasModel() {
 		title = "Pods by root cause"
 	}
 	at := address{namespace: p.address.namespace, text: p.address.text}
 	counts := map[string]int{}
-	for _, g := range at.filter(p.groups()) {
+	for _, g := range at.filter(groups) {
 		for code := range g.codes() {
 			counts[code] += g.size()
 		}

@@ -7,7 +7,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unschedwatch/unschedwatch/fit"
 	"github.com/unschedwatch/unschedwatch/internal/base/units"
@@ -37,8 +36,8 @@ func isCalled(asked workload.Key, kind, name string) bool {
 	return asked.Name == name && (asked.Kind == "" || strings.EqualFold(asked.Kind, kind))
 }
 
-// names reports whether asked is a pod, its controller, or the Deployment of that.
-func names(asked workload.Key, pod *v1.Pod) bool {
+// isPodOrOwner reports whether asked names pod, pod's controller, or that controller's Deployment.
+func isPodOrOwner(asked workload.Key, pod *v1.Pod) bool {
 	owner, top := metav1.GetControllerOfNoCopy(pod), workload.Of(pod)
 	return isCalled(asked, workload.Pod, pod.Name) || isCalled(asked, top.Kind, top.Name) || (owner != nil && isCalled(asked, owner.Kind, owner.Name))
 }
@@ -59,7 +58,7 @@ func (p *page) find(asked workload.Key, groups []group) (_ subject, isFound bool
 		}
 	}
 	for _, g := range groups {
-		if slices.ContainsFunc(g.Pods, func(pod *v1.Pod) bool { return names(asked, pod) }) {
+		if slices.ContainsFunc(g.Pods, func(pod *v1.Pod) bool { return isPodOrOwner(asked, pod) }) {
 			return subject{Key: g.key()}, true
 		}
 	}
@@ -92,16 +91,7 @@ func (p *page) findStored(asked workload.Key) (workload.Key, bool) {
 func (p *page) objects() *store.Store { return (*store.Store)(p.cluster.Objects()) }
 
 // stored returns a workload's object, or nil.
-func (p *page) stored(key workload.Key) catalog.Object {
-	entry := catalog.Named(key.Kind)
-	if entry == nil || p.cluster == nil || key.Kind == workload.Pod {
-		return nil
-	}
-	if object := p.objects().Get(entry.Kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name}); workload.HasTemplate(object) {
-		return object
-	}
-	return nil
-}
+func (p *page) stored(key workload.Key) catalog.Object { return sim.StoredIn(p.objects(), key) }
 
 // topOf returns the CronJob of a Job that has one, and otherwise key.
 func (p *page) topOf(key workload.Key) workload.Key {
@@ -158,8 +148,8 @@ func (p *page) describeMissing(asked workload.Key) string {
 	}
 }
 
-// describeIdle is for a workload that exists, and has no group.
-func (p *page) describeIdle(s subject) string {
+// describeNotStuck is for a workload that exists, and has no group.
+func (p *page) describeNotStuck(s subject) string {
 	if !p.Selection.Has(s.sample) {
 		return p.notWatched()
 	}

@@ -114,7 +114,8 @@ func (p *page) content() []*html.Node {
 	case p.address.view == nodesView:
 		parts = append(parts, p.nodeList())
 	default:
-		parts = append(parts, p.tiles(), element("div", "id", "columns")(p.workloads(), p.charts()), p.recentResets())
+		groups := p.groups()
+		parts = append(parts, p.tiles(), element("div", "id", "columns")(p.workloads(groups), p.charts(groups)), p.recentResets())
 	}
 	return append(parts, p.footer())
 }

@@ -95,7 +95,7 @@ func (p *page) checkFreshness() string {
 	}
 }
 
-// keeps lets a word also be in the name of a place that the row does not have room for. The row then names that place first.
+// keeps reports whether a risk passes the filter. A word may match any of its nodes or zones, which its row then names first.
 func (a address) keeps(item report.Risk) bool {
 	if (a.namespace != "" && a.namespace != item.Namespace) || (a.check != "" && !strings.EqualFold(a.check, string(item.Check))) {
 		return false
@@ -167,7 +167,8 @@ func (p *page) places(item report.Risk, most int) *html.Node {
 	return list
 }
 
-// risksOf is the part of a workload's page that looks ahead. It gives no fixes for one that is stuck, since those could undo the fix for that.
+// risksOf is the part of a workload's page that looks ahead. For a stuck workload it leaves out the fixes
+// of the risks, since they could undo the fix that gets it running.
 func (p *page) risksOf(key workload.Key, isStuck bool) *html.Node {
 	if !p.hasCheck() {
 		return nil

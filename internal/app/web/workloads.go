@@ -138,8 +138,7 @@ func (a address) filter(groups []group) (kept []group) {
 	return kept
 }
 
-func (p *page) workloads() *html.Node {
-	all := p.groups()
+func (p *page) workloads(all []group) *html.Node {
 	namespaces, causes := sets.New[string](), sets.New[string]()
 	for _, g := range all {
 		namespaces.Insert(g.Namespace)

@@ -2,6 +2,7 @@ package needs
 
 import (
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -18,3 +19,6 @@ func AddedByScheduler(pod *v1.Pod, verdict string) string {
 		return ""
 	}
 }
+
+// AnswerTime is how long a working scheduler may take to get to a new pod.
+const AnswerTime = 10 * time.Second
